@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+# A thin front for Meson (user space) and Kbuild (the modules).
+
+BUILD ?= build
+PREFIX ?= /usr/local
+STAGE := $(abspath $(BUILD))/stage
+
+.PHONY: all install clean
+
+# The stage is an installed tree, which tests, VMs and benchmarks run from.
+all: $(BUILD)/user/build.ninja
+	@ninja -C $(BUILD)/user
+	@meson install -C $(BUILD)/user --quiet --no-rebuild --destdir $(STAGE)
+
+$(BUILD)/user/build.ninja:
+	meson setup --prefix / $(BUILD)/user
+
+install: all
+	meson install -C $(BUILD)/user --no-rebuild \
+		--destdir "$(DESTDIR)$(abspath $(PREFIX))"
+
+clean:
+	rm -rf $(BUILD)/user $(STAGE)

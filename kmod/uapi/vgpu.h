@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The character device of a vGPU, /dev/vgpu/NAME: the same on a host and in a
+ * guest. A client opens it, and VGPU_IOC_OPEN_CHANNEL makes that descriptor
+ * the client's end of a channel. The worker's end is a descriptor of
+ * /dev/vgpu-control after VGPU_IOC_ATTACH.
+ *
+ * Each end has a counted event. poll() reports POLLIN while the count is not
+ * zero, and POLLHUP once the channel has ended. read() of 8 bytes takes the
+ * count, as it does on an eventfd.
+ *
+ * Flags and reserved fields must be zero.
+ */
+#ifndef _UAPI_VGPU_H
+#define _UAPI_VGPU_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define VGPU_ABI_MAJOR 1
+#define VGPU_ABI_MINOR 0
+
+#define VGPU_NAME_SIZE 64 /* with the terminating NUL */
+#define VGPU_UUID_SIZE 16
+#define VGPU_FACTS_MAX 32768
+#define VGPU_CHANNELS_MAX 256 /* per vGPU */
+#define VGPU_WINDOWS_MAX 256 /* per channel; every id is below this */
+#define VGPU_APERTURE_BYTES (1ULL << 31) /* all windows of one vGPU */
+
+/* Two windows come with a channel, and cannot be freed. */
+#define VGPU_WINDOW_STATUS 0 /* struct vgpu_status; each end has its own */
+#define VGPU_WINDOW_RINGS 1
+#define VGPU_STATUS_BYTES 4096
+#define VGPU_RINGS_BYTES (512 * 1024)
+
+enum vgpu_channel_state {
+	VGPU_CHANNEL_WAITING, /* for a worker */
+	VGPU_CHANNEL_LIVE,
+	/* From here on the channel has ended, and the value says why. */
+	VGPU_CHANNEL_CLIENT_GONE,
+	VGPU_CHANNEL_WORKER_GONE,
+	VGPU_CHANNEL_NO_WORKER,
+	VGPU_CHANNEL_HUNG,
+	VGPU_CHANNEL_DESTROYED,
+	VGPU_CHANNEL_RESET,
+};
+
+/* Nobody else waits, so a gate that runs out of work may keep its lease. */
+#define VGPU_LEASE_OPEN_ENDED (1U << 0)
+/* A bandwidth limit is set: copies must pass VGPU_IOC_CHARGE_COPY. */
+#define VGPU_LEASE_METER_COPIES (1U << 1)
+
+/**
+ * struct vgpu_lease - what a gate may do now
+ * @generation: names the lease and is never used again; 0 while there is none.
+ *	The mediator stores it last, with release ordering.
+ * @slices: the slices that the lease covers, a bit each; 0 for the whole device
+ * @inflight_us: how much estimated device time the gate may have in flight
+ * @flags: VGPU_LEASE_*
+ */
+struct vgpu_lease {
+	__aligned_u64 generation;
+	__aligned_u64 slices;
+	__u32 inflight_us;
+	__u32 flags;
+};
+
+/**
+ * struct vgpu_status - a page that only the mediator writes
+ * @state: enum vgpu_channel_state
+ * @reserved: zero
+ * @lease: on the worker's page; zero on the client's
+ *
+ * The mediator never reads the page back, and counts an event after a change.
+ */
+struct vgpu_status {
+	__u32 state;
+	__u32 reserved;
+	struct vgpu_lease lease;
+};
+
+/**
+ * struct vgpu_info - VGPU_IOC_GET_INFO; needs no channel
+ * @abi_major: VGPU_ABI_MAJOR of the mediator
+ * @abi_minor: VGPU_ABI_MINOR of the mediator
+ * @facts_bytes: the size of the device's facts
+ * @reserved: zero
+ * @memory_limit_bytes: the quota
+ * @memory_used_bytes: what all of the vGPU's channels hold
+ * @uuid: the vGPU's UUID
+ * @name: the vGPU's name
+ */
+struct vgpu_info {
+	__u32 abi_major;
+	__u32 abi_minor;
+	__u32 facts_bytes;
+	__u32 reserved;
+	__aligned_u64 memory_limit_bytes;
+	__aligned_u64 memory_used_bytes;
+	__u8 uuid[VGPU_UUID_SIZE];
+	char name[VGPU_NAME_SIZE];
+};
+
+/**
+ * struct vgpu_facts - VGPU_IOC_GET_FACTS; needs no channel
+ * @address: where to put the facts, which the mediator stores and never parses
+ * @bytes: in, the room there (ENOSPC if too little); out, their size
+ * @flags: zero
+ */
+struct vgpu_facts {
+	__aligned_u64 address;
+	__u32 bytes;
+	__u32 flags;
+};
+
+/**
+ * struct vgpu_window - VGPU_IOC_WINDOW_ALLOC, _QUERY and _FREE
+ * @bytes: a multiple of the page size; in for ALLOC, out for QUERY
+ * @offset: out, the offset for mmap()
+ * @id: out for ALLOC, in for QUERY and FREE
+ * @flags: zero
+ *
+ * ALLOC fails with ENOSPC when the aperture or the ids have run out.
+ */
+struct vgpu_window {
+	__aligned_u64 bytes;
+	__aligned_u64 offset;
+	__u32 id;
+	__u32 flags;
+};
+
+enum vgpu_gate_report {
+	/* Has work: asks for a lease, or goes on with the one that it kept. */
+	VGPU_GATE_WANT,
+	/* Has no work and nothing in flight, but may still use its lease. */
+	VGPU_GATE_IDLE,
+	/* Has nothing in flight, and will not use this generation again. */
+	VGPU_GATE_DRAINED,
+	/* DRAINED and then WANT, as one step. */
+	VGPU_GATE_DRAINED_WANT,
+};
+
+/**
+ * struct vgpu_report - VGPU_IOC_REPORT
+ * @generation: the lease that the gate is in or is leaving, or 0
+ * @copied_bytes: moved between host and device since the last report
+ * @report: enum vgpu_gate_report
+ * @flags: zero
+ */
+struct vgpu_report {
+	__aligned_u64 generation;
+	__aligned_u64 copied_bytes;
+	__u32 report;
+	__u32 flags;
+};
+
+/**
+ * struct vgpu_charge - VGPU_IOC_CHARGE_MEMORY, _UNCHARGE_MEMORY and _CHARGE_COPY
+ * @bytes: in
+ * @delay_ns: out for CHARGE_COPY, how long the copy must wait before it starts
+ *
+ * CHARGE_MEMORY fails with EDQUOT past the quota.
+ */
+struct vgpu_charge {
+	__aligned_u64 bytes;
+	__aligned_u64 delay_ns;
+};
+
+/**
+ * struct vgpu_attach - VGPU_IOC_ATTACH; needs CAP_SYS_ADMIN
+ * @channel: the id of a channel that waits for a worker, from netlink
+ * @flags: zero
+ */
+struct vgpu_attach {
+	__aligned_u64 channel;
+	__aligned_u64 flags;
+};
+
+#define VGPU_IOC_TYPE 0xB9
+
+/* Both ends */
+#define VGPU_IOC_GET_INFO _IOR(VGPU_IOC_TYPE, 0x00, struct vgpu_info)
+#define VGPU_IOC_GET_FACTS _IOWR(VGPU_IOC_TYPE, 0x01, struct vgpu_facts)
+#define VGPU_IOC_KICK _IO(VGPU_IOC_TYPE, 0x02) /* counts the peer's event */
+#define VGPU_IOC_WINDOW_QUERY _IOWR(VGPU_IOC_TYPE, 0x03, struct vgpu_window)
+
+/* The client's end. OPEN_CHANNEL fails with EUSERS past VGPU_CHANNELS_MAX. */
+#define VGPU_IOC_OPEN_CHANNEL _IO(VGPU_IOC_TYPE, 0x10)
+#define VGPU_IOC_WINDOW_ALLOC _IOWR(VGPU_IOC_TYPE, 0x11, struct vgpu_window)
+#define VGPU_IOC_WINDOW_FREE _IOW(VGPU_IOC_TYPE, 0x12, struct vgpu_window)
+
+/* The worker's end */
+#define VGPU_IOC_ATTACH _IOW(VGPU_IOC_TYPE, 0x20, struct vgpu_attach)
+#define VGPU_IOC_REPORT _IOW(VGPU_IOC_TYPE, 0x21, struct vgpu_report)
+#define VGPU_IOC_CHARGE_MEMORY _IOW(VGPU_IOC_TYPE, 0x22, struct vgpu_charge)
+#define VGPU_IOC_UNCHARGE_MEMORY _IOW(VGPU_IOC_TYPE, 0x23, struct vgpu_charge)
+#define VGPU_IOC_CHARGE_COPY _IOWR(VGPU_IOC_TYPE, 0x24, struct vgpu_charge)
+
+#endif

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/* The generic netlink family of vgpu.ko. Values are only ever appended. */
+#ifndef _UAPI_VGPU_NETLINK_H
+#define _UAPI_VGPU_NETLINK_H
+
+#define VGPU_GENL_NAME "vgpu"
+#define VGPU_GENL_VERSION 1
+#define VGPU_GENL_EVENTS "events"
+
+#define VGPU_PROFILES_MAX 32 /* per device */
+#define VGPU_PROFILE_NAME_SIZE 24 /* with the terminating NUL */
+#define VGPU_INSTANCES_MAX 64 /* vGPUs per device */
+#define VGPU_WEIGHT_MAX 10000
+
+enum vgpu_priority {
+	VGPU_PRIORITY_LOW,
+	VGPU_PRIORITY_NORMAL,
+	VGPU_PRIORITY_HIGH,
+};
+
+/*
+ * Every command but the GETs needs CAP_SYS_ADMIN. An event carries what the
+ * GET of its object would.
+ */
+enum vgpu_cmd {
+	VGPU_CMD_UNSPEC,
+	/*
+	 * DEVICE, DEVICE_UUID, MEMORY_BYTES, FACTS, PROFILE..., [SLICE_US],
+	 * [HANG_MS]. The parent appears as /sys/class/mdev_bus/DEVICE.
+	 */
+	VGPU_CMD_DEVICE_ADD,
+	VGPU_CMD_DEVICE_DEL, /* DEVICE; EBUSY unless it is empty */
+	VGPU_CMD_DEVICE_GET, /* dump; without FACTS */
+	/*
+	 * DEVICE, PROFILE_NAME, UUID, [NAME], [OWNER_*], [limits]. Admits the
+	 * vGPU; the mdev with that UUID adopts it. EEXIST for a name or UUID in
+	 * use, ENOSPC for a full device. NAME defaults to the UUID.
+	 */
+	VGPU_CMD_CREATE,
+	VGPU_CMD_SET, /* UUID, [limits] */
+	/* UUID, [FORCE]. Revokes at once; EBUSY if in use and not forced. */
+	VGPU_CMD_DESTROY,
+	VGPU_CMD_GET, /* UUID, or dump */
+	VGPU_CMD_CHANNEL_GET, /* dump */
+	VGPU_CMD_CHANNEL_ABORT, /* CHANNEL: its worker cannot be started */
+	VGPU_CMD_CREATED_NTF,
+	VGPU_CMD_CHANGED_NTF,
+	VGPU_CMD_DESTROYED_NTF,
+	VGPU_CMD_CHANNEL_OPENED_NTF,
+	VGPU_CMD_CHANNEL_ENDED_NTF,
+
+	__VGPU_CMD_MAX
+};
+
+enum vgpu_attr {
+	VGPU_A_UNSPEC,
+	VGPU_A_PAD,
+
+	VGPU_A_DEVICE, /* string */
+	VGPU_A_DEVICE_UUID, /* 16 bytes */
+	VGPU_A_MEMORY_FREE_BYTES, /* u64: not given to any vGPU */
+	VGPU_A_FACTS, /* binary */
+	VGPU_A_SLICE_US, /* u32 */
+	VGPU_A_HANG_MS, /* u32 */
+	VGPU_A_PROFILE, /* nest, repeated: PROFILE_NAME, limits, AVAILABLE */
+	VGPU_A_PROFILE_NAME, /* string */
+	VGPU_A_AVAILABLE, /* u32: how many more fit; in replies */
+
+	VGPU_A_UUID, /* 16 bytes */
+	VGPU_A_NAME, /* string: [A-Za-z0-9][A-Za-z0-9._-]* */
+	VGPU_A_OWNER_UID, /* u32 */
+	VGPU_A_OWNER_GID, /* u32; with it the node's mode is 0660, not 0600 */
+	VGPU_A_FORCE, /* flag */
+	VGPU_A_REVOKED, /* flag: destroyed, but its mdev is still there */
+	VGPU_A_VM_OPEN, /* flag: its VFIO device is open */
+
+	/* Limits */
+	VGPU_A_MEMORY_BYTES, /* u64: a quota, or all that a device offers */
+	VGPU_A_WEIGHT, /* u32: 1 to VGPU_WEIGHT_MAX */
+	VGPU_A_CAP_PERCENT, /* u32: 1 to 100, or 0 for none */
+	VGPU_A_PRIORITY, /* u32: enum vgpu_priority */
+	VGPU_A_BANDWIDTH, /* u64: bytes per second, or 0 for none */
+
+	/* Use */
+	VGPU_A_MEMORY_USED_BYTES, /* u64 */
+	VGPU_A_CHANNELS, /* u32 */
+	VGPU_A_BUSY_NS, /* u64 */
+	VGPU_A_THROTTLED_NS, /* u64 */
+	VGPU_A_COPIED_BYTES, /* u64 */
+	VGPU_A_FAULTS, /* u64 */
+	VGPU_A_WAIT_NS, /* u64: the sum of all waits for a lease */
+	VGPU_A_WAIT_BUCKETS, /* binary: u64[VGPU_WAIT_BUCKETS] */
+	VGPU_A_DOORBELLS, /* u64 */
+	VGPU_A_TRAPS, /* u64: every trapped access to a BAR */
+	VGPU_A_INTERRUPTS, /* u64 */
+
+	VGPU_A_CHANNEL, /* u64: an id that is never used again */
+	VGPU_A_CHANNEL_STATE, /* u32: enum vgpu_channel_state */
+
+	__VGPU_A_MAX
+};
+
+#define VGPU_A_MAX (__VGPU_A_MAX - 1)
+
+/*
+ * A wait counts in the first bucket whose bound it does not pass. The last
+ * bucket has no bound.
+ */
+#define VGPU_WAIT_BUCKETS 10
+#define VGPU_WAIT_BOUND_NS(bucket) (16000ULL << (2 * (bucket)))
+
+#endif

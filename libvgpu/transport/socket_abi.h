@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The userspace mediator's stand-in for the character device: a SOCK_SEQPACKET
+ * socket per vGPU, at $VGPU_RUNTIME_DIR/vgpus/NAME. A connection stands for an
+ * open descriptor, and a worker inherits one end of a socket pair.
+ *
+ * A request is a header and the ioctl's argument, of _IOC_SIZE(cmd) bytes. Its
+ * reply has the same form, also on failure. The differences from the ioctls:
+ *
+ * - REPORT and UNCHARGE_MEMORY get no reply.
+ * - The reply to GET_FACTS has the facts after the argument.
+ * - The replies to WINDOW_ALLOC and WINDOW_QUERY carry a sealed memfd, to be
+ *   mapped at offset 0. That of a status page cannot be mapped for writing.
+ * - There is no KICK: VGPU_SOCKET_GET_EVENTS hands out eventfds.
+ */
+#ifndef VGPU_SOCKET_ABI_H
+#define VGPU_SOCKET_ABI_H
+
+#include "kmod/uapi/vgpu.h"
+
+#define VGPU_SOCKET_DIR "vgpus"
+
+struct vgpu_socket_header {
+	__u32 cmd; /* VGPU_IOC_* or VGPU_SOCKET_* */
+	__s32 result; /* in a reply, 0 or a negative errno */
+};
+
+#define VGPU_SOCKET_GET_EVENTS _IO(VGPU_IOC_TYPE, 0x80)
+
+/*
+ * The descriptors in the reply to GET_EVENTS. A tenant can make a write to an
+ * eventfd block, so the mediator never writes to one. It sends a byte on the
+ * notice socket after it changes the status page, and closes that socket when
+ * the channel ends.
+ */
+enum vgpu_socket_event {
+	VGPU_SOCKET_EVENT_OWN, /* non-blocking eventfd that the peer counts */
+	VGPU_SOCKET_EVENT_PEER,
+	VGPU_SOCKET_EVENT_NOTICE, /* stream socket */
+	VGPU_SOCKET_EVENTS
+};
+
+#endif

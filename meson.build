@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+project('vgpu', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'buildtype=debugoptimized',
+    'libdir=lib',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DVGPU_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wvla',
+  language: 'c',
+)
+
+top = include_directories('.')
+threads = dependency('threads')
+# Programs find the libraries and each other from their own place.
+rpath = '$ORIGIN/../lib'
+
+subdir('libvgpu')
