@@ -29,3 +29,4 @@ threads = dependency('threads')
 rpath = '$ORIGIN/../lib'
 
 subdir('libvgpu')
+subdir('selftests')
