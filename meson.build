@@ -28,5 +28,6 @@ threads = dependency('threads')
 # Programs find the libraries and each other from their own place.
 rpath = '$ORIGIN/../lib'
 
+subdir('kmod/core')
 subdir('libvgpu')
 subdir('selftests')

@@ -18,8 +18,10 @@
 
 #include "../uapi/vgpu.h"
 #include "../uapi/vgpu_netlink.h"
+#include "heap.h"
 
 #define VGPU_CORE_NEVER (~0ULL)
+#define VGPU_CORE_CLASSES (VGPU_PRIORITY_HIGH + 1)
 
 struct vgpu_limits {
 	__u64 memory_bytes;
@@ -40,7 +42,7 @@ struct vgpu_usage {
 
 struct vgpu_core_config {
 	__u64 memory_bytes; /* what may be given to vGPUs */
-	__u32 tenants_max;
+	__u32 tenants_max; /* 0 for VGPU_INSTANCES_MAX */
 	__u32 slice_us; /* 0 for the default */
 	__u32 hang_ms; /* 0 for the default */
 };
@@ -51,23 +53,114 @@ struct vgpu_core_ops {
 	/* Put @lease on the gate's status page, and wake its worker. */
 	void (*publish)(struct vgpu_core_gate *gate,
 			const struct vgpu_lease *lease);
-	/* The gate's work passed the hang timeout: end its channel. */
+	/*
+	 * The gate's work passed the hang timeout: end its channel. For a gate
+	 * that is spared, this comes again after each further timeout.
+	 */
 	void (*hung)(struct vgpu_core_gate *gate);
+};
+
+/* The tenants of one priority. */
+struct vgpu_core_class {
+	struct vgpu_heap queue; /* by virtual time */
+	__u64 vtime; /* where a newcomer starts */
+	__u64 expected_until;
+	__s64 floor; /* how long it ran, unpaid, while lower classes waited */
+	bool yielding;
 };
 
 /* A device. Fields are the core's; callers may read config. */
 struct vgpu_core {
 	struct vgpu_core_config config;
+	const struct vgpu_core_ops *ops;
+	__u64 slice_ns;
+	__u64 reserved_bytes;
+	__u32 tenants;
+
+	__u64 now;
+	__u64 deadline;
+	/* Advances by each running tenant's part of the time that passes. */
+	__u64 share_clock;
+	__u32 running;
+	/* Advances while a tenant waits for the lease or works under it. */
+	__u64 demand_clock;
+	__u64 contended_until;
+
+	struct vgpu_core_class classes[VGPU_CORE_CLASSES];
+	struct vgpu_heap throttled; /* tenants, by the end of their pause */
+	struct vgpu_heap overruns; /* tenants, by when charging stops */
+	struct vgpu_heap hangs; /* gates, by demand_clock */
+
+	/* The lease */
+	struct vgpu_core_tenant *holder;
+	__u64 generation;
+	__u64 granted_at;
+	__u64 held_until; /* 0 unless it is kept over a gap in the work */
+	__u64 grace_until; /* 0 until it is revoked */
+	__u32 inflight_us;
+	bool open_ended;
+};
+
+enum vgpu_core_line {
+	VGPU_LINE_NONE,
+	VGPU_LINE_QUEUED,
+	VGPU_LINE_THROTTLED,
 };
 
 /* A vGPU. Fields are the core's; callers may read limits. */
 struct vgpu_core_tenant {
 	struct vgpu_limits limits;
+	struct vgpu_core *core;
+	struct vgpu_usage usage;
+	__u64 reserved_bytes;
+
+	struct vgpu_core_gate *gates;
+	int waiting_gates; /* have work and no lease */
+	int leased_gates; /* the lease cannot end without their answer */
+	int busy_gates; /* those of the leased that have work */
+	int late_gates; /* have work, and outlasted the grace */
+
+	bool active; /* works or waits */
+	bool working; /* has work on the device, as far as is known */
+	bool running; /* is being charged */
+	bool woke; /* has been idle since its last lease */
+	enum vgpu_core_line line;
+	struct vgpu_heap_node line_node;
+	struct vgpu_heap_node overrun_node;
+
+	__u64 vtime;
+	__u64 cap_clock;
+	__u64 share_mark;
+	__u64 settled_at;
+	__u64 queued_at;
+	__u64 working_since;
+	__u64 idle_since;
+	__u64 burst_ns; /* its last stretch of work */
+	__u64 gap_ns; /* its last stretch of idleness */
+	__u64 sole_demand_ns; /* the part of demand_clock that it alone caused */
+
+	__u64 copy_clock; /* when its copies so far are paid for */
+	__u64 last_copy_ns;
+};
+
+enum vgpu_core_gate_state {
+	VGPU_GATE_STATE_OUTSIDE,
+	VGPU_GATE_STATE_LEASED,
+	VGPU_GATE_STATE_REVOKED, /* its answer is awaited */
+	VGPU_GATE_STATE_LATE, /* gets no lease until it has answered */
 };
 
 /* A worker's end of a channel. Fields are the core's. */
 struct vgpu_core_gate {
 	struct vgpu_core_tenant *tenant;
+	struct vgpu_core_gate *next, **link;
+	enum vgpu_core_gate_state state;
+	bool wants;
+	__u64 generation; /* of its newest grant */
+	struct vgpu_lease page;
+	__u64 memory_bytes;
+	__u64 hangs_at;
+	struct vgpu_heap_node hang_node;
 };
 
 void vgpu_core_init(struct vgpu_core *core, const struct vgpu_core_ops *ops,

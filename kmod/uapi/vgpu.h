@@ -57,12 +57,17 @@ enum vgpu_channel_state {
  * @slices: the slices that the lease covers, a bit each; 0 for the whole device
  * @inflight_us: how much estimated device time the gate may have in flight
  * @flags: VGPU_LEASE_*
+ * @revoked: the newest generation that was taken back from this gate. The gate
+ *	answers each new value with DRAINED or DRAINED_WANT for that generation,
+ *	once nothing is in flight, unless it has already left that generation.
+ *	It gets no other lease until then.
  */
 struct vgpu_lease {
 	__aligned_u64 generation;
 	__aligned_u64 slices;
 	__u32 inflight_us;
 	__u32 flags;
+	__aligned_u64 revoked;
 };
 
 /**

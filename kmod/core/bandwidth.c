@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The limit on copies between host and device. */
+#include "internal.h"
+
+#define BURST_NS (20 * VGPU_MS)
+#define DELAY_MAX_SECONDS 3600
+
+static __u64 cost_ns(__u64 bytes, __u64 rate)
+{
+	__u64 seconds = vgpu_div(bytes, rate);
+	__u64 rest = bytes - seconds * rate;
+
+	if (seconds >= DELAY_MAX_SECONDS)
+		return DELAY_MAX_SECONDS * VGPU_SECOND;
+	/* A second takes 30 bits, and the product must fit in 64. */
+	while (rest >> 33) {
+		rest >>= 1;
+		rate >>= 1;
+	}
+	return seconds * VGPU_SECOND + vgpu_div(rest * VGPU_SECOND, rate);
+}
+
+/* A copy pays before it starts, so that one huge copy cannot dodge the limit. */
+__u64 vgpu_core_charge_copy(struct vgpu_core_gate *gate, __u64 bytes, __u64 now)
+{
+	struct vgpu_core_tenant *tenant = gate->tenant;
+
+	if (!tenant->limits.bandwidth)
+		return 0;
+
+	/* The time that the last copy itself took is not idleness. */
+	if (now > tenant->copy_clock + vgpu_max(tenant->last_copy_ns, BURST_NS))
+		tenant->copy_clock = now - BURST_NS;
+	tenant->last_copy_ns = cost_ns(bytes, tenant->limits.bandwidth);
+	tenant->copy_clock = vgpu_min(tenant->copy_clock + tenant->last_copy_ns,
+				      now + DELAY_MAX_SECONDS * VGPU_SECOND);
+	return vgpu_excess(tenant->copy_clock, now);
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What the core's files share. Every call that takes the time has one shape:
+ * vgpu_sched_advance(), a change to one tenant, vgpu_share_update() on that
+ * tenant, and vgpu_sched_decide().
+ */
+#ifndef VGPU_CORE_INTERNAL_H
+#define VGPU_CORE_INTERNAL_H
+
+#include <linux/errno.h>
+#ifdef __KERNEL__
+#include <linux/math64.h>
+#include <linux/stddef.h>
+#else
+#include <stddef.h>
+#endif
+
+#include "core.h"
+
+#define VGPU_US 1000ULL
+#define VGPU_MS (1000 * VGPU_US)
+#define VGPU_SECOND (1000 * VGPU_MS)
+
+/* Under a cap, a turn and the pause after it take about this long together. */
+#define VGPU_CAP_PERIOD_NS (20 * VGPU_MS)
+
+#define vgpu_entry(node, type, member) \
+	((type *)((char *)(node) - (offsetof(type, member))))
+
+static inline __u64 vgpu_div(__u64 dividend, __u64 divisor)
+{
+#ifdef __KERNEL__
+	return div64_u64(dividend, divisor);
+#else
+	return dividend / divisor;
+#endif
+}
+
+static inline __u64 vgpu_min(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
+}
+
+static inline __u64 vgpu_max(__u64 a, __u64 b)
+{
+	return a > b ? a : b;
+}
+
+/* a - b, or 0 if that is negative. */
+static inline __u64 vgpu_excess(__u64 a, __u64 b)
+{
+	return a > b ? a - b : 0;
+}
+
+/* For virtual times, which wrap. */
+static inline bool vgpu_before(__u64 a, __u64 b)
+{
+	return (__s64)(a - b) < 0;
+}
+
+static inline bool vgpu_capped(const struct vgpu_limits *limits)
+{
+	return limits->cap_percent && limits->cap_percent < 100;
+}
+
+static inline struct vgpu_core_class *
+vgpu_class_of(const struct vgpu_core_tenant *tenant)
+{
+	return &tenant->core->classes[tenant->limits.priority];
+}
+
+/* share.c: what a tenant has used, and where it stands in line. */
+void vgpu_share_settle(struct vgpu_core_tenant *tenant);
+void vgpu_share_update(struct vgpu_core_tenant *tenant);
+void vgpu_share_set_limits(struct vgpu_core_tenant *tenant,
+			   const struct vgpu_limits *limits);
+void vgpu_share_start_overrun(struct vgpu_core_tenant *tenant);
+__u64 vgpu_share_owed_ns(const struct vgpu_core_tenant *tenant,
+			 const struct vgpu_core_tenant *rival);
+__u64 vgpu_share_cap_left_ns(const struct vgpu_core_tenant *tenant);
+
+/* priority.c: which class goes next. */
+void vgpu_priority_advance(struct vgpu_core *core, __u64 ns);
+struct vgpu_core_class *vgpu_priority_choose(struct vgpu_core *core);
+__u64 vgpu_priority_deadline(const struct vgpu_core *core);
+__u64 vgpu_priority_outranked_until(const struct vgpu_core_tenant *tenant);
+
+/* sched.c: who holds the lease, and until when. */
+void vgpu_sched_advance(struct vgpu_core *core, __u64 now);
+void vgpu_sched_decide(struct vgpu_core *core);
+
+/* gate.c: the lease as each of a tenant's gates sees it. */
+void vgpu_gates_publish(struct vgpu_core_tenant *tenant);
+void vgpu_gates_revoke(struct vgpu_core_tenant *tenant);
+void vgpu_gates_abandon(struct vgpu_core_tenant *tenant);
+void vgpu_gates_check_hangs(struct vgpu_core *core);
+
+#endif

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+core_sources = files(
+  'admission.c',
+  'bandwidth.c',
+  'gate.c',
+  'heap.c',
+  'priority.c',
+  'sched.c',
+  'share.c',
+)
+
+core_dep = declare_dependency(
+  link_with: static_library('vgpu-core', core_sources),
+  include_directories: top,
+)

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * What a tenant has used, and where that puts it in line.
+ *
+ * Virtual time is device time divided by weight; within a class the least goes
+ * next. The cap's clock is device time divided by the cap: a tenant waits while
+ * that is ahead of the real clock.
+ */
+#include "internal.h"
+
+/* Work that outlasts its grace is charged for this long, at most. */
+#define OVERRUN_MAX_NS (2 * VGPU_SECOND)
+#define DEBT_MAX_NS (2 * OVERRUN_MAX_NS)
+/* A tenant that is idle for less than this keeps its place. */
+#define BRIEF_NS (100 * VGPU_MS)
+/* How much waiting for others a capped tenant may make up for. */
+#define CAP_CREDIT_NS (200 * VGPU_MS)
+
+static __u64 to_vtime(const struct vgpu_core_tenant *tenant, __u64 ns)
+{
+	return vgpu_div(vgpu_min(ns, 3600 * VGPU_SECOND) * VGPU_WEIGHT_MAX,
+			tenant->limits.weight);
+}
+
+/* How long @tenant must run to draw level with @rival, of the same class. */
+__u64 vgpu_share_owed_ns(const struct vgpu_core_tenant *tenant,
+			 const struct vgpu_core_tenant *rival)
+{
+	__u64 lag = rival->vtime - tenant->vtime;
+
+	if (!vgpu_before(tenant->vtime, rival->vtime))
+		return 0;
+	lag = vgpu_min(lag, to_vtime(tenant, DEBT_MAX_NS));
+	return vgpu_div(lag * tenant->limits.weight, VGPU_WEIGHT_MAX);
+}
+
+/* How long a capped @tenant can run before it is over its cap. */
+__u64 vgpu_share_cap_left_ns(const struct vgpu_core_tenant *tenant)
+{
+	__u64 credit = vgpu_excess(tenant->core->now, tenant->cap_clock);
+	__u32 cap = tenant->limits.cap_percent;
+
+	return vgpu_div(vgpu_min(credit, CAP_CREDIT_NS) * cap, 100 - cap);
+}
+
+/* A class's virtual time follows the least among those that compete. */
+static void follow(struct vgpu_core_tenant *holder)
+{
+	struct vgpu_core_class *class = vgpu_class_of(holder);
+	__u64 least = holder->vtime;
+
+	if (class->queue.first && vgpu_before(class->queue.first->key, least))
+		least = class->queue.first->key;
+	if (vgpu_before(class->vtime, least))
+		class->vtime = least;
+}
+
+/* Charges the time since the last call. */
+void vgpu_share_settle(struct vgpu_core_tenant *tenant)
+{
+	struct vgpu_core *core = tenant->core;
+	__u64 used = core->share_clock - tenant->share_mark;
+	__u64 passed = core->now - tenant->settled_at;
+	__u64 most;
+
+	tenant->share_mark = core->share_clock;
+	tenant->settled_at = core->now;
+	if (tenant->line == VGPU_LINE_THROTTLED)
+		tenant->usage.throttled_ns += passed;
+	if (!tenant->running)
+		return;
+
+	tenant->usage.busy_ns += used;
+	tenant->vtime += to_vtime(tenant, used);
+	if (tenant == core->holder)
+		follow(tenant);
+	most = vgpu_class_of(tenant)->vtime + to_vtime(tenant, DEBT_MAX_NS);
+	if (vgpu_before(most, tenant->vtime))
+		tenant->vtime = most;
+
+	if (vgpu_capped(&tenant->limits)) {
+		__u32 cap = tenant->limits.cap_percent;
+
+		tenant->cap_clock +=
+			vgpu_div(vgpu_min(passed, DEBT_MAX_NS) * 100, cap);
+		tenant->cap_clock =
+			vgpu_min(tenant->cap_clock,
+				 core->now + vgpu_div(DEBT_MAX_NS * 100, cap));
+	}
+}
+
+static void limit_credit(struct vgpu_core_tenant *tenant, __u64 ns)
+{
+	__u64 level = vgpu_class_of(tenant)->vtime;
+	__u64 least = level - to_vtime(tenant, ns);
+
+	/* Further ahead than any debt is so far behind that it has wrapped. */
+	if (vgpu_before(tenant->vtime, least) ||
+	    vgpu_before(level + to_vtime(tenant, DEBT_MAX_NS), tenant->vtime))
+		tenant->vtime = least;
+}
+
+/* Long kernels move virtual time in long steps, so a place is that much wider. */
+static __u64 place_ns(const struct vgpu_core_tenant *tenant)
+{
+	return 2 * (tenant->core->slice_ns + tenant->burst_ns);
+}
+
+static void limit_cap_credit(struct vgpu_core_tenant *tenant, __u64 ns)
+{
+	tenant->cap_clock =
+		vgpu_max(tenant->cap_clock, vgpu_excess(tenant->core->now, ns));
+}
+
+static void update_activity(struct vgpu_core_tenant *tenant)
+{
+	struct vgpu_core *core = tenant->core;
+	bool working = tenant->busy_gates || tenant->overrun_node.rank;
+	bool running = working || (tenant == core->holder && core->held_until);
+	bool active = working || tenant->waiting_gates;
+
+	if (working && !tenant->working) {
+		tenant->working_since = core->now;
+		limit_cap_credit(tenant, CAP_CREDIT_NS);
+	} else if (!working && tenant->working) {
+		tenant->burst_ns = vgpu_min(core->now - tenant->working_since,
+					    OVERRUN_MAX_NS);
+	}
+
+	if (active && !tenant->active) {
+		tenant->gap_ns = core->now - tenant->idle_since;
+		tenant->woke = true;
+		if (tenant->gap_ns > BRIEF_NS + tenant->burst_ns)
+			limit_credit(tenant, 0);
+		limit_cap_credit(tenant, VGPU_CAP_PERIOD_NS);
+	} else if (!active && tenant->active) {
+		tenant->idle_since = core->now;
+	}
+
+	core->running += running - tenant->running;
+	tenant->working = working;
+	tenant->running = running;
+	tenant->active = active;
+}
+
+static void count_wait(struct vgpu_usage *usage, __u64 ns)
+{
+	int bucket = 0;
+
+	while (bucket < VGPU_WAIT_BUCKETS - 1 &&
+	       ns > VGPU_WAIT_BOUND_NS(bucket))
+		bucket++;
+	usage->wait_buckets[bucket]++;
+	usage->wait_ns += ns;
+}
+
+static void leave_line(struct vgpu_core_tenant *tenant)
+{
+	vgpu_heap_remove(tenant->line == VGPU_LINE_THROTTLED ?
+				 &tenant->core->throttled :
+				 &vgpu_class_of(tenant)->queue,
+			 &tenant->line_node);
+}
+
+static void update_line(struct vgpu_core_tenant *tenant)
+{
+	struct vgpu_core *core = tenant->core;
+	bool was_queued = tenant->line == VGPU_LINE_QUEUED;
+
+	leave_line(tenant);
+	if (tenant == core->holder || !tenant->waiting_gates) {
+		if (was_queued && tenant == core->holder)
+			count_wait(&tenant->usage,
+				   core->now - tenant->queued_at);
+		tenant->line = VGPU_LINE_NONE;
+	} else if (vgpu_capped(&tenant->limits) &&
+		   tenant->cap_clock > core->now) {
+		tenant->line = VGPU_LINE_THROTTLED;
+		vgpu_heap_add(&core->throttled, &tenant->line_node,
+			      tenant->cap_clock);
+	} else {
+		if (!was_queued) {
+			tenant->queued_at = core->now;
+			limit_credit(tenant, place_ns(tenant));
+		}
+		tenant->line = VGPU_LINE_QUEUED;
+		vgpu_heap_add(&vgpu_class_of(tenant)->queue, &tenant->line_node,
+			      tenant->vtime);
+	}
+}
+
+void vgpu_share_start_overrun(struct vgpu_core_tenant *tenant)
+{
+	struct vgpu_core *core = tenant->core;
+
+	vgpu_heap_remove(&core->overruns, &tenant->overrun_node);
+	vgpu_heap_add(&core->overruns, &tenant->overrun_node,
+		      core->now + OVERRUN_MAX_NS);
+}
+
+/* Brings all that derives from the tenant's gates and the time up to date. */
+void vgpu_share_update(struct vgpu_core_tenant *tenant)
+{
+	struct vgpu_core *core = tenant->core;
+
+	vgpu_share_settle(tenant);
+	if (!tenant->late_gates || tenant->overrun_node.key <= core->now)
+		vgpu_heap_remove(&core->overruns, &tenant->overrun_node);
+	update_activity(tenant);
+	update_line(tenant);
+}
+
+/* Debts keep their size in device time, and are paid off at the new rate. */
+void vgpu_share_set_limits(struct vgpu_core_tenant *tenant,
+			   const struct vgpu_limits *limits)
+{
+	const struct vgpu_limits old = tenant->limits;
+	struct vgpu_core *core = tenant->core;
+	__u64 level, lead = 0, cap_debt = 0;
+
+	vgpu_share_settle(tenant);
+	leave_line(tenant);
+	limit_credit(tenant, place_ns(tenant));
+	level = vgpu_class_of(tenant)->vtime;
+	if (vgpu_before(level, tenant->vtime))
+		lead = (tenant->vtime - level) * old.weight;
+	if (vgpu_capped(&old))
+		cap_debt = vgpu_excess(tenant->cap_clock, core->now) *
+			   old.cap_percent;
+
+	tenant->limits = *limits;
+	if (limits->weight != old.weight || limits->priority != old.priority)
+		tenant->vtime = vgpu_class_of(tenant)->vtime +
+				vgpu_div(lead, limits->weight);
+	if (limits->cap_percent != old.cap_percent && vgpu_capped(limits))
+		tenant->cap_clock =
+			core->now + vgpu_div(cap_debt, limits->cap_percent);
+	vgpu_share_update(tenant);
+}
+
+void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
+			    struct vgpu_usage *usage)
+{
+	const struct vgpu_core *core = tenant->core;
+
+	now = vgpu_max(now, core->now);
+	*usage = tenant->usage;
+	if (tenant->running)
+		usage->busy_ns += core->share_clock - tenant->share_mark +
+				  vgpu_div(now - core->now, core->running);
+	if (tenant->line == VGPU_LINE_THROTTLED)
+		usage->throttled_ns += now - tenant->settled_at;
+}
