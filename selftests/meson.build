@@ -13,3 +13,5 @@ if import('fs').exists(harness_dir / 'kselftest_harness.h')
 else
   harness_dep = disabler()
 endif
+
+subdir('bench')

@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: MIT
+/*
+ * vgpu-load: saturates an OpenCL device and reports the work done.
+ *
+ * Each work-item steps a linear congruential generator, going on from where the
+ * last launch stopped. The host can jump ahead in that sequence cheaply, so one
+ * comparison at the end proves that every step reported was taken.
+ */
+#include <err.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "selftests/bench/device.h"
+
+#define DEPTH_MAX 1024
+#define STEPS_MAX (1U << 30)
+#define ITEMS_PER_UNIT 2048
+#define GROUP_ITEMS 64
+#define REPORT_NS (20 * NSEC_PER_MSEC)
+
+#define MULTIPLIER 1664525U
+#define INCREMENT 1013904223U
+
+static const char usage[] =
+	"usage: vgpu-load [OPTION...]\n"
+	"Saturates an OpenCL device, checks the results and reports the work done.\n"
+	"\n"
+	"  --seconds S      run for this long, or until SIGTERM or SIGINT (5)\n"
+	"  --kernel-us N    make each kernel about this long (2000)\n"
+	"  --steps N        or set its length, as another run's ready line gave it\n"
+	"  --depth N        kernels to keep queued; 1 is launch-and-wait (8)\n"
+	"  --hold-mib N     also hold this much device memory (0)\n"
+	"  --wait           once ready, wait for a line on standard input\n"
+	"  --quiet          print no work lines\n"
+	"  --device P:D     the platform and the device, by index (0:0)\n"
+	"\n"
+	"It prints these lines. TIME is CLOCK_MONOTONIC in seconds. WORK is the total\n"
+	"so far, in a unit that does not depend on the length of the kernels.\n"
+	"\n"
+	"  ready STEPS\n"
+	"  work TIME WORK\n"
+	"  verified SECONDS WORK KERNELS\n";
+
+static const char source[] =
+	"kernel void advance(global uint *state, uint a, uint c, uint steps)\n"
+	"{\n"
+	"	uint x = state[get_global_id(0)];\n"
+	"	for (uint i = 0; i < steps; i++)\n"
+	"		x = x * a + c;\n"
+	"	state[get_global_id(0)] = x;\n"
+	"}\n";
+
+struct options {
+	const char *place;
+	uint64_t duration_ns;
+	uint64_t kernel_ns;
+	size_t hold_bytes;
+	cl_uint steps;
+	unsigned int depth;
+	bool wait;
+	bool quiet;
+};
+
+struct load {
+	struct device device;
+	cl_kernel kernel;
+	cl_mem state;
+	cl_uint *host;
+	size_t items;
+	cl_uint steps; /* per launch */
+	uint64_t steps_taken;
+};
+
+static volatile sig_atomic_t stopping;
+
+static void stop(int signal)
+{
+	stopping = 1;
+}
+
+static void parse_options(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "seconds", required_argument, NULL, 's' },
+		{ "kernel-us", required_argument, NULL, 'k' },
+		{ "steps", required_argument, NULL, 'n' },
+		{ "depth", required_argument, NULL, 'd' },
+		{ "hold-mib", required_argument, NULL, 'm' },
+		{ "device", required_argument, NULL, 'D' },
+		{ "wait", no_argument, NULL, 'w' },
+		{ "quiet", no_argument, NULL, 'q' },
+		{ "help", no_argument, NULL, 'h' },
+		{}
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
+		switch (option) {
+		case 's':
+			options->duration_ns =
+				parse_number("--seconds", optarg, 0, 86400) *
+				NSEC_PER_SEC;
+			break;
+		case 'k':
+			options->kernel_ns =
+				parse_number("--kernel-us", optarg, 1, 1e7) *
+				NSEC_PER_USEC;
+			break;
+		case 'n':
+			options->steps =
+				parse_number("--steps", optarg, 1, STEPS_MAX);
+			break;
+		case 'd':
+			options->depth =
+				parse_number("--depth", optarg, 1, DEPTH_MAX);
+			break;
+		case 'm':
+			options->hold_bytes =
+				parse_number("--hold-mib", optarg, 0, 1 << 20);
+			options->hold_bytes *= MIB;
+			break;
+		case 'D':
+			options->place = optarg;
+			break;
+		case 'w':
+			options->wait = true;
+			break;
+		case 'q':
+			options->quiet = true;
+			break;
+		case 'h':
+			fputs(usage, stdout);
+			exit(0);
+		default:
+			errx(2, "see 'vgpu-load --help'");
+		}
+	}
+	if (optind < argc)
+		errx(2, "unexpected '%s' (see 'vgpu-load --help')",
+		     argv[optind]);
+}
+
+static void set_steps(struct load *load, cl_uint steps)
+{
+	load->steps = steps;
+	CHECK(clSetKernelArg(load->kernel, 3, sizeof(steps), &steps));
+}
+
+static void launch(struct load *load, cl_event *event)
+{
+	size_t group = GROUP_ITEMS;
+
+	CHECK(clEnqueueNDRangeKernel(load->device.queue, load->kernel, 1, NULL,
+				     &load->items, &group, 0, NULL, event));
+	CHECK(clFlush(load->device.queue));
+	load->steps_taken += load->steps;
+}
+
+static void load_init(struct load *load, const char *place)
+{
+	cl_uint units, a = MULTIPLIER, c = INCREMENT;
+	size_t bytes;
+
+	device_open(&load->device, place);
+	CHECK(clGetDeviceInfo(load->device.id, CL_DEVICE_MAX_COMPUTE_UNITS,
+			      sizeof(units), &units, NULL));
+	load->items = (size_t)units * ITEMS_PER_UNIT;
+	bytes = load->items * sizeof(cl_uint);
+	load->host = malloc(bytes);
+	if (!load->host)
+		err(1, "cannot allocate %zu bytes", bytes);
+	for (size_t i = 0; i < load->items; i++)
+		load->host[i] = i;
+
+	load->state = device_buffer(&load->device, CL_MEM_READ_WRITE, bytes);
+	CHECK(clEnqueueWriteBuffer(load->device.queue, load->state, CL_TRUE, 0,
+				   bytes, load->host, 0, NULL, NULL));
+	load->kernel = device_build(&load->device, source, "advance");
+	CHECK(clSetKernelArg(load->kernel, 0, sizeof(cl_mem), &load->state));
+	CHECK(clSetKernelArg(load->kernel, 1, sizeof(a), &a));
+	CHECK(clSetKernelArg(load->kernel, 2, sizeof(c), &c));
+}
+
+/* The best of several, since the device may be shared. */
+static uint64_t time_kernel(struct load *load, cl_uint steps)
+{
+	uint64_t best = UINT64_MAX;
+
+	set_steps(load, steps);
+	for (int i = 0; i < 4; i++) {
+		uint64_t start = vgpu_now_ns(), ns;
+
+		launch(load, NULL);
+		CHECK(clFinish(load->device.queue));
+		ns = vgpu_now_ns() - start;
+		best = MIN(best, ns);
+	}
+	return best;
+}
+
+/* The first launch is also the warm-up: a driver may compile again for it. */
+static void warm_up(struct load *load, const struct options *options)
+{
+	uint64_t overhead = time_kernel(load, 1), ns = 0;
+	cl_uint steps = 1;
+	double scaled;
+
+	if (options->steps) {
+		set_steps(load, options->steps);
+		return;
+	}
+	while (ns < MAX(options->kernel_ns / 2, overhead) &&
+	       steps < STEPS_MAX) {
+		steps *= 2;
+		ns = time_kernel(load, steps);
+		ns -= MIN(ns, overhead);
+	}
+	scaled = (double)steps * options->kernel_ns / MAX(ns, 1);
+	set_steps(load, MAX(MIN(scaled, STEPS_MAX), 1));
+}
+
+static void verify(struct load *load)
+{
+	cl_uint a = 1, c = 0, step_a = MULTIPLIER, step_c = INCREMENT;
+
+	for (uint64_t left = load->steps_taken; left; left >>= 1) {
+		if (left & 1) {
+			a *= step_a;
+			c = c * step_a + step_c;
+		}
+		step_c *= step_a + 1;
+		step_a *= step_a;
+	}
+
+	CHECK(clEnqueueReadBuffer(load->device.queue, load->state, CL_TRUE, 0,
+				  load->items * sizeof(cl_uint), load->host, 0,
+				  NULL, NULL));
+	for (cl_uint i = 0; i < load->items; i++)
+		if (load->host[i] != i * a + c)
+			errx(1, "wrong result: item %u is %#x, not %#x", i,
+			     load->host[i], i * a + c);
+}
+
+static void saturate(struct load *load, const struct options *options)
+{
+	uint64_t start = vgpu_now_ns(), now = start, reported = 0;
+	uint64_t launched = 0, done = 0;
+	cl_event events[DEPTH_MAX];
+
+	for (;;) {
+		bool more = !stopping && now - start < options->duration_ns;
+		cl_event *oldest = &events[done % DEPTH_MAX];
+
+		if (!options->quiet && now - reported >= REPORT_NS) {
+			printf("work %.6f %" PRIu64 "\n", now / 1e9,
+			       done * load->steps);
+			reported = now;
+		}
+		while (more && launched - done < options->depth)
+			launch(load, &events[launched++ % DEPTH_MAX]);
+		if (done == launched)
+			break;
+		CHECK(clWaitForEvents(1, oldest));
+		CHECK(clReleaseEvent(*oldest));
+		done++;
+		now = vgpu_now_ns();
+	}
+	verify(load);
+	printf("verified %.6f %" PRIu64 " %" PRIu64 "\n", (now - start) / 1e9,
+	       done * load->steps, done);
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = {
+		.place = "0:0",
+		.duration_ns = 5 * NSEC_PER_SEC,
+		.kernel_ns = 2 * NSEC_PER_MSEC,
+		.depth = 8,
+	};
+	struct load load = {};
+	cl_mem held = NULL;
+
+	parse_options(argc, argv, &options);
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	load_init(&load, options.place);
+	if (options.hold_bytes)
+		held = device_buffer(&load.device, CL_MEM_READ_WRITE,
+				     options.hold_bytes);
+	warm_up(&load, &options);
+	printf("ready %u\n", load.steps);
+	if (options.wait && getchar() == EOF)
+		errx(1,
+		     "standard input ended before the line that --wait needs");
+
+	signal(SIGTERM, stop);
+	signal(SIGINT, stop);
+	saturate(&load, &options);
+
+	if (held)
+		CHECK(clReleaseMemObject(held));
+	CHECK(clReleaseMemObject(load.state));
+	CHECK(clReleaseKernel(load.kernel));
+	device_close(&load.device);
+	free(load.host);
+	return 0;
+}

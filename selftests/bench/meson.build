@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+# These reach a device through the system's loader, as any OpenCL program does.
+opencl_loader = dependency('OpenCL', required: false, disabler: true)
+test_device_dep = declare_dependency(
+  link_with: static_library('test-device', 'device.c',
+    include_directories: top,
+    dependencies: opencl_loader,
+  ),
+  include_directories: top,
+  dependencies: opencl_loader,
+)
+
+executable('vgpu-load', 'load.c', dependencies: test_device_dep)
+executable('vgpu-measure', 'measure.c', dependencies: test_device_dep)
