@@ -1,1 +1,4 @@
 # SPDX-License-Identifier: MIT
+subdir('wire')
+subdir('transport')
+subdir('gate')

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How long commands keep the device, learnt from how long batches of them took
+ * by the host's clock. It bounds work in flight, and has no part in charging.
+ */
+#ifndef VGPU_ESTIMATE_H
+#define VGPU_ESTIMATE_H
+
+#include "libvgpu/util/util.h"
+
+#define VGPU_ESTIMATE_SLOTS 4096
+
+struct vgpu_estimates {
+	struct vgpu_estimate {
+		uint64_t key;
+		uint64_t ns;
+	} slots[VGPU_ESTIMATE_SLOTS];
+};
+
+/* Commands that ended together. */
+struct vgpu_batch {
+	uint64_t took_ns;
+	uint64_t expected_ns; /* the sum over those that had an estimate */
+	unsigned int count;
+	unsigned int unknown; /* those that had none */
+};
+
+/* Sizes within a factor of two of each other share a key. */
+uint64_t vgpu_estimate_key(uint64_t identity, uint64_t size);
+/* 0 if nothing is known. */
+uint64_t vgpu_estimate_get(const struct vgpu_estimates *estimates,
+			   uint64_t key);
+/* For each command of @batch, with what vgpu_estimate_get() had said of it. */
+void vgpu_estimate_learn(struct vgpu_estimates *estimates, uint64_t key,
+			 uint64_t expected_ns, const struct vgpu_batch *batch);
+
+#endif

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+#include "libvgpu/gate/gate.h"
+
+/* Drivers block once their own queues are full. */
+#define GATE_INFLIGHT_MAX 1000
+
+/*
+ * A tenant that syncs after each launch keeps its lease across its usual gaps,
+ * or it would get one kernel in each of its neighbours' slices.
+ */
+#define GATE_LINGER_MIN_NS (50 * NSEC_PER_USEC)
+#define GATE_LINGER_MAX_NS NSEC_PER_MSEC
+
+#define GATE_REPORT_BYTES (256 * MIB)
+
+#define gate_lease(gate, field) \
+	__atomic_load_n(&(gate)->end->status->lease.field, __ATOMIC_ACQUIRE)
+
+void vgpu_gate_init(struct vgpu_gate *gate, struct vgpu_endpoint *end)
+{
+	*gate = (struct vgpu_gate){ .end = end };
+}
+
+static void gate_report(struct vgpu_gate *gate, enum vgpu_gate_report what,
+			uint64_t generation)
+{
+	struct vgpu_report report = { .generation = generation,
+				      .copied_bytes = gate->copied_bytes,
+				      .report = what };
+
+	/* It fails only on a channel that has ended, which the owner sees. */
+	vgpu_endpoint_call(gate->end, VGPU_IOC_REPORT, &report);
+	gate->copied_bytes = 0;
+}
+
+static void gate_leave(struct vgpu_gate *gate, uint64_t generation, bool wants)
+{
+	gate_report(gate, wants ? VGPU_GATE_DRAINED_WANT : VGPU_GATE_DRAINED,
+		    generation);
+	gate->state = wants ? VGPU_GATE_STATE_WANTING : VGPU_GATE_STATE_OUT;
+	gate->generation = 0;
+	gate->left = generation;
+}
+
+bool vgpu_gate_draining(const struct vgpu_gate *gate)
+{
+	return gate->generation &&
+	       gate->generation != gate_lease(gate, generation);
+}
+
+static void gate_follow(struct vgpu_gate *gate, uint64_t now)
+{
+	bool wants = gate->state == VGPU_GATE_STATE_WANTING ||
+		     gate->state == VGPU_GATE_STATE_BUSY;
+	uint64_t revoked, offered;
+
+	if (vgpu_gate_draining(gate) && !gate->inflight)
+		gate_leave(gate, gate->generation, wants);
+	if (gate->generation)
+		return;
+
+	/* A lease may have come and gone unseen, and still needs its answer. */
+	offered = gate_lease(gate, generation);
+	revoked = gate_lease(gate, revoked);
+	if (revoked > gate->left)
+		gate_leave(gate, revoked, wants);
+	if (wants && offered > gate->left) {
+		gate->state = VGPU_GATE_STATE_BUSY;
+		gate->generation = offered;
+		gate->linger_from = now;
+	}
+}
+
+static bool gate_open_ended(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, flags) & VGPU_LEASE_OPEN_ENDED;
+}
+
+uint64_t vgpu_gate_budget_ns(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, inflight_us) * NSEC_PER_USEC;
+}
+
+static void gate_learn_gap(struct vgpu_gate *gate, uint64_t now)
+{
+	uint64_t gap = now - gate->empty_since;
+
+	if (!gate->empty_since)
+		return;
+	gate->empty_since = 0;
+	if (gap > GATE_LINGER_MAX_NS)
+		gate->gap_ns /= 2;
+	else
+		gate->gap_ns = MAX(gap, gate->gap_ns - gate->gap_ns / 64);
+}
+
+bool vgpu_gate_enter(struct vgpu_gate *gate, uint64_t now)
+{
+	gate_learn_gap(gate, now);
+	if (gate->state == VGPU_GATE_STATE_OUT) {
+		gate->state = VGPU_GATE_STATE_WANTING;
+		gate_report(gate, VGPU_GATE_WANT, 0);
+	} else if (gate->state == VGPU_GATE_STATE_RESTING) {
+		gate->state = VGPU_GATE_STATE_BUSY;
+		gate->linger_from = now;
+		gate_report(gate, VGPU_GATE_WANT, gate->generation);
+		__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	}
+	gate_follow(gate, now);
+	if (!gate->generation || vgpu_gate_draining(gate))
+		return false;
+
+	/* With nobody waiting, a second command keeps the device from idling. */
+	if (gate->inflight < (gate_open_ended(gate) ? 2 : 1))
+		return true;
+	return gate->inflight < GATE_INFLIGHT_MAX &&
+	       gate->inflight_ns < vgpu_gate_budget_ns(gate);
+}
+
+void vgpu_gate_launched(struct vgpu_gate *gate, uint64_t cost_ns)
+{
+	gate->inflight++;
+	gate->inflight_ns += cost_ns;
+}
+
+void vgpu_gate_completed(struct vgpu_gate *gate, uint64_t cost_ns, uint64_t now)
+{
+	gate->inflight_ns -= cost_ns;
+	if (!--gate->inflight) {
+		gate->empty_since = now;
+		gate->linger_from = now;
+	}
+}
+
+uint64_t vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes)
+{
+	struct vgpu_charge charge = { .bytes = bytes };
+
+	if (gate_lease(gate, flags) & VGPU_LEASE_METER_COPIES) {
+		vgpu_endpoint_call(gate->end, VGPU_IOC_CHARGE_COPY, &charge);
+		return charge.delay_ns;
+	}
+	/* A tenant that never rests would never report its copies. */
+	gate->copied_bytes += bytes;
+	if (gate->copied_bytes >= GATE_REPORT_BYTES)
+		gate_report(gate, VGPU_GATE_WANT, gate->generation);
+	return 0;
+}
+
+uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
+{
+	uint64_t linger = MAX(2 * gate->gap_ns, GATE_LINGER_MIN_NS);
+
+	gate_follow(gate, now);
+	if (gate->state != VGPU_GATE_STATE_BUSY || gate->inflight || has_work)
+		return VGPU_FOREVER;
+
+	/* Alone, lingering is free, and saves two reports in each gap. */
+	if (gate_open_ended(gate) || linger > GATE_LINGER_MAX_NS)
+		linger = GATE_LINGER_MAX_NS;
+	if (now < gate->linger_from + linger)
+		return gate->linger_from + linger;
+
+	if (gate_open_ended(gate)) {
+		gate->state = VGPU_GATE_STATE_RESTING;
+		gate_report(gate, VGPU_GATE_IDLE, gate->generation);
+	} else {
+		gate_leave(gate, gate->generation, false);
+	}
+	return VGPU_FOREVER;
+}
+
+uint64_t vgpu_gate_stamp(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, generation) ^ (gate_lease(gate, revoked) << 32);
+}

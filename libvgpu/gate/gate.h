@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The gate holds device work back until there is a lease, bounds what is in
+ * flight, and tells the mediator when that changes. It never waits. Its owner
+ * serialises calls, and polls it after every event and by its deadline.
+ */
+#ifndef VGPU_GATE_H
+#define VGPU_GATE_H
+
+#include "libvgpu/transport/endpoint.h"
+
+enum vgpu_gate_state {
+	VGPU_GATE_STATE_OUT,
+	VGPU_GATE_STATE_WANTING,
+	VGPU_GATE_STATE_BUSY, /* in a lease, and paying for it */
+	VGPU_GATE_STATE_RESTING, /* in an open-ended lease, with no work */
+};
+
+struct vgpu_gate {
+	struct vgpu_endpoint *end;
+	enum vgpu_gate_state state;
+	uint64_t generation; /* the lease that it is in */
+	uint64_t left; /* the newest lease that it has left */
+	uint64_t inflight_ns;
+	unsigned int inflight;
+	uint64_t empty_since; /* when the last work ended; 0 if some came since */
+	uint64_t linger_from;
+	uint64_t gap_ns; /* recent time from the end of work to more work */
+	uint64_t copied_bytes; /* not yet reported */
+};
+
+void vgpu_gate_init(struct vgpu_gate *gate, struct vgpu_endpoint *end);
+
+/* There is work: may it start now? If not, the gate has asked for a lease. */
+bool vgpu_gate_enter(struct vgpu_gate *gate, uint64_t now);
+void vgpu_gate_launched(struct vgpu_gate *gate, uint64_t cost_ns);
+void vgpu_gate_completed(struct vgpu_gate *gate, uint64_t cost_ns,
+			 uint64_t now);
+/* Counts a copy, and returns how long it must wait before it starts. */
+uint64_t vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes);
+/* Follows the mediator, and returns when to poll again, or VGPU_FOREVER. */
+uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now);
+
+/* The lease is over, and others wait for the work in flight to end. */
+bool vgpu_gate_draining(const struct vgpu_gate *gate);
+/* How much estimated time may be in flight. */
+uint64_t vgpu_gate_budget_ns(const struct vgpu_gate *gate);
+/* Changes whenever the gate needs polling. Needs no serialising. */
+uint64_t vgpu_gate_stamp(const struct vgpu_gate *gate);
+
+#endif

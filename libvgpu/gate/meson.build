@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: MIT
+gate_dep = declare_dependency(
+  dependencies: transport_dep,
+  link_with: static_library('gate',
+    'estimate.c', 'gate.c',
+    dependencies: transport_dep,
+    gnu_symbol_visibility: 'hidden',
+  ),
+)

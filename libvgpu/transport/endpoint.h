@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One end of a channel, on either mediator. Calls are the ioctls of
+ * kmod/uapi/vgpu.h. The caller serialises everything but kicking and waiting.
+ */
+#ifndef VGPU_ENDPOINT_H
+#define VGPU_ENDPOINT_H
+
+#include <poll.h>
+
+#include "libvgpu/transport/socket_abi.h"
+#include "libvgpu/wire/facts.h"
+
+#define VGPU_FOREVER UINT64_MAX
+
+struct vgpu_endpoint;
+
+struct vgpu_endpoint_ops {
+	int (*call)(struct vgpu_endpoint *end, unsigned int cmd, void *arg);
+	int (*get_facts)(struct vgpu_endpoint *end,
+			 struct vgpu_fact_list *facts);
+	/* WINDOW_ALLOC or _QUERY; returns a descriptor to map and close. */
+	int (*get_window)(struct vgpu_endpoint *end, unsigned int cmd,
+			  struct vgpu_window *window);
+	int (*get_events)(struct vgpu_endpoint *end);
+	void (*kick)(struct vgpu_endpoint *end);
+};
+
+extern const struct vgpu_endpoint_ops vgpu_chardev_ops, vgpu_socket_ops;
+
+struct vgpu_endpoint {
+	const struct vgpu_endpoint_ops *ops;
+	int fd;
+	int events[VGPU_SOCKET_EVENTS]; /* -1 where a mediator has none */
+	const struct vgpu_status *status;
+	void *rings;
+};
+
+/* Returns a descriptor for the socket at @path, or a negative errno. */
+int vgpu_socket_connect(const char *path);
+
+/* @path is a vGPU's character device or socket. */
+int vgpu_endpoint_open(struct vgpu_endpoint *end, const char *path);
+/* Takes @fd over, also on failure. */
+int vgpu_endpoint_adopt(struct vgpu_endpoint *end, int fd);
+/* Once it is a channel's end: maps the status page and the rings. */
+int vgpu_endpoint_start(struct vgpu_endpoint *end);
+void vgpu_endpoint_close(struct vgpu_endpoint *end);
+/* Closes only the descriptors: the child of a fork has no mappings. */
+void vgpu_endpoint_abandon(struct vgpu_endpoint *end);
+
+/* @cmd is WINDOW_ALLOC or WINDOW_QUERY. munmap() undoes the mapping. */
+int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
+		      struct vgpu_window *window, void **address);
+/*
+ * Sleeps until an event, @timeout_ns or a count on the eventfd @poke (-1 for
+ * none), and may return early. -EPIPE if the mediator has hung up.
+ */
+int vgpu_endpoint_wait(struct vgpu_endpoint *end, int poke,
+		       uint64_t timeout_ns);
+/* Why the channel ended, for a person. */
+const char *vgpu_endpoint_cause(const struct vgpu_endpoint *end);
+
+static inline int vgpu_endpoint_call(struct vgpu_endpoint *end,
+				     unsigned int cmd, void *arg)
+{
+	return end->ops->call(end, cmd, arg);
+}
+
+static inline void vgpu_endpoint_kick(struct vgpu_endpoint *end)
+{
+	end->ops->kick(end);
+}
+
+static inline bool vgpu_endpoint_ended(const struct vgpu_endpoint *end)
+{
+	return __atomic_load_n(&end->status->state, __ATOMIC_ACQUIRE) >
+	       VGPU_CHANNEL_LIVE;
+}
+
+#endif

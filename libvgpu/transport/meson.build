@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: MIT
+transport_dep = declare_dependency(
+  dependencies: wire_dep,
+  link_with: static_library('transport',
+    'chardev.c', 'endpoint.c', 'socket.c',
+    dependencies: wire_dep,
+    gnu_symbol_visibility: 'hidden',
+  ),
+)

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* The endpoint of the userspace mediator. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "libvgpu/transport/endpoint.h"
+
+/* What a reply brings besides the argument. */
+struct extras {
+	struct iovec tail; /* its length is set to what came */
+	int *fds;
+	size_t fd_count;
+};
+
+int vgpu_socket_connect(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd, err, node = -1;
+
+	if (strlen(path) < sizeof(address.sun_path)) {
+		memcpy(address.sun_path, path, strlen(path));
+	} else {
+		node = open(path, O_PATH | O_CLOEXEC);
+		if (node < 0)
+			return -errno;
+		snprintf(address.sun_path, sizeof(address.sun_path),
+			 "/proc/self/fd/%d", node);
+	}
+
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	err = fd < 0 ? errno : EINTR;
+	while (err == EINTR)
+		err = connect(fd, (void *)&address, sizeof(address)) ? errno : 0;
+	if (node >= 0)
+		close(node);
+	if (err && fd >= 0)
+		close(fd);
+	return err ? -err : fd;
+}
+
+/* Sends or receives, blocking even if the descriptor was handed over not to. */
+static ssize_t socket_move(int fd, struct msghdr *message, short direction)
+{
+	for (;;) {
+		struct pollfd ready = { .fd = fd, .events = direction };
+		ssize_t bytes = direction == POLLOUT ?
+					sendmsg(fd, message, MSG_NOSIGNAL) :
+					recvmsg(fd, message, MSG_CMSG_CLOEXEC);
+
+		if (bytes >= 0)
+			return bytes ?: -EPIPE;
+		if (errno == EAGAIN)
+			poll(&ready, 1, -1);
+		else if (errno != EINTR)
+			return -errno;
+	}
+}
+
+static int socket_take_fds(struct msghdr *message, struct extras *extras,
+			   int err)
+{
+	struct cmsghdr *control = CMSG_FIRSTHDR(message);
+	int fds[VGPU_SOCKET_EVENTS + 1];
+	size_t count = 0;
+
+	if (control && control->cmsg_type == SCM_RIGHTS) {
+		count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		count = MIN(count, ARRAY_SIZE(fds));
+		memcpy(fds, CMSG_DATA(control), count * sizeof(int));
+	}
+	if (!err && count != extras->fd_count)
+		err = message->msg_flags & MSG_CTRUNC ? -EMFILE : -EPROTO;
+	for (size_t i = 0; i < count; i++) {
+		if (err)
+			close(fds[i]);
+		else
+			extras->fds[i] = fds[i];
+	}
+	return err;
+}
+
+static int socket_exchange(struct vgpu_endpoint *end, unsigned int cmd,
+			   void *arg, struct extras *extras)
+{
+	union {
+		struct cmsghdr align;
+		char room[CMSG_SPACE(VGPU_SOCKET_EVENTS * sizeof(int))];
+	} control;
+	struct vgpu_socket_header header = { .cmd = cmd };
+	struct iovec parts[] = { { &header, sizeof(header) },
+				 { arg, _IOC_SIZE(cmd) },
+				 extras->tail };
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
+	ssize_t fixed = (ssize_t)(sizeof(header) + _IOC_SIZE(cmd));
+	ssize_t bytes = socket_move(end->fd, &message, POLLOUT);
+
+	if (bytes < 0)
+		return (int)bytes;
+	if (cmd == VGPU_IOC_REPORT || cmd == VGPU_IOC_UNCHARGE_MEMORY)
+		return 0;
+
+	message.msg_iovlen = ARRAY_SIZE(parts);
+	message.msg_control = &control;
+	message.msg_controllen = sizeof(control);
+	bytes = socket_move(end->fd, &message, POLLIN);
+	if (bytes < 0)
+		return (int)bytes;
+	if (bytes < fixed || header.cmd != cmd || header.result > 0)
+		header.result = -EPROTO;
+	else
+		extras->tail.iov_len = bytes - fixed;
+	return socket_take_fds(&message, extras, header.result);
+}
+
+static int socket_call(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
+{
+	struct extras none = { 0 };
+
+	return socket_exchange(end, cmd, arg, &none);
+}
+
+static int socket_get_facts(struct vgpu_endpoint *end,
+			    struct vgpu_fact_list *facts)
+{
+	struct vgpu_facts request = { .bytes = sizeof(facts->data) };
+	struct extras extras = { .tail = { facts->data, sizeof(facts->data) } };
+	int err = socket_exchange(end, VGPU_IOC_GET_FACTS, &request, &extras);
+
+	facts->bytes = err ? 0 : extras.tail.iov_len;
+	return err;
+}
+
+static int socket_get_window(struct vgpu_endpoint *end, unsigned int cmd,
+			     struct vgpu_window *window)
+{
+	int fd = -EPROTO;
+	struct extras extras = { .fds = &fd, .fd_count = 1 };
+
+	return socket_exchange(end, cmd, window, &extras) ?: fd;
+}
+
+static int socket_get_events(struct vgpu_endpoint *end)
+{
+	struct extras extras = { .fds = end->events,
+				 .fd_count = VGPU_SOCKET_EVENTS };
+
+	return socket_exchange(end, VGPU_SOCKET_GET_EVENTS, NULL, &extras);
+}
+
+static void socket_kick(struct vgpu_endpoint *end)
+{
+	eventfd_write(end->events[VGPU_SOCKET_EVENT_PEER], 1);
+}
+
+const struct vgpu_endpoint_ops vgpu_socket_ops = {
+	.call = socket_call,
+	.get_facts = socket_get_facts,
+	.get_window = socket_get_window,
+	.get_events = socket_get_events,
+	.kick = socket_kick,
+};

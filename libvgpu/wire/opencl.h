@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: MIT */
+/* The OpenCL wire protocol: what opencl.spec refers to, then its messages. */
+#ifndef VGPU_WIRE_OPENCL_H
+#define VGPU_WIRE_OPENCL_H
+
+#include "libvgpu/wire/message.h"
+
+#define VGPU_CL_MAJOR 1
+#define VGPU_CL_MINOR 0
+#define VGPU_CL_FEATURES 0ULL
+
+/* Ids of objects and of unfinished events are below this. */
+#define VGPU_CL_IDS_MAX (1U << 20)
+
+/* Statuses of a hello, outside OpenCL's range. */
+#define VGPU_CL_WRONG_MAJOR (-20000)
+#define VGPU_CL_NO_ROOM_FOR_CONTEXT (-20001)
+
+/**
+ * struct vgpu_cl_order - where an enqueued command stands
+ * @ticket: if not 0, a result gives the driver's verdict once it has seen it
+ * @queue: the queue
+ * @event: if not 0, a done reply names it; from then on the id is free
+ * @reserved: zero
+ * @waits: events of commands that were sent earlier
+ *
+ * The client keeps back whatever waits for the host, so every command that a
+ * worker has can finish by itself.
+ */
+struct vgpu_cl_order {
+	uint32_t ticket;
+	uint32_t queue;
+	uint32_t event;
+	uint32_t reserved;
+	VGPU_ARRAY(uint32_t, waits);
+};
+
+/* How every request starts, and how every enqueued command does. */
+struct __attribute__((may_alias)) vgpu_cl_request {
+	struct vgpu_header header;
+	uint32_t ticket;
+};
+
+struct __attribute__((may_alias)) vgpu_cl_enqueue {
+	struct vgpu_header header;
+	struct vgpu_cl_order order;
+};
+
+enum vgpu_cl_step {
+	VGPU_CL_STEP_LOAD,
+	VGPU_CL_STEP_BUILD,
+	VGPU_CL_STEP_COMPILE,
+	VGPU_CL_STEP_LINK,
+};
+
+enum vgpu_cl_query {
+	VGPU_CL_QUERY_IMAGE_FORMATS, /* param: flags; index: the image type */
+	VGPU_CL_QUERY_PROGRAM,
+	VGPU_CL_QUERY_BUILD,
+	VGPU_CL_QUERY_BINARY,
+	VGPU_CL_QUERY_KERNEL,
+	VGPU_CL_QUERY_WORK_GROUP,
+	VGPU_CL_QUERY_ARG,
+};
+
+enum vgpu_cl_arg_kind {
+	VGPU_CL_ARG_VALUE = 'v',
+	VGPU_CL_ARG_LOCAL = 'l',
+	VGPU_CL_ARG_BUFFER = 'b',
+	VGPU_CL_ARG_IMAGE = 'i',
+	VGPU_CL_ARG_SAMPLER = 's',
+};
+
+/*
+ * A kernel's arguments are one of these each, in order. A value's bytes follow
+ * it, padded to 8. The sizes of a launch are its global size, local size (0 for
+ * the driver's choice) and offset, for each dimension in turn.
+ */
+struct vgpu_cl_arg {
+	uint32_t bytes; /* 0 while the argument is not set */
+	uint32_t object;
+};
+
+static inline size_t vgpu_cl_arg_size(const struct vgpu_cl_arg *arg, char kind)
+{
+	size_t value_bytes = kind == VGPU_CL_ARG_VALUE ? arg->bytes : 0;
+
+	return sizeof(*arg) + ALIGN_UP(value_bytes, 8);
+}
+
+#include "libvgpu/wire/opencl_messages.h"
+
+#endif
