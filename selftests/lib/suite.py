@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: MIT
+"""Finds the test programs, decides where each runs, and runs one."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import tapfile
+from tapfile import FAIL, Case
+
+SELFTESTS = Path(__file__).resolve().parents[1]
+TOP = SELFTESTS.parent
+BUILD = TOP / os.environ.get("VGPU_TEST_BUILD", "build")
+
+HERE = "here"
+KERNELS = ("6.1", "6.12")
+PLACES = (HERE, *KERNELS)
+FOLDERS = {
+    "kmod/host/": KERNELS,
+    "kmod/guest/": KERNELS,
+    "qemu-configs/": KERNELS,
+    "daemon/vgpuctl/": (HERE, KERNELS[0]),
+    "tenants/": (HERE, KERNELS[0]),
+}
+ON_A_VGPU = "libvgpu/opencl/"
+
+OUTPUT_MAX = 1 << 20
+UNWIND_SECONDS = 10
+
+KERNEL_WARNING = re.compile(
+    r"WARNING:|BUG:|kernel BUG|Oops|UBSAN:|general protection fault|"
+    r"Kernel panic|Call Trace:|blocked for more than|refcount_t:")
+
+
+class Report(NamedTuple):
+    test: str
+    cases: list[Case]
+    seconds: float = 0
+    output: str = ""
+
+
+def find() -> list[str]:
+    return sorted(str(path.relative_to(SELFTESTS))
+                  for path in SELFTESTS.rglob("test_*")
+                  if path.suffix in (".c", ".py", ".sh"))
+
+
+def places(test: str) -> tuple[str, ...]:
+    return next((where for folder, where in FOLDERS.items()
+                 if test.startswith(folder)), (HERE,))
+
+
+def search_path() -> str:
+    """The programs under test come first, and then the tests' own tools."""
+    tools = BUILD / "user/selftests"
+    return os.pathsep.join([str(BUILD / "stage/bin"), str(tools / "bench"),
+                            str(tools / "tenants"), os.environ["PATH"]])
+
+
+def environment(place: str, scratch: str) -> dict[str, str]:
+    env = dict(os.environ,
+               PATH=search_path(),
+               PYTHONPATH=str(SELFTESTS / "lib"),
+               CMOCKA_MESSAGE_OUTPUT="TAP",
+               TMPDIR=scratch,
+               VGPU_TEST_BUILD=str(BUILD),
+               VGPU_TEST_MEDIATOR="userspace" if place == HERE else "kernel")
+    if place == HERE:
+        # A vgpud that serves this machine's users is not ours to test.
+        env.update(VGPU_RUNTIME_DIR=f"{scratch}/run", XDG_RUNTIME_DIR=scratch,
+                   XDG_STATE_HOME=f"{scratch}/state")
+    return env
+
+
+def command(test: str) -> list[str]:
+    path = SELFTESTS / test
+    if path.suffix == ".c":
+        argv = [str(BUILD / "user/selftests" / test[:-2])]
+        if not os.path.exists(argv[0]):
+            raise FileNotFoundError(f"{argv[0]} is not built: run 'make "
+                                    "check', and see that Meson lists it")
+    else:
+        argv = [sys.executable if path.suffix == ".py" else "bash", str(path)]
+    if test.startswith(ON_A_VGPU):
+        return ["vgpuctl", "run", "--profile", "time-1of4", "--", *argv]
+    return argv
+
+
+def end(process: "subprocess.Popen[bytes]") -> None:
+    """Ends a process that leads its own group, with all that it started."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, number)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(UNWIND_SECONDS)
+
+
+def execute(argv: list[str], env: dict[str, str],
+            timeout: float) -> tuple[list[Case], str]:
+    # A pipe would make us wait for any child that keeps it open.
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(argv, env=env, cwd=TOP, stdout=log,
+                                   stderr=log, stdin=subprocess.DEVNULL,
+                                   start_new_session=True)
+        status = None
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = process.wait(timeout)
+        finally:
+            end(process)
+        log.seek(0)
+        output = log.read().decode(errors="replace")
+    cases = tapfile.parse(output, status or 0)
+    if status is None:
+        cases = [case for case in cases if case.name != "(program)"]
+        cases.append(Case("(program)", FAIL, f"timed out after {timeout:g} s"))
+    return cases, output[-OUTPUT_MAX:]
+
+
+def run(test: str, place: str, timeout: float) -> Report:
+    start = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="vgpu-",
+                                     ignore_cleanup_errors=True) as scratch:
+        # Tests that drop their privileges must still reach their files.
+        os.chmod(scratch, 0o711)
+        try:
+            cases, output = execute(command(test),
+                                    environment(place, scratch), timeout)
+        except OSError as error:
+            cases, output = [Case("(program)", FAIL, str(error))], ""
+    return Report(test, cases, time.monotonic() - start, output)
+
+
+def read_kernel_log(kmsg: int) -> list[str]:
+    """The records that have come since the last call."""
+    lines: list[str] = []
+    while True:
+        try:
+            record = os.read(kmsg, 8192).decode(errors="replace")
+        except BrokenPipeError:
+            lines.append("WARNING: the kernel's log overflowed")
+        except BlockingIOError:
+            return lines
+        else:
+            lines.append(record.partition(";")[2].partition("\n")[0])
+
+
+def judge_kernel_log(report: Report, lines: list[str]) -> Report:
+    warning = next(filter(KERNEL_WARNING.search, lines), "")
+    return report._replace(
+        cases=report.cases + [Case("(kernel)", FAIL, warning)] * bool(warning),
+        output=report.output + "".join(f"# kernel: {x}\n" for x in lines))
