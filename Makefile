@@ -21,3 +21,23 @@ install: all
 
 clean:
 	rm -rf $(BUILD)/user $(STAGE)
+
+.PHONY: configure check lint format
+
+# Meson leaves out what needs a package that was missing when it last looked.
+configure: $(BUILD)/user/build.ninja
+	@meson setup --reconfigure $(OPTIONS) $(BUILD)/user >/dev/null
+
+prepare-%:
+	@scripts/setup $*
+	@$(MAKE) --no-print-directory configure
+	@$(MAKE) --no-print-directory all
+
+check: prepare-check
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run $(TESTS)
+
+lint: prepare-lint
+	@BUILD=$(BUILD) scripts/lint
+
+format:
+	git ls-files -co --exclude-standard '*.[ch]' | xargs clang-format -i
