@@ -15,3 +15,4 @@ else
 endif
 
 subdir('bench')
+subdir('kmod/core')

@@ -180,6 +180,7 @@ static void revoke_lease(struct vgpu_core *core)
 	core->held_until = 0;
 	core->grace_until = core->now + GRACE_NS;
 	vgpu_gates_revoke(core->holder);
+	vgpu_share_update(core->holder);
 }
 
 static void end_lease(struct vgpu_core *core)

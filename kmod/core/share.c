@@ -13,6 +13,8 @@
 #define DEBT_MAX_NS (2 * OVERRUN_MAX_NS)
 /* A tenant that is idle for less than this keeps its place. */
 #define BRIEF_NS (100 * VGPU_MS)
+/* Work that goes on for longer is many kernels, or one that overruns. */
+#define BURST_MAX_NS (30 * VGPU_MS)
 /* How much waiting for others a capped tenant may make up for. */
 #define CAP_CREDIT_NS (200 * VGPU_MS)
 
@@ -103,7 +105,7 @@ static void limit_credit(struct vgpu_core_tenant *tenant, __u64 ns)
 /* Long kernels move virtual time in long steps, so a place is that much wider. */
 static __u64 place_ns(const struct vgpu_core_tenant *tenant)
 {
-	return 2 * (tenant->core->slice_ns + tenant->burst_ns);
+	return 2 * tenant->core->slice_ns + tenant->burst_ns;
 }
 
 static void limit_cap_credit(struct vgpu_core_tenant *tenant, __u64 ns)
@@ -116,7 +118,10 @@ static void update_activity(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core *core = tenant->core;
 	bool working = tenant->busy_gates || tenant->overrun_node.rank;
-	bool running = working || (tenant == core->holder && core->held_until);
+	/* Others wait for its answer, whether or not it claims to be idle. */
+	bool holding = core->held_until ||
+		       (core->grace_until && tenant->leased_gates);
+	bool running = working || (tenant == core->holder && holding);
 	bool active = working || tenant->waiting_gates;
 
 	if (working && !tenant->working) {
@@ -124,13 +129,16 @@ static void update_activity(struct vgpu_core_tenant *tenant)
 		limit_cap_credit(tenant, CAP_CREDIT_NS);
 	} else if (!working && tenant->working) {
 		tenant->burst_ns = vgpu_min(core->now - tenant->working_since,
-					    OVERRUN_MAX_NS);
+					    BURST_MAX_NS);
+		/* Charging has stopped, but the work has not: it is owed nothing. */
+		if (tenant->late_gates)
+			tenant->burst_ns = 0;
 	}
 
 	if (active && !tenant->active) {
 		tenant->gap_ns = core->now - tenant->idle_since;
 		tenant->woke = true;
-		if (tenant->gap_ns > BRIEF_NS + tenant->burst_ns)
+		if (tenant->gap_ns > BRIEF_NS)
 			limit_credit(tenant, 0);
 		limit_cap_credit(tenant, VGPU_CAP_PERIOD_NS);
 	} else if (!active && tenant->active) {

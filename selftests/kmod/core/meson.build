@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+sim_deps = [core_dep, gate_dep, cmocka_dep]
+sim = static_library('sim', 'invariants.c', 'sim.c', dependencies: sim_deps)
+
+foreach name : ['accounts', 'chaos', 'scale', 'sched']
+  executable('test_' + name, 'test_' + name + '.c',
+    dependencies: sim_deps,
+    link_with: sim,
+  )
+endforeach

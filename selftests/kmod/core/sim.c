@@ -1,0 +1,405 @@
+// SPDX-License-Identifier: MIT
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "selftests/kmod/core/sim.h"
+
+/* Near what a discrete GPU and a quiet host show. */
+#define LAUNCH_NS (8 * US)
+#define WAKE_MIN_NS (5 * US)
+#define WAKE_MAX_NS (50 * US)
+
+#define for_each_worker(worker, sim)                     \
+	for (struct sim_worker *worker = (sim)->workers; \
+	     worker < (sim)->workers_end; worker++)
+
+void sim_fail(const struct sim *sim, const char *file, int line,
+	      const char *format, ...)
+{
+	va_list args;
+
+	printf("# %s:%d: with VGPU_TEST_SEED=%" PRIu64 ": ", file, line,
+	       sim->seed);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	putchar('\n');
+	_fail(file, line);
+}
+
+void sim_check_range(const struct sim *sim, const char *file, int line,
+		     const char *what, double value, double least, double most)
+{
+	if (!(value >= least && value <= most))
+		sim_fail(sim, file, line, "%s is %g, not from %g to %g", what,
+			 value, least, most);
+}
+
+/* SplitMix64 */
+uint64_t sim_random(struct sim *sim, uint64_t least, uint64_t most)
+{
+	uint64_t x = sim->random += 0x9e3779b97f4a7c15;
+
+	x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+	x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+	x ^= x >> 31;
+	return most - least == UINT64_MAX ? x : least + x % (most - least + 1);
+}
+
+uint64_t sim_random_scale(struct sim *sim, uint64_t least, uint64_t most)
+{
+	int doublings = 63 - __builtin_clzll(most / least);
+
+	least <<= sim_random(sim, 0, doublings);
+	return sim_random(sim, least, least > most / 2 ? most : least * 2);
+}
+
+static uint64_t after_waking(struct sim *sim, uint64_t time)
+{
+	if (time == VGPU_FOREVER)
+		return time;
+	return time + sim_random(sim, WAKE_MIN_NS, WAKE_MAX_NS);
+}
+
+/* What a mediator does after each call into the core. */
+static void after_core(struct sim *sim)
+{
+	sim->timer_at = after_waking(sim, vgpu_core_deadline(&sim->core));
+	sim_check_invariants(sim);
+}
+
+static void on_publish(struct vgpu_core_gate *gate,
+		       const struct vgpu_lease *lease)
+{
+	struct sim_worker *worker = container_of(gate, struct sim_worker, core);
+	struct sim *sim = worker->tenant->sim;
+	uint64_t woken = after_waking(sim, sim->now);
+
+	sim_expect(sim, lease->revoked >= worker->status.lease.revoked);
+	sim_expect(sim,
+		   !lease->generation || lease->generation > lease->revoked);
+	worker->status.lease = *lease;
+	worker->poll_at = MIN(worker->poll_at, woken);
+	sim->publications++;
+}
+
+static void on_hung(struct vgpu_core_gate *gate)
+{
+	struct sim_worker *worker = container_of(gate, struct sim_worker, core);
+
+	worker->tenant->hangs++;
+	worker->doomed = !worker->stopped;
+}
+
+int sim_report(struct sim_worker *worker, const struct vgpu_report *report)
+{
+	struct sim *sim = worker->tenant->sim;
+	int err = vgpu_core_gate_report(&worker->core, report, sim->now);
+
+	if (!err)
+		after_core(sim);
+	return err;
+}
+
+static int on_call(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
+{
+	struct sim_worker *worker = container_of(end, struct sim_worker, end);
+
+	assert_int_equal(cmd, VGPU_IOC_REPORT);
+	assert_int_equal(sim_report(worker, arg), 0);
+	return 0;
+}
+
+static struct vgpu_limits with_defaults(struct vgpu_limits limits)
+{
+	limits.memory_bytes = limits.memory_bytes ?: GIB;
+	limits.weight = limits.weight ?: 100;
+	return limits;
+}
+
+struct sim_tenant *sim_create(struct sim *sim, struct vgpu_limits limits)
+{
+	limits = with_defaults(limits);
+	sim_for_each_tenant(tenant, sim) {
+		if (tenant->live)
+			continue;
+		if (vgpu_core_tenant_add(&sim->core, &tenant->core, &limits,
+					 sim->now))
+			return NULL;
+		tenant->sim = sim;
+		tenant->live = true;
+		tenant->hangs = 0;
+		return tenant;
+	}
+	return NULL;
+}
+
+int sim_set(struct sim_tenant *tenant, struct vgpu_limits limits)
+{
+	int err;
+
+	limits = with_defaults(limits);
+	err = vgpu_core_tenant_set(&tenant->core, &limits, tenant->sim->now);
+	if (!err)
+		after_core(tenant->sim);
+	return err;
+}
+
+void sim_destroy(struct sim_tenant *tenant)
+{
+	for_each_worker(worker, tenant->sim)
+		if (worker->tenant == tenant)
+			sim_kill(worker);
+	vgpu_core_tenant_remove(&tenant->core, tenant->sim->now);
+	tenant->live = false;
+	after_core(tenant->sim);
+}
+
+struct sim_worker *sim_spawn(struct sim_tenant *tenant, struct sim_load load)
+{
+	static const struct vgpu_endpoint_ops ops = { .call = on_call };
+	struct sim *sim = tenant->sim;
+	struct sim_worker *worker = sim->workers;
+
+	while (worker->tenant)
+		if (++worker == sim->workers + SIM_WORKERS)
+			return NULL;
+	sim->workers_end = MAX(sim->workers_end, worker + 1);
+	*worker = (struct sim_worker){
+		.tenant = tenant,
+		.load = load,
+		.end = { .ops = &ops, .status = &worker->status },
+		.poll_at = VGPU_FOREVER,
+		.submit_at = after_waking(sim, sim->now),
+	};
+	vgpu_gate_init(&worker->gate, &worker->end);
+	vgpu_core_gate_add(&tenant->core, &worker->core, sim->now);
+	return worker;
+}
+
+void sim_kill(struct sim_worker *worker)
+{
+	struct sim *sim = worker->tenant->sim;
+
+	vgpu_core_gate_remove(&worker->core, sim->now);
+	worker->tenant = NULL;
+	after_core(sim);
+}
+
+void sim_resume(struct sim_worker *worker)
+{
+	worker->stopped = false;
+	worker->poll_at = worker->tenant->sim->now;
+}
+
+static void start_kernel(struct sim *sim, struct sim_worker *worker)
+{
+	uint64_t ns = worker->load.kernel_ns;
+
+	worker->left_ns = sim_random(sim, ns - ns / 10, ns + ns / 10);
+}
+
+static void run_client(struct sim *sim, struct sim_worker *worker)
+{
+	struct sim_tenant *tenant = worker->tenant;
+
+	for (; worker->reaped < worker->finished; worker->reaped++) {
+		vgpu_gate_completed(&worker->gate, worker->load.kernel_ns,
+				    sim->now);
+		tenant->delays[tenant->kernels++ % SIM_DELAYS_MAX] =
+			sim->now - worker->submitted_at;
+		worker->submit_at = MIN(worker->submit_at,
+					sim->now + worker->load.think_ns);
+	}
+	if (worker->submit_at <= sim->now) {
+		worker->submitted = MAX(worker->submitted,
+					worker->reaped + worker->load.depth);
+		worker->submitted_at = sim->now;
+		worker->submit_at = VGPU_FOREVER;
+	}
+}
+
+static void run_worker(struct sim *sim, struct sim_worker *worker)
+{
+	uint64_t next;
+
+	worker->poll_at = VGPU_FOREVER;
+	run_client(sim, worker);
+	while (worker->launched < worker->submitted &&
+	       vgpu_gate_enter(&worker->gate, sim->now)) {
+		vgpu_gate_launched(&worker->gate, worker->load.kernel_ns);
+		if (worker->launched++ == worker->finished) {
+			worker->starts_at = sim->now + LAUNCH_NS;
+			start_kernel(sim, worker);
+		}
+	}
+	next = vgpu_gate_poll(&worker->gate,
+			      worker->launched < worker->submitted, sim->now);
+	worker->poll_at = MIN(worker->poll_at, next);
+}
+
+static bool on_device(const struct sim *sim, const struct sim_worker *worker)
+{
+	return worker->tenant && worker->finished < worker->launched &&
+	       worker->starts_at <= sim->now;
+}
+
+static uint64_t next_event(struct sim *sim, unsigned int sharers)
+{
+	uint64_t next = sim->timer_at;
+
+	for_each_worker(worker, sim) {
+		if (on_device(sim, worker))
+			next = MIN(next, sim->now + worker->left_ns * sharers);
+		else if (worker->tenant && worker->starts_at > sim->now)
+			next = MIN(next, worker->starts_at);
+		if (worker->tenant && !worker->stopped)
+			next = MIN(next,
+				   MIN(worker->poll_at, worker->submit_at));
+	}
+	return MAX(next, sim->now);
+}
+
+/* Kernels that are on the device together each get an equal part of it. */
+static void run_device(struct sim *sim, uint64_t ns, unsigned int sharers)
+{
+	unsigned int served = 0, waiting = 0;
+
+	for_each_worker(worker, sim) {
+		unsigned int bit;
+
+		if (!worker->tenant)
+			continue;
+		bit = 1U << (worker->tenant - sim->tenants);
+		if (!worker->stopped && worker->finished < worker->submitted)
+			waiting |= bit;
+		if (!sharers || !on_device(sim, worker))
+			continue;
+		served |= bit;
+		worker->tenant->work_ns += ns / sharers;
+		worker->left_ns -= ns / sharers;
+		if (!worker->left_ns) {
+			worker->finished++;
+			worker->poll_at = sim->now + ns;
+			start_kernel(sim, worker);
+		}
+	}
+	sim->overlap_ns += served & (served - 1) ? ns : 0;
+	waiting &= ~served;
+	sim_for_each_tenant(tenant, sim) {
+		tenant->stalled_ns = waiting & 1 ? tenant->stalled_ns + ns : 0;
+		tenant->stall_ns = MAX(tenant->stall_ns, tenant->stalled_ns);
+		waiting >>= 1;
+	}
+	sim->now += ns;
+}
+
+static void run_due(struct sim *sim)
+{
+	if (sim->timer_at <= sim->now) {
+		vgpu_core_tick(&sim->core, sim->now);
+		sim->ticks++;
+		after_core(sim);
+	}
+	for_each_worker(worker, sim) {
+		if (worker->tenant && worker->doomed)
+			sim_kill(worker);
+		if (worker->tenant && !worker->stopped &&
+		    MIN(worker->poll_at, worker->submit_at) <= sim->now)
+			run_worker(sim, worker);
+	}
+}
+
+void sim_run(struct sim *sim, uint64_t ns)
+{
+	uint64_t end = sim->now + ns;
+
+	while (sim->now < end) {
+		unsigned int sharers = 0;
+		uint64_t next;
+
+		for_each_worker(worker, sim)
+			sharers += on_device(sim, worker);
+		next = next_event(sim, sharers);
+		run_device(sim, MIN(next, end) - sim->now, sharers);
+		run_due(sim);
+	}
+}
+
+void sim_measure(struct sim *sim, uint64_t ns)
+{
+	sim_for_each_tenant(tenant, sim) {
+		tenant->work_ns = 0;
+		tenant->stall_ns = 0;
+		tenant->stalled_ns = 0;
+		tenant->kernels = 0;
+	}
+	sim->ticks = 0;
+	sim->publications = 0;
+	sim->overlap_ns = 0;
+	sim->measured_ns = ns;
+	sim_run(sim, ns);
+}
+
+double sim_percent(const struct sim_tenant *tenant)
+{
+	return 100.0 * tenant->work_ns / tenant->sim->measured_ns;
+}
+
+static int compare_delays(const void *a, const void *b)
+{
+	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+
+	return (x > y) - (x < y);
+}
+
+uint64_t sim_delay(struct sim_tenant *tenant, double quantile)
+{
+	size_t count = MIN(tenant->kernels, SIM_DELAYS_MAX);
+
+	sim_expect(tenant->sim, count);
+	qsort(tenant->delays, count, sizeof(uint64_t), compare_delays);
+	return tenant->delays[(size_t)((count - 1) * quantile)];
+}
+
+static uint64_t first_seed = 1, seed_count;
+
+void sim_try_seeds(void **state)
+{
+	void (*property)(struct sim * sim) = *state;
+	static const struct vgpu_core_ops ops = { on_publish, on_hung };
+	const struct vgpu_core_config config = { .memory_bytes = SIM_MEMORY,
+						 .hang_ms = 5000 };
+	static struct sim sim;
+
+	for (uint64_t i = 0; i < seed_count; i++) {
+		sim = (struct sim){ .seed = first_seed + i,
+				    .random = first_seed + i,
+				    .timer_at = VGPU_FOREVER,
+				    .workers_end = sim.workers };
+		/* From a machine that has just booted to one that never does. */
+		sim.now = sim_random_scale(&sim, 1, 1ULL << 60);
+		vgpu_core_init(&sim.core, &ops, &config);
+		property(&sim);
+		sim_for_each_tenant(tenant, &sim)
+			if (tenant->live)
+				sim_destroy(tenant);
+		sim_check_empty(&sim);
+	}
+}
+
+int sim_main(const struct CMUnitTest *tests, size_t count, unsigned int seeds)
+{
+	char *text = getenv("VGPU_TEST_SEED");
+
+	seed_count = seeds;
+	if (text) {
+		first_seed = strtoull(text, &text, 10);
+		seed_count = *text == '+' ? strtoull(text + 1, &text, 10) : 1;
+		if (*text || !seed_count)
+			errx(2, "VGPU_TEST_SEED takes SEED or FIRST+COUNT");
+	}
+	return _cmocka_run_group_tests("core", tests, count, NULL, NULL);
+}

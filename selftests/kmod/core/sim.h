@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The real core and the real gate, between mock clients and a mock device, on a
+ * clock that jumps from one event to the next. A seed decides everything.
+ */
+#ifndef VGPU_SIM_H
+#define VGPU_SIM_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "kmod/core/core.h"
+#include "libvgpu/gate/gate.h"
+
+#define US NSEC_PER_USEC
+#define MS NSEC_PER_MSEC
+#define SECOND NSEC_PER_SEC
+
+#define SIM_TENANTS 16
+#define SIM_WORKERS 32
+#define SIM_DELAYS_MAX 16384
+#define SIM_MEMORY (64 * GIB)
+#define SIM_ENDLESS (100000 * SECOND)
+
+#define sim_for_each_tenant(tenant, sim)                 \
+	for (struct sim_tenant *tenant = (sim)->tenants; \
+	     tenant < (sim)->tenants + SIM_TENANTS; tenant++)
+
+/* What a client does. */
+struct sim_load {
+	uint64_t kernel_ns; /* give or take a tenth */
+	unsigned int depth; /* kernels that it keeps submitted */
+	uint64_t think_ns; /* from the end of a kernel to the next submission */
+};
+
+struct sim_tenant {
+	struct vgpu_core_tenant core;
+	struct sim *sim;
+	bool live;
+	unsigned int hangs;
+
+	/* As the device saw them, since sim_measure() began */
+	uint64_t work_ns;
+	uint64_t stall_ns; /* the longest that it had work and none ran */
+	uint64_t stalled_ns;
+	uint64_t delays[SIM_DELAYS_MAX]; /* from submission to the result */
+	size_t kernels;
+};
+
+struct sim_worker {
+	struct sim_tenant *tenant; /* NULL while the slot is free */
+	struct sim_load load;
+	bool stopped; /* as by SIGSTOP */
+	bool doomed;
+
+	struct vgpu_core_gate core;
+	struct vgpu_status status;
+	struct vgpu_endpoint end;
+	struct vgpu_gate gate;
+	uint64_t poll_at;
+	uint64_t submit_at;
+	uint64_t submitted_at;
+
+	/* Kernels so far; each count is at most the one before it */
+	uint64_t submitted, launched, finished, reaped;
+	uint64_t starts_at;
+	uint64_t left_ns; /* of the one that runs */
+};
+
+struct sim {
+	uint64_t seed;
+	uint64_t random;
+	uint64_t now;
+	uint64_t measured_ns;
+	uint64_t timer_at;
+	uint64_t ticks, publications;
+	uint64_t overlap_ns; /* several tenants were on the device */
+	struct vgpu_core core;
+	struct sim_tenant tenants[SIM_TENANTS];
+	struct sim_worker workers[SIM_WORKERS];
+	struct sim_worker *workers_end; /* past every slot ever used */
+};
+
+#define sim_expect(sim, condition)                                           \
+	do {                                                                 \
+		if (!(condition))                                            \
+			sim_fail(sim, __FILE__, __LINE__, "%s", #condition); \
+	} while (0)
+#define sim_expect_within(sim, value, least, most) \
+	sim_check_range(sim, __FILE__, __LINE__, #value, value, least, most)
+
+void sim_fail(const struct sim *sim, const char *file, int line,
+	      const char *format, ...) VGPU_PRINTF(4, 5);
+void sim_check_range(const struct sim *sim, const char *file, int line,
+		     const char *what, double value, double least, double most);
+
+/* Runs a function on a new device for each seed, and then looks for leaks. */
+#define SIM_PROPERTY(function)                                 \
+	{                                                      \
+		.name = #function, .test_func = sim_try_seeds, \
+		.initial_state = (function)                    \
+	}
+
+void sim_try_seeds(void **state);
+int sim_main(const struct CMUnitTest *tests, size_t count, unsigned int seeds);
+
+uint64_t sim_random(struct sim *sim, uint64_t least, uint64_t most);
+/* Small values are as likely as large ones, order by order of magnitude. */
+uint64_t sim_random_scale(struct sim *sim, uint64_t least, uint64_t most);
+
+/* Memory and weight default to 1 GiB and 100. NULL if there is no room. */
+struct sim_tenant *sim_create(struct sim *sim, struct vgpu_limits limits);
+int sim_set(struct sim_tenant *tenant, struct vgpu_limits limits);
+void sim_destroy(struct sim_tenant *tenant);
+struct sim_worker *sim_spawn(struct sim_tenant *tenant, struct sim_load load);
+void sim_kill(struct sim_worker *worker);
+void sim_resume(struct sim_worker *worker);
+int sim_report(struct sim_worker *worker, const struct vgpu_report *report);
+
+void sim_run(struct sim *sim, uint64_t ns);
+/* Forgets the figures so far, and runs. */
+void sim_measure(struct sim *sim, uint64_t ns);
+/* Its work, as a percentage of the time measured. */
+double sim_percent(const struct sim_tenant *tenant);
+uint64_t sim_delay(struct sim_tenant *tenant, double quantile);
+
+/* invariants.c */
+void sim_check_invariants(struct sim *sim);
+void sim_check_empty(struct sim *sim);
+/* Returns the number of nodes. */
+size_t sim_check_heap(const struct vgpu_heap *heap);
+
+#endif

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+/* Admission, the memory quota and the bandwidth limit. */
+#include <errno.h>
+#include <string.h>
+
+#include "selftests/kmod/core/sim.h"
+
+#define MEMORY(bytes) ((struct vgpu_limits){ .memory_bytes = (bytes) })
+
+static struct vgpu_core_gate *add_gate(struct sim_tenant *tenant)
+{
+	return &sim_spawn(tenant, (struct sim_load){})->core;
+}
+
+static void names_are_safe_as_file_names(struct sim *sim)
+{
+	static const char *const bad[] = { "",	  ".",	     "..",  "-a",
+					   "a/b", "a b",     "a:b", "a,b",
+					   "a\n", "\xc3\xa9" };
+	char longest[VGPU_NAME_SIZE + 1] = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_false(vgpu_core_name_valid(bad[i]));
+	assert_true(vgpu_core_name_valid("0a.B_c-d"));
+	memset(longest, 'a', VGPU_NAME_SIZE - 1);
+	assert_true(vgpu_core_name_valid(longest));
+	longest[VGPU_NAME_SIZE - 1] = 'a';
+	assert_false(vgpu_core_name_valid(longest));
+}
+
+static void bad_limits_change_nothing(struct sim *sim)
+{
+	struct sim_tenant *tenant = sim_create(sim, MEMORY(GIB));
+	const struct vgpu_limits bad[] = {
+		{ .weight = VGPU_WEIGHT_MAX + 1 },
+		{ .cap_percent = 101 },
+		{ .priority = VGPU_PRIORITY_HIGH + 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		assert_null(sim_create(sim, bad[i]));
+		assert_int_equal(sim_set(tenant, bad[i]), -EINVAL);
+	}
+	assert_int_equal(sim_set(tenant, MEMORY(UINT64_MAX)), -ENOSPC);
+	assert_int_equal(vgpu_core_free_bytes(&sim->core), SIM_MEMORY - GIB);
+}
+
+static void as_many_fit_as_were_promised(struct sim *sim)
+{
+	struct vgpu_limits limits = {
+		.memory_bytes = sim_random(sim, 5 * GIB, SIM_MEMORY + GIB),
+		.weight = 1,
+	};
+	uint32_t promised = vgpu_core_available(&sim->core, &limits);
+
+	assert_int_equal(promised, SIM_MEMORY / limits.memory_bytes);
+	while (promised--)
+		assert_non_null(sim_create(sim, limits));
+	assert_null(sim_create(sim, limits));
+}
+
+static void a_lowered_quota_loses_nothing(struct sim *sim)
+{
+	struct sim_tenant *tenant = sim_create(sim, MEMORY(SIM_MEMORY));
+	struct vgpu_core_gate *a = add_gate(tenant), *b = add_gate(tenant);
+
+	assert_int_equal(vgpu_core_charge_memory(a, 40 * GIB), 0);
+	assert_int_equal(sim_set(tenant, MEMORY(GIB)), 0);
+	assert_int_equal(vgpu_core_charge_memory(b, 1), -EDQUOT);
+	assert_int_equal(vgpu_core_uncharge_memory(b, 1), -EINVAL);
+	assert_null(sim_create(sim, MEMORY(25 * GIB)));
+
+	sim_kill(&sim->workers[0]);
+	assert_int_equal(vgpu_core_charge_memory(b, GIB), 0);
+	assert_non_null(sim_create(sim, MEMORY(63 * GIB)));
+}
+
+/* Copies for a minute, and returns the bytes per second. */
+static double copy_rate(struct sim *sim, struct vgpu_core_gate *gate,
+			uint64_t most_bytes, double link_rate)
+{
+	uint64_t start = sim->now, total = 0;
+
+	while (sim->now < start + 60 * SECOND) {
+		uint64_t bytes = sim_random(sim, most_bytes / 2, most_bytes);
+
+		sim->now += vgpu_core_charge_copy(gate, bytes, sim->now);
+		sim->now += (uint64_t)(bytes / link_rate * SECOND);
+		total += bytes;
+	}
+	return (double)total * SECOND / (sim->now - start);
+}
+
+static void the_bandwidth_limit_holds(struct sim *sim)
+{
+	uint64_t rate = sim_random_scale(sim, MIB, 64 * GIB);
+	struct sim_tenant *tenant =
+		sim_create(sim, (struct vgpu_limits){ .bandwidth = rate });
+	struct vgpu_core_gate *gate = add_gate(tenant);
+	uint64_t most = sim_random_scale(sim, rate / 1000, rate);
+	double link = (double)rate * sim_random_scale(sim, 2, 100);
+
+	assert_true(gate->page.flags & VGPU_LEASE_METER_COPIES);
+	sim->now += 3600 * SECOND;
+	sim_expect_within(sim, copy_rate(sim, gate, most, link) / rate, 0.97,
+			  1.01);
+
+	assert_true(vgpu_core_charge_copy(gate, UINT64_MAX, sim->now) > SECOND);
+	assert_int_equal(sim_set(tenant, (struct vgpu_limits){}), 0);
+	assert_false(gate->page.flags & VGPU_LEASE_METER_COPIES);
+	assert_int_equal(vgpu_core_charge_copy(gate, GIB, sim->now), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SIM_PROPERTY(names_are_safe_as_file_names),
+		SIM_PROPERTY(bad_limits_change_nothing),
+		SIM_PROPERTY(as_many_fit_as_were_promised),
+		SIM_PROPERTY(a_lowered_quota_loses_nothing),
+		SIM_PROPERTY(the_bandwidth_limit_holds),
+	};
+
+	return sim_main(tests, ARRAY_SIZE(tests), 50);
+}

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+/* Any order of operations and lies. The simulator checks after every call. */
+#include <errno.h>
+
+#include "selftests/kmod/core/sim.h"
+
+static struct vgpu_limits any_limits(struct sim *sim)
+{
+	return (struct vgpu_limits){
+		.memory_bytes = sim_random_scale(sim, MIB, 32 * GIB),
+		.bandwidth = sim_random(sim, 0, 1) * sim_random(sim, 1, GIB),
+		.weight = sim_random_scale(sim, 1, VGPU_WEIGHT_MAX),
+		.cap_percent = sim_random(sim, 0, 1) * sim_random(sim, 1, 100),
+		.priority = sim_random(sim, 0, VGPU_PRIORITY_HIGH),
+	};
+}
+
+static struct sim_load any_load(struct sim *sim)
+{
+	return (struct sim_load){
+		.kernel_ns = sim_random(sim, 0, 20) ?
+				     sim_random_scale(sim, 200 * US, SECOND) :
+				     SIM_ENDLESS,
+		.depth = sim_random_scale(sim, 1, 32),
+		.think_ns = sim_random_scale(sim, US, SECOND),
+	};
+}
+
+static void lie(struct sim *sim, struct sim_worker *worker)
+{
+	const struct vgpu_lease *page = &worker->status.lease;
+	uint64_t generations[] = { 0, page->generation, page->revoked,
+				   page->generation + 1, UINT64_MAX };
+	struct vgpu_report report = {
+		.generation = generations[sim_random(sim, 0, 4)],
+		.copied_bytes = sim_random(sim, 0, UINT64_MAX),
+		.report = sim_random(sim, 0, VGPU_GATE_DRAINED_WANT + 1),
+		.flags = !sim_random(sim, 0, 20),
+	};
+	bool valid = !report.flags && report.report <= VGPU_GATE_DRAINED_WANT;
+
+	sim_expect(sim, sim_report(worker, &report) == (valid ? 0 : -EINVAL));
+}
+
+static void use_memory(struct sim *sim, struct sim_worker *worker)
+{
+	const struct vgpu_core_tenant *tenant = &worker->tenant->core;
+	uint64_t bytes = sim_random(sim, 0, 9) ?
+				 sim_random_scale(sim, 1, 32 * GIB) :
+				 UINT64_MAX - sim_random(sim, 0, GIB);
+	bool held = bytes <= worker->core.memory_bytes;
+	bool fits = (__uint128_t)tenant->usage.memory_bytes + bytes <=
+		    tenant->limits.memory_bytes;
+
+	if (sim_random(sim, 0, 2))
+		sim_expect(sim, vgpu_core_charge_memory(&worker->core, bytes) ==
+					(fits ? 0 : -EDQUOT));
+	else
+		sim_expect(sim,
+			   vgpu_core_uncharge_memory(&worker->core, bytes) ==
+				   (held ? 0 : -EINVAL));
+}
+
+static void disturb_tenant(struct sim *sim, struct sim_tenant *tenant)
+{
+	uint64_t choice = sim_random(sim, 0, 9);
+
+	if (!tenant->live)
+		sim_create(sim, any_limits(sim));
+	else if (choice < 1)
+		sim_destroy(tenant);
+	else if (choice < 6)
+		sim_set(tenant, any_limits(sim));
+	else
+		sim_spawn(tenant, any_load(sim));
+}
+
+static void disturb_worker(struct sim *sim, struct sim_worker *worker)
+{
+	uint64_t choice = sim_random(sim, 0, 9);
+
+	if (choice < 1)
+		sim_kill(worker);
+	else if (choice < 2)
+		worker->stopped = true;
+	else if (choice < 4)
+		sim_resume(worker);
+	else if (choice < 7)
+		use_memory(sim, worker);
+	else
+		lie(sim, worker);
+}
+
+/* Leaves the first @spared tenants and workers alone. */
+static void disturb(struct sim *sim, unsigned int spared)
+{
+	for (int step = 0; step < 500; step++) {
+		struct sim_worker *worker =
+			&sim->workers[sim_random(sim, spared, 11)];
+
+		if (worker->tenant && sim_random(sim, 0, 2))
+			disturb_worker(sim, worker);
+		else
+			disturb_tenant(
+				sim, &sim->tenants[sim_random(sim, spared, 5)]);
+		if (sim_random(sim, 0, 1))
+			sim_run(sim, sim_random_scale(sim, 1, 200 * MS));
+	}
+}
+
+static void shares_converge_after_any_history(struct sim *sim)
+{
+	const struct sim_load load = { 4 * MS, 8 };
+	unsigned int sum = 0;
+
+	disturb(sim, 0);
+	for (int i = 0; i < SIM_WORKERS; i++)
+		if (sim->workers[i].tenant)
+			sim_kill(&sim->workers[i]);
+	sim_for_each_tenant(tenant, sim) {
+		struct vgpu_limits limits = { .memory_bytes = 1,
+					      .weight = sim_random(sim, 2, 6) };
+
+		if (!tenant->live)
+			continue;
+		sim_expect(sim, !tenant->core.usage.memory_bytes);
+		sim_expect(sim, !sim_set(tenant, limits));
+		sim_spawn(tenant, load);
+		sum += limits.weight;
+	}
+
+	/* Long enough for the lightest to work the greatest debt off. */
+	sim_run(sim, 60 * SECOND);
+	sim_measure(sim, 3 * SECOND);
+	sim_for_each_tenant(tenant, sim) {
+		if (tenant->live)
+			sim_expect_within(
+				sim,
+				sim_percent(tenant) -
+					100.0 * tenant->core.limits.weight /
+						sum,
+				-2, 2);
+	}
+}
+
+static void a_bystander_is_never_starved_or_blamed(struct sim *sim)
+{
+	struct sim_tenant *bystander = sim_create(
+		sim, (struct vgpu_limits){ .weight = VGPU_WEIGHT_MAX,
+					   .priority = VGPU_PRIORITY_HIGH });
+
+	sim_spawn(bystander, (struct sim_load){ MS, 4 });
+	disturb(sim, 1);
+	sim_expect(sim, !bystander->hangs);
+	/* Each of five neighbours may run its grace out, one after another. */
+	sim_expect_within(sim, bystander->stall_ns / 1e6, 0, 5 * 60);
+}
+
+/* A liar launches nothing here: the question is how long it holds the lease. */
+static void lying_gains_no_time(struct sim *sim)
+{
+	struct sim_tenant *honest = sim_create(sim, (struct vgpu_limits){});
+	struct sim_tenant *liar = sim_create(sim, (struct vgpu_limits){});
+	uint64_t pace = sim_random_scale(sim, 200 * US, 100 * MS);
+	uint64_t gates = sim_random_scale(sim, 1, 8), start = sim->now;
+
+	sim_spawn(honest, (struct sim_load){ MS, 8 });
+	while (sim->now < start + 10 * SECOND) {
+		struct sim_worker *worker =
+			&sim->workers[sim_random(sim, 1, gates)];
+
+		if (!worker->tenant)
+			sim_spawn(liar, (struct sim_load){})->stopped = true;
+		else if (sim_random(sim, 0, 30))
+			lie(sim, worker);
+		else
+			sim_kill(worker);
+		sim_run(sim, sim_random(sim, 0, pace));
+	}
+	sim->measured_ns = sim->now - start;
+	sim_expect_within(sim, sim_percent(honest), 47, 100);
+	/* At worst: the credit of a brief absence, and then a whole grace. */
+	sim_expect_within(sim, honest->stall_ns / 1e6, 0, 100);
+}
+
+/* Answers every revoke as late as it may, and claims to have been idle. */
+static void stalling_while_idle_gains_no_time(struct sim *sim)
+{
+	struct sim_tenant *honest = sim_create(sim, (struct vgpu_limits){});
+	struct sim_worker *liar = sim_spawn(
+		sim_create(sim, (struct vgpu_limits){}), (struct sim_load){});
+	const struct vgpu_lease *page = &liar->status.lease;
+	uint64_t start = sim->now;
+
+	liar->stopped = true;
+	sim_spawn(honest, (struct sim_load){ MS, 8 });
+	while (sim->now < start + 5 * SECOND) {
+		struct vgpu_report report = { .generation = page->revoked,
+					      .report =
+						      VGPU_GATE_DRAINED_WANT };
+
+		sim_report(liar, &report);
+		while (!page->generation)
+			sim_run(sim, 100 * US);
+		report.report = VGPU_GATE_IDLE;
+		sim_report(liar, &report);
+		sim_run(sim, sim_random(sim, 30 * MS, 45 * MS));
+	}
+	sim->measured_ns = sim->now - start;
+	sim_expect_within(sim, sim_percent(honest), 47, 100);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SIM_PROPERTY(shares_converge_after_any_history),
+		SIM_PROPERTY(a_bystander_is_never_starved_or_blamed),
+		SIM_PROPERTY(lying_gains_no_time),
+		SIM_PROPERTY(stalling_while_idle_gains_no_time),
+	};
+
+	return sim_main(tests, ARRAY_SIZE(tests), 100);
+}

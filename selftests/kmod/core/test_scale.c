@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+/* The heap, and the cost of a decision among many vGPUs. */
+#include <stdio.h>
+#include <string.h>
+
+#include "selftests/kmod/core/sim.h"
+
+#define TENANTS_MAX 4096
+
+static struct slot {
+	struct vgpu_core_tenant tenant;
+	struct vgpu_core_gate gate;
+} slots[TENANTS_MAX], before[TENANTS_MAX];
+
+static void the_heap_keeps_order_and_shape(struct sim *sim)
+{
+	uint64_t base = sim->seed % 2 ? -500ULL :
+					sim_random(sim, 0, UINT64_MAX);
+	struct vgpu_heap_node nodes[100] = {};
+	struct vgpu_heap heap = {};
+	size_t count = 0;
+
+	for (int i = 0; i < 2000; i++) {
+		struct vgpu_heap_node *node = &nodes[sim_random(sim, 0, 99)];
+
+		if (node->rank) {
+			vgpu_heap_remove(&heap, node);
+			count--;
+		} else {
+			vgpu_heap_add(&heap, node,
+				      base + sim_random(sim, 0, 1000));
+			count++;
+		}
+		assert_int_equal(sim_check_heap(&heap), count);
+	}
+}
+
+static void ignore_lease(struct vgpu_core_gate *gate,
+			 const struct vgpu_lease *lease)
+{
+}
+
+static void fill(struct sim *sim, struct vgpu_core *core, unsigned int count)
+{
+	static const struct vgpu_core_ops ops = { .publish = ignore_lease };
+	const struct vgpu_core_config config = { count, count };
+	const struct vgpu_report want = { .report = VGPU_GATE_WANT };
+
+	vgpu_core_init(core, &ops, &config);
+	for (struct slot *slot = slots; slot < slots + count; slot++) {
+		struct vgpu_limits limits = {
+			.memory_bytes = 1, .weight = sim_random(sim, 1, 99)
+		};
+
+		assert_false(
+			vgpu_core_tenant_add(core, &slot->tenant, &limits, 0));
+		vgpu_core_gate_add(&slot->tenant, &slot->gate, 0);
+		vgpu_core_gate_report(&slot->gate, &want, 0);
+	}
+}
+
+static void hand_over(struct vgpu_core *core)
+{
+	struct vgpu_core_gate *gate = core->holder->gates;
+	struct vgpu_report report = { .generation = gate->page.generation,
+				      .report = VGPU_GATE_DRAINED_WANT };
+
+	while (gate->page.generation)
+		vgpu_core_tick(core, vgpu_core_deadline(core));
+	vgpu_core_gate_report(gate, &report, core->now);
+}
+
+static unsigned int count_touched(struct vgpu_core *core, unsigned int count)
+{
+	const unsigned char *old = (void *)before, *new = (void *)slots;
+	unsigned int touched = 0;
+
+	memcpy(before, slots, count * sizeof(*slots));
+	hand_over(core);
+	for (size_t at = 0; at < count * sizeof(*slots); at += sizeof(*slots))
+		touched += !!memcmp(old + at, new + at, sizeof(*slots));
+	return touched;
+}
+
+/* Judged by the vGPUs that it writes to. The time is only for the reader. */
+static void a_decision_costs_log_n(struct sim *sim)
+{
+	for (unsigned int bits = 4; bits <= 12; bits += 4) {
+		unsigned int count = 1U << bits, most = 0;
+		struct vgpu_core core;
+		uint64_t ns;
+
+		fill(sim, &core, count);
+		ns = vgpu_now_ns();
+		for (int i = 0; i < 100000; i++)
+			hand_over(&core);
+		ns = (vgpu_now_ns() - ns) / 100000;
+		for (int i = 0; i < 200; i++) {
+			unsigned int touched = count_touched(&core, count);
+
+			most = MAX(most, touched);
+		}
+		printf("# %4u vGPUs: a hand-over takes %.0f ns, and touches at most %u\n",
+		       count, (double)ns, most);
+		sim_expect_within(sim, most, 2, 3 * bits);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SIM_PROPERTY(the_heap_keeps_order_and_shape),
+		SIM_PROPERTY(a_decision_costs_log_n),
+	};
+
+	return sim_main(tests, ARRAY_SIZE(tests), 2);
+}
