@@ -179,8 +179,8 @@ static void lying_gains_no_time(struct sim *sim)
 	}
 	sim->measured_ns = sim->now - start;
 	sim_expect_within(sim, sim_percent(honest), 47, 100);
-	/* At worst: the credit of a brief absence, and then a whole grace. */
-	sim_expect_within(sim, honest->stall_ns / 1e6, 0, 100);
+	/* At worst: an absence's credit, our own last drain, and a grace. */
+	sim_expect_within(sim, honest->stall_ns / 1e6, 0, 50 + 25 + 40);
 }
 
 /* Answers every revoke as late as it may, and claims to have been idle. */
