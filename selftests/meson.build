@@ -16,3 +16,4 @@ endif
 
 subdir('bench')
 subdir('kmod/core')
+subdir('tenants')

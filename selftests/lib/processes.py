@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+"""What /proc says about a process and those that it started."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Iterable
+
+
+def everyone() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def command_line(pid: int) -> list[str]:
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        text = Path(f"/proc/{pid}/cmdline").read_text(errors="replace")
+        return text.split("\0")[:-1]
+    return []
+
+
+def status(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat from the state on; none once it is gone."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        text = Path(f"/proc/{pid}/stat").read_text(errors="replace")
+        return text.rpartition(")")[2].split()
+    return []
+
+
+def running(pid: int) -> bool:
+    return status(pid)[:1] not in ([], ["Z"])
+
+
+def descendants(root: int) -> list[int]:
+    children: dict[int, list[int]] = {}
+    for pid in everyone():
+        if fields := status(pid):
+            children.setdefault(int(fields[1]), []).append(pid)
+    family = [root]
+    for pid in family:
+        family += children.get(pid, [])
+    return family[1:]
+
+
+def cpu_seconds(pids: Iterable[int]) -> float:
+    ticks = sum(int(field) for pid in pids for field in status(pid)[11:13])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def resident_bytes(pids: Iterable[int]) -> int:
+    pages = sum(int(field) for pid in pids for field in status(pid)[21:22])
+    return pages * os.sysconf("SC_PAGE_SIZE")
