@@ -22,7 +22,7 @@ install: all
 clean:
 	rm -rf $(BUILD)/user $(STAGE)
 
-.PHONY: configure check lint format
+.PHONY: configure check lint format bench bench-tree
 
 # Meson leaves out what needs a package that was missing when it last looked.
 configure: $(BUILD)/user/build.ninja
@@ -38,6 +38,12 @@ check: prepare-check
 
 lint: prepare-lint
 	@BUILD=$(BUILD) scripts/lint
+
+bench: prepare-bench
+	@VGPU_TEST_BUILD=$(BUILD) selftests/bench/run $(BENCH)
+
+bench-tree: prepare-bench
+	@BUILD=$(BUILD) scripts/pack-bench
 
 format:
 	git ls-files -co --exclude-standard '*.[ch]' | xargs clang-format -i

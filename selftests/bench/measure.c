@@ -12,15 +12,24 @@
 #define BURST_LAUNCHES 1000
 #define COPY_BYTES (256 * MIB)
 #define COPY_ROUNDS 5
+#define OBJECTS_MAX 10000
+#define OBJECT_ROUNDS 21
 
 static const char usage[] =
-	"usage: vgpu-measure launch|copy|start [PLATFORM:DEVICE]\n"
+	"usage: vgpu-measure WHAT [PLATFORM:DEVICE]\n"
 	"\n"
-	"  launch  launch-and-wait, launches per second, and the caller's time for each\n"
-	"  copy    pinned and pageable copies of 256 MiB, both ways\n"
-	"  start   the time from the first OpenCL call to the first result\n";
+	"  launch   launch-and-wait, launches per second, and the caller's time for each\n"
+	"  copy     pinned and pageable copies of 256 MiB, both ways\n"
+	"  start    the time from the first OpenCL call to the first result\n"
+	"  objects  the cost of calls among 1,000 and 10,000 live objects\n"
+	"  idle     pause after a launch\n"
+	"  churn    pause before and after a million launches with events\n"
+	"\n"
+	"To pause, it prints \"pause\" and waits for a line on standard input.\n";
 
 static const char source[] = "kernel void count(global uint *n) { (*n)++; }\n";
+
+static uint64_t started_ns;
 
 /* A kernel that does next to nothing, but leaves proof that it ran. */
 struct counter {
@@ -57,12 +66,12 @@ static void counter_init(struct counter *counter, struct device *device)
 			     &counter->buffer));
 }
 
-static void counter_launch(struct counter *counter)
+static void counter_launch(struct counter *counter, cl_event *event)
 {
 	size_t one = 1;
 
 	CHECK(clEnqueueNDRangeKernel(counter->device->queue, counter->kernel, 1,
-				     NULL, &one, &one, 0, NULL, NULL));
+				     NULL, &one, &one, 0, NULL, event));
 	counter->launched++;
 }
 
@@ -94,7 +103,7 @@ static size_t sample_bursts(struct counter *counter, int launches,
 	do {
 		start = vgpu_now_ns();
 		for (int i = 0; i < launches; i++)
-			counter_launch(counter);
+			counter_launch(counter, NULL);
 		queued_us[count] = (vgpu_now_ns() - start) / 1e3 / launches;
 		CHECK(clFinish(counter->device->queue));
 		done_us[count] = (vgpu_now_ns() - start) / 1e3 / launches;
@@ -110,7 +119,7 @@ static void measure_launch(struct device *device)
 
 	counter_init(&counter, device);
 	for (int i = 0; i < BURST_LAUNCHES; i++)
-		counter_launch(&counter);
+		counter_launch(&counter, NULL);
 	counter_verify(&counter);
 
 	count = sample_bursts(&counter, 1, queued_us, done_us);
@@ -180,37 +189,133 @@ static void measure_copy(struct device *device)
 	CHECK(clReleaseMemObject(pinned));
 }
 
-static void measure_start(struct device *device, uint64_t start)
+static void measure_start(struct device *device)
 {
 	struct counter counter;
 
 	counter_init(&counter, device);
-	counter_launch(&counter);
+	counter_launch(&counter, NULL);
 	counter_verify(&counter);
-	printf("first_result_ms %f\n", (vgpu_now_ns() - start) / 1e6);
+	printf("first_result_ms %f\n", (vgpu_now_ns() - started_ns) / 1e6);
+	counter_uninit(&counter);
+}
+
+/* Replaces buffers and events all over a set of @count of each. */
+static double time_replacing(struct counter *counter, cl_mem *buffers,
+			     cl_event *events, size_t count)
+{
+	double us[OBJECT_ROUNDS];
+	size_t at = 0;
+
+	for (int round = 0; round < OBJECT_ROUNDS; round++) {
+		uint64_t start = vgpu_now_ns();
+
+		for (int i = 0; i < BURST_LAUNCHES / 4; i++) {
+			at = (at + 7919) % count;
+			CHECK(clReleaseMemObject(buffers[at]));
+			CHECK(clReleaseEvent(events[at]));
+			buffers[at] = device_buffer(counter->device, 0, 64);
+			counter_launch(counter, &events[at]);
+		}
+		CHECK(clFinish(counter->device->queue));
+		us[round] = (vgpu_now_ns() - start) / 1e3 * 4 / BURST_LAUNCHES;
+	}
+	return quantile(us, OBJECT_ROUNDS, 0.5);
+}
+
+static void measure_objects(struct device *device)
+{
+	static cl_mem buffers[OBJECTS_MAX / 2];
+	static cl_event events[OBJECTS_MAX / 2];
+	struct counter counter;
+	size_t count = 0;
+
+	counter_init(&counter, device);
+	for (size_t live = 1000; live <= OBJECTS_MAX; live *= 10) {
+		for (; count < live / 2; count++) {
+			buffers[count] = device_buffer(device, 0, 64);
+			counter_launch(&counter, &events[count]);
+		}
+		counter_verify(&counter);
+		printf("among_%zu_us %f\n", live,
+		       time_replacing(&counter, buffers, events, count));
+	}
+	counter_verify(&counter);
+	while (count--) {
+		CHECK(clReleaseMemObject(buffers[count]));
+		CHECK(clReleaseEvent(events[count]));
+	}
+	counter_uninit(&counter);
+}
+
+/* Lets the parent look at this process, and at its worker, from outside. */
+static void pause_for_parent(void)
+{
+	puts("pause");
+	fflush(stdout);
+	if (getchar() == EOF)
+		errx(1, "standard input ended during a pause");
+}
+
+static void churn(struct counter *counter, int bursts)
+{
+	cl_event events[BURST_LAUNCHES];
+
+	while (bursts--) {
+		for (int i = 0; i < BURST_LAUNCHES; i++)
+			counter_launch(counter, &events[i]);
+		CHECK(clWaitForEvents(1, &events[BURST_LAUNCHES - 1]));
+		for (int i = 0; i < BURST_LAUNCHES; i++)
+			CHECK(clReleaseEvent(events[i]));
+	}
+	counter_verify(counter);
+}
+
+static void measure_idle(struct device *device)
+{
+	struct counter counter;
+
+	counter_init(&counter, device);
+	churn(&counter, 1);
+	pause_for_parent();
+	counter_uninit(&counter);
+}
+
+static void measure_churn(struct device *device)
+{
+	struct counter counter;
+
+	counter_init(&counter, device);
+	churn(&counter, 50);
+	pause_for_parent();
+	churn(&counter, 1000000 / BURST_LAUNCHES);
+	pause_for_parent();
 	counter_uninit(&counter);
 }
 
 int main(int argc, char **argv)
 {
+	static const struct {
+		const char *name;
+		void (*measure)(struct device *device);
+	} known[] = {
+		{ "launch", measure_launch }, { "copy", measure_copy },
+		{ "start", measure_start },   { "objects", measure_objects },
+		{ "idle", measure_idle },     { "churn", measure_churn },
+	};
 	const char *what = argc == 2 || argc == 3 ? argv[1] : "";
-	bool launch = !strcmp(what, "launch"), copy = !strcmp(what, "copy");
 	bool help = !strcmp(what, "--help");
-	uint64_t start = vgpu_now_ns();
 	struct device device;
 
-	if (!launch && !copy && strcmp(what, "start") != 0) {
-		fputs(usage, help ? stdout : stderr);
-		return help ? 0 : 2;
+	started_ns = vgpu_now_ns();
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (strcmp(what, known[i].name))
+			continue;
+		device_open(&device, argc == 3 ? argv[2] : "0:0");
+		known[i].measure(&device);
+		device_close(&device);
+		return 0;
 	}
-
-	device_open(&device, argc == 3 ? argv[2] : "0:0");
-	if (launch)
-		measure_launch(&device);
-	else if (copy)
-		measure_copy(&device);
-	else
-		measure_start(&device, start);
-	device_close(&device);
-	return 0;
+	fputs(usage, help ? stdout : stderr);
+	return help ? 0 : 2;
 }

@@ -12,3 +12,9 @@ test_device_dep = declare_dependency(
 
 executable('vgpu-load', 'load.c', dependencies: test_device_dep)
 executable('vgpu-measure', 'measure.c', dependencies: test_device_dep)
+executable('vgpu-gemm', 'gemm.c',
+  dependencies: [
+    test_device_dep,
+    cc.find_library('clblast', required: false, disabler: true),
+  ],
+)

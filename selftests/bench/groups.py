@@ -1,0 +1,214 @@
+# SPDX-License-Identifier: MIT
+"""The benchmarks. Each group measures its baseline again, beside the vGPU."""
+
+import contextlib
+import re
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+from typing import Callable, Iterator, Optional, Sequence
+
+import processes
+from figure import (Figure, Target, at_least, at_most, at_most_plus, under,
+                    within)
+from load import Load, rates
+from rig import COMMAND_SECONDS, Rig, Side, Unavailable
+
+Figures = Iterator[Figure]
+Values = dict[str, float]
+
+CLPEAK_TESTS = {
+    "Global memory bandwidth": ("--global-bandwidth", "GB/s"),
+    "Single-precision compute": ("--compute-sp", "GFLOPS"),
+    "Double-precision compute": ("--compute-dp", "GFLOPS"),
+    "Integer compute": ("--compute-integer", "GIOPS"),
+}
+COPIES = [(kind, way) for kind in ("pinned", "pageable")
+          for way in ("write", "read")]
+SHARE_SECONDS = 4
+IDLE_SECONDS = 2
+
+
+def need(program: str) -> None:
+    if not shutil.which(program):
+        raise Unavailable(f"there is no {program}: run 'make bench'")
+
+
+def on_gpu(rig: Rig, target: Target) -> Optional[Target]:
+    return target if rig.gpu else None
+
+
+def measure(sides: Sequence[Side], *command: str,
+            rounds: int = 1) -> list[Values]:
+    """The sides take turns, so that a drift in speed touches them alike."""
+    runs = [[dict(re.findall(r"(?m)^(\w+) ([\d.]+)$",
+                             side.output(*command, side.place)))
+             for side in sides] for _ in range(rounds)]
+    return [{name: statistics.median(float(run[name]) for run in own)
+             for name in own[0]} for own in zip(*runs)]
+
+
+def clpeak(side: Side, option: str) -> list[float]:
+    platform, device = side.place.split(":")
+    text = side.output("clpeak", "-p", platform, "-d", device, option)
+    return [float(value) for value in
+            re.findall(r"(?m)^ +(?:float|double|int)\d* +: ([\d.]+)$", text)]
+
+
+def compute(rig: Rig) -> Figures:
+    """clpeak: the geometric mean over its vector widths"""
+    need("clpeak")
+    for name, (option, unit) in CLPEAK_TESTS.items():
+        native = clpeak(rig.native, option)
+        if not native and option == "--compute-dp":
+            continue
+        ours = clpeak(rig.vgpu, option)
+        if not native or len(ours) != len(native):
+            raise RuntimeError(f"clpeak {option} gave {len(native)} figures "
+                               f"natively, and {len(ours)} on a vGPU")
+        yield Figure(name.lower(), unit, statistics.geometric_mean(native),
+                     statistics.geometric_mean(ours),
+                     on_gpu(rig, at_least(0.99)))
+
+
+def gemm(rig: Rig) -> Figures:
+    """CLBlast's matrix multiplication"""
+    need("vgpu-gemm")
+    size = "4096" if rig.gpu else "512"
+    native, ours = measure(rig.pair, "vgpu-gemm", size)
+    yield Figure(f"SGEMM, {size} x {size}", "GFLOPS", native["gflops"],
+                 ours["gflops"], on_gpu(rig, at_least(0.99)))
+
+
+def launch(rig: Rig) -> Figures:
+    """a kernel that does next to nothing"""
+    native, ours = measure(rig.pair, "vgpu-measure", "launch", rounds=3)
+    for key, name, unit, target in (
+            ("wait_us", "launch and wait", "us",
+             at_most(1.2 if rig.gpu else 2)),
+            ("wait_p99_us", "launch and wait, p99", "us", None),
+            ("per_second", "launches", "per s", on_gpu(rig, at_least(0.98))),
+            ("caller_us", "the caller's time for each", "us",
+             on_gpu(rig, under(1)))):
+        yield Figure(name, unit, native[key], ours[key], target)
+
+
+def copy(rig: Rig) -> Figures:
+    """256 MiB between host and device"""
+    native, ours = measure(rig.pair, "vgpu-measure", "copy")
+    for kind, way in COPIES:
+        key = f"{kind}_{way}_gbps"
+        yield Figure(f"{kind} {way}", "GB/s", native[key], ours[key],
+                     on_gpu(rig, at_least(0.95 if kind == "pinned" else 1.5)))
+
+
+def start(rig: Rig) -> Figures:
+    """from the first call to the first result, with a warm compiler cache"""
+    measure(rig.pair, "vgpu-measure", "start")
+    native, ours = measure(rig.pair, "vgpu-measure", "start", rounds=3)
+    yield Figure("first result", "ms", native["first_result_ms"],
+                 ours["first_result_ms"], on_gpu(rig, at_most_plus(100)))
+
+
+def compete(sides: Sequence[Side], steps: str) -> list[float]:
+    with contextlib.ExitStack() as stack:
+        loads = [stack.enter_context(Load(side.prefix, "--device", side.place,
+                                          "--steps", steps))
+                 for side in sides]
+        for step in (Load.ready, Load.go):
+            for load in loads:
+                step(load)
+        result = rates(loads, SHARE_SECONDS)
+        for load in loads:
+            load.finish()
+    return result
+
+
+def shares(rig: Rig) -> Figures:
+    """two saturating tenants weighted 3:1, by the work that they get done"""
+    with Load(rig.native.prefix, "--device", rig.native.place) as load:
+        steps = load.ready()
+    alone, = compete([rig.native], steps)
+    native = compete([rig.native] * 2, steps)
+    with rig.weighted(300, 100) as sides:
+        ours = compete(sides, steps)
+    yield Figure("the heavier one's part", "%", 100 * native[0] / sum(native),
+                 100 * ours[0] / sum(ours), within(2 if rig.gpu else 5, 75))
+    yield Figure("both, against one alone natively", "%",
+                 100 * sum(native) / alone, 100 * sum(ours) / alone)
+
+
+def at_pauses(rig: Rig, side: Side, what: str,
+              look: Callable[[list[int]], float]) -> list[float]:
+    """Looks at vgpu-measure and all that serves it, each time it pauses."""
+    seen = []
+    with subprocess.Popen([*side.prefix, "vgpu-measure", what, side.place],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          bufsize=0) as client:
+        assert client.stdin and client.stdout
+        watchdog = threading.Timer(COMMAND_SECONDS, client.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        for line in client.stdout:
+            if line == b"pause\n":
+                servers = [] if side is rig.native else rig.servers()
+                seen.append(look([client.pid, *servers]))
+                client.stdin.write(b"\n")
+    watchdog.cancel()
+    if client.returncode:
+        raise RuntimeError(f"vgpu-measure {what} ended with status "
+                           f"{client.returncode}")
+    return seen
+
+
+def idle(rig: Rig) -> Figures:
+    """a client with a context and no work, its worker and vgpud"""
+    def look(pids: list[int]) -> float:
+        time.sleep(0.5)
+        before = processes.cpu_seconds(pids)
+        time.sleep(IDLE_SECONDS)
+        return 100 * (processes.cpu_seconds(pids) - before) / IDLE_SECONDS
+
+    (native,), (ours,) = (at_pauses(rig, side, "idle", look)
+                          for side in rig.pair)
+    # One tick of the kernel's accounting is half a percent.
+    yield Figure("CPU use", "% of a core", native, ours, at_most_plus(0.5))
+
+
+def memory(rig: Rig) -> Figures:
+    """the client, its worker and vgpud over a million launches and events"""
+    native, ours = (at_pauses(rig, side, "churn", processes.resident_bytes)
+                    for side in rig.pair)
+    yield Figure("growth in resident memory", "MiB",
+                 (native[1] - native[0]) / 2**20, (ours[1] - ours[0]) / 2**20,
+                 at_most_plus(2))
+
+
+def objects(rig: Rig) -> Figures:
+    """replacing a buffer and an event, among many"""
+    native, ours = measure(rig.pair, "vgpu-measure", "objects")
+    few, many = "among_1000_us", "among_10000_us"
+    yield Figure("among 1,000 objects", "us", native[few], ours[few])
+    yield Figure("among 10,000, against that", "x", native[many] / native[few],
+                 ours[many] / ours[few], under(1.2))
+
+
+def remote(rig: Rig) -> Figures:
+    """the baseline here is PoCL-Remote, over loopback"""
+    sides = [rig.remote(), rig.vgpu]
+    peer, ours = measure(sides, "vgpu-measure", "launch")
+    yield Figure("launch and wait", "us", peer["wait_us"], ours["wait_us"],
+                 at_most(1), "pocl-remote")
+    yield Figure("launches", "per s", peer["per_second"], ours["per_second"],
+                 at_least(1), "pocl-remote")
+    peer, ours = measure(sides, "vgpu-measure", "copy")
+    for kind, way in COPIES:
+        key = f"{kind}_{way}_gbps"
+        yield Figure(f"{kind} {way}", "GB/s", peer[key], ours[key],
+                     at_least(1), "pocl-remote")
+
+
+GROUPS = {group.__name__: group for group in (
+    launch, copy, shares, compute, gemm, start, idle, memory, objects, remote)}

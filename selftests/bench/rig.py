@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: MIT
+"""One device, and the ways to reach it that the benchmarks compare."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Iterator, NamedTuple, Sequence
+
+import processes
+from tenant import Tenant, own_daemon
+
+COMMAND_SECONDS = 120
+
+
+class Unavailable(Exception):
+    """This machine cannot run a group."""
+
+
+class Side(NamedTuple):
+    prefix: Sequence[str]
+    place: str = "0:0"  # PLATFORM:DEVICE
+
+    def output(self, *command: str) -> str:
+        result = subprocess.run([*self.prefix, *command], text=True,
+                                errors="replace", capture_output=True,
+                                timeout=COMMAND_SECONDS)
+        if result.returncode:
+            raise RuntimeError(f"'{' '.join(result.args)}' ended with status "
+                               f"{result.returncode}: {result.stderr.strip()}")
+        return result.stdout
+
+
+class Rig:
+    """A vgpud of our own, and one vGPU that has half of the first device."""
+
+    def __init__(self, stack: contextlib.ExitStack) -> None:
+        probe = json.loads(Side([]).output("vgpu-worker", "--probe"))
+        self.device = probe["devices"][0]
+        self.gpu = self.device["kind"] == "gpu"
+        self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        library, platform, index = self.device["id"].rsplit("#", 2)
+        self.native = Side(["env", self.vendors("native", library),
+                            "OCL_ICD_PLATFORM_SORT=none"],
+                           f"{platform}:{index}")
+        os.environ.pop("OCL_ICD_FILENAMES", None)
+        self.daemon = stack.enter_context(own_daemon())
+        self.vgpu = Side(stack.enter_context(
+            Tenant("time-1of2", "--device", "gpu0")).prefix)
+        self.pair = (self.native, self.vgpu)
+
+    def vendors(self, name: str, library: str) -> str:
+        folder = self.scratch / name
+        folder.mkdir(exist_ok=True)
+        (folder / f"{name}.icd").write_text(f"{library}\n")
+        return f"OCL_ICD_VENDORS={folder}"
+
+    @contextlib.contextmanager
+    def weighted(self, *weights: int) -> Iterator[list[Side]]:
+        with contextlib.ExitStack() as stack:
+            yield [Side(stack.enter_context(
+                Tenant("time-1of8", "--device", "gpu0", "--weight",
+                       str(weight))).prefix) for weight in weights]
+
+    def servers(self) -> list[int]:
+        return [self.daemon, *processes.descendants(self.daemon)]
+
+    def remote(self) -> Side:
+        pocld = shutil.which(os.environ.get("POCLD", "pocld"))
+        if self.gpu:
+            raise Unavailable("PoCL-Remote is the peer on the CPU only")
+        if not pocld:
+            raise Unavailable("there is no pocld on PATH or in $POCLD")
+        library = Path(pocld).resolve().parents[1] / "lib/libpocl.so.2"
+        return Side(["bwrap", "--dev-bind", "/", "/", "--unshare-net",
+                     "--unshare-pid", "--proc", "/proc", "--die-with-parent",
+                     "env", self.vendors("remote", str(library)),
+                     str(Path(__file__).with_name("with-pocld")), pocld])
