@@ -60,7 +60,7 @@ static uint64_t after_waking(struct sim *sim, uint64_t time)
 {
 	if (time == VGPU_FOREVER)
 		return time;
-	return time + sim_random(sim, WAKE_MIN_NS, WAKE_MAX_NS);
+	return time + sim_random(sim, WAKE_MIN_NS, sim->wake_max_ns);
 }
 
 /* What a mediator does after each call into the core. */
@@ -377,6 +377,7 @@ void sim_try_seeds(void **state)
 	for (uint64_t i = 0; i < seed_count; i++) {
 		sim = (struct sim){ .seed = first_seed + i,
 				    .random = first_seed + i,
+				    .wake_max_ns = WAKE_MAX_NS,
 				    .timer_at = VGPU_FOREVER,
 				    .workers_end = sim.workers };
 		/* From a machine that has just booted to one that never does. */

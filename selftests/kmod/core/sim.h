@@ -76,6 +76,7 @@ struct sim {
 	uint64_t random;
 	uint64_t now;
 	uint64_t measured_ns;
+	uint64_t wake_max_ns; /* how late a timer or a woken worker may be */
 	uint64_t timer_at;
 	uint64_t ticks, publications;
 	uint64_t overlap_ns; /* several tenants were on the device */

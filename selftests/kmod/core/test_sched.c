@@ -32,6 +32,17 @@ static struct sim_tenant *start(struct sim *sim, struct vgpu_limits limits,
 	return tenant;
 }
 
+static void expect_three_to_one(struct sim *sim, struct sim_load load,
+				uint64_t ns)
+{
+	struct sim_tenant *a = start(sim, LIMITS(.weight = 300), load);
+	struct sim_tenant *b = start(sim, LIMITS(), load);
+
+	sim_measure(sim, ns);
+	sim_expect_within(sim, 100.0 * a->work_ns / (a->work_ns + b->work_ns),
+			  72, 78);
+}
+
 static void weights_divide_the_device(struct sim *sim)
 {
 	unsigned int count = sim_random(sim, 2, 6), sum = 0;
@@ -75,12 +86,8 @@ static void slow_clients_keep_their_weights(struct sim *sim)
 {
 	struct sim_load load = { sim_random(sim, 15 * MS, 30 * MS), 1,
 				 sim_random(sim, 1200 * US, 2 * MS) };
-	struct sim_tenant *a = start(sim, LIMITS(.weight = 300), load);
-	struct sim_tenant *b = start(sim, LIMITS(), load);
 
-	sim_measure(sim, 20 * SECOND);
-	sim_expect_within(sim, 100.0 * a->work_ns / (a->work_ns + b->work_ns),
-			  72, 78);
+	expect_three_to_one(sim, load, 20 * SECOND);
 }
 
 static void more_processes_gain_nothing(struct sim *sim)
@@ -105,6 +112,21 @@ static void long_kernels_are_paid_for(struct sim *sim)
 	expect_share(a, 50, 2);
 	expect_share(b, 50, 2);
 	expect_stall_under(a, 100);
+}
+
+static void weights_hold_among_long_kernels(struct sim *sim)
+{
+	struct sim_load load = { sim_random_scale(sim, 30 * MS, 250 * MS),
+				 sim_random_scale(sim, 1, 8), 20 * US };
+
+	expect_three_to_one(sim, load, 100 * SECOND);
+}
+
+static void weights_hold_on_a_slow_host(struct sim *sim)
+{
+	sim->wake_max_ns = sim_random_scale(sim, 200 * US, 4 * MS);
+	expect_three_to_one(sim, deep(sim_random(sim, 2 * MS, 20 * MS)),
+			    20 * SECOND);
 }
 
 static void a_lone_tenant_is_left_alone(struct sim *sim)
@@ -332,6 +354,8 @@ int main(void)
 		SIM_PROPERTY(slow_clients_keep_their_weights),
 		SIM_PROPERTY(more_processes_gain_nothing),
 		SIM_PROPERTY(long_kernels_are_paid_for),
+		SIM_PROPERTY(weights_hold_among_long_kernels),
+		SIM_PROPERTY(weights_hold_on_a_slow_host),
 		SIM_PROPERTY(a_lone_tenant_is_left_alone),
 		SIM_PROPERTY(idling_banks_no_credit),
 		SIM_PROPERTY(a_long_run_alone_banks_no_credit),
