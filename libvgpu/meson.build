@@ -2,3 +2,4 @@
 subdir('wire')
 subdir('transport')
 subdir('gate')
+subdir('control')

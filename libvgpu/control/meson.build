@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: MIT
+json_dep = dependency('json-c')
+uuid_dep = dependency('uuid')
+
+# What the library, vgpud and vgpuctl have in common. None of it is exported.
+control_common_dep = declare_dependency(
+  link_with: static_library('control-common',
+    'error.c', 'field.c', 'file.c', 'limit.c', 'paths.c', 'size.c',
+    include_directories: top,
+    dependencies: json_dep,
+    pic: true,
+  ),
+  include_directories: top,
+  dependencies: json_dep,
+)
+
+libvgpu_dep = declare_dependency(
+  link_with: shared_library('vgpu',
+    'manager.c', 'record.c', 'settings.c',
+    dependencies: [control_common_dep, uuid_dep],
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libvgpu.map',
+    link_depends: 'libvgpu.map',
+    version: meson.project_version(),
+    soversion: 0,
+    install: true,
+  ),
+  include_directories: top,
+)
+
+install_headers('../include/vgpu.h')
+
+pc_up = ['..']
+foreach part : get_option('libdir').split('/')
+  pc_up += '..'
+endforeach
+configure_file(
+  input: 'vgpu.pc.in',
+  output: 'vgpu.pc',
+  configuration: {'version': meson.project_version(), 'up': '/'.join(pc_up)},
+  install_dir: get_option('libdir') / 'pkgconfig',
+)

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libvgpu: manage vGPUs through vgpud. Build with `pkg-config --libs vgpu`.
+ *
+ * A function that returns int gives 0 or a negative errno. After a call on a
+ * manager has failed, vgpu_manager_error() says why and what to do. Any request
+ * can fail with:
+ *
+ *   -EACCES      the caller is not root, the daemon's user or in group "vgpu"
+ *   -ENOTCONN    there is no connection
+ *   -ECONNRESET  the daemon went away; the request may have taken effect
+ *   -ETIMEDOUT   the daemon gave no answer in two minutes; likewise
+ *   -EPROTO      the daemon speaks another version of the protocol
+ *
+ * An object may be used by one thread at a time. Nothing here raises SIGPIPE.
+ * Every vgpu_*_free() accepts NULL.
+ */
+#ifndef LIBVGPU_VGPU_H
+#define LIBVGPU_VGPU_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct vgpu_manager; /* a connection to vgpud */
+struct vgpu_settings; /* what to ask for when creating or changing a vGPU */
+struct vgpu_record; /* a snapshot of one object, or of a list of them */
+
+/* Returns NULL when out of memory. */
+struct vgpu_manager *vgpu_manager_new(void);
+void vgpu_manager_free(struct vgpu_manager *manager);
+
+/* One line, valid until the next call on @manager. */
+const char *vgpu_manager_error(const struct vgpu_manager *manager);
+
+/**
+ * vgpu_manager_connect() - find the daemon, dropping any earlier connection
+ * @manager: the manager
+ * @runtime_dir: the daemon's folder. With NULL it is $VGPU_RUNTIME_DIR, or if
+ *	that is unset /run/vgpu and then the folder of the user's own daemon.
+ *
+ * A private daemon stays for as long as somebody is connected.
+ *
+ * Return: -ECONNREFUSED if no daemon runs there.
+ */
+int vgpu_manager_connect(struct vgpu_manager *manager, const char *runtime_dir);
+
+/*
+ * The daemon's "version", "mediator", "pid", "private", "runtime_dir" and
+ * "metrics"; NULL without a connection. It belongs to that connection.
+ */
+const struct vgpu_record *
+vgpu_manager_daemon(const struct vgpu_manager *manager);
+
+/*
+ * Queries. The caller frees the result, whose fields are those that
+ * `vgpuctl --json` prints. A caller who may not manage can still list and show
+ * the vGPUs that it owns. @vgpu is a name or a UUID: -ENOENT if there is none.
+ */
+int vgpu_manager_devices(struct vgpu_manager *manager,
+			 struct vgpu_record **list);
+int vgpu_manager_profiles(struct vgpu_manager *manager,
+			  struct vgpu_record **list);
+int vgpu_manager_list(struct vgpu_manager *manager, struct vgpu_record **list);
+int vgpu_manager_show(struct vgpu_manager *manager, const char *vgpu,
+		      struct vgpu_record **record);
+
+/* The vGPU goes when the calling process does. It survives execve(). */
+#define VGPU_CREATE_TEMPORARY (1U << 0)
+
+/**
+ * vgpu_manager_create() - create a vGPU
+ * @manager: the manager
+ * @profile: the name of a profile
+ * @settings: what differs from the profile and the defaults, or NULL
+ * @flags: VGPU_CREATE_*
+ * @record: where to put the new vGPU's record, or NULL
+ *
+ * Where the daemon cannot watch the calling process, as from another PID
+ * namespace, a temporary vGPU lasts as long as the connection, which is then
+ * left open across execve(). So keep @manager while the vGPU is needed.
+ *
+ * Return: -ENOENT for an unknown profile, -ENODEV for an unknown device,
+ * -EEXIST for a name or UUID in use, -ENOSPC if it does not fit.
+ */
+int vgpu_manager_create(struct vgpu_manager *manager, const char *profile,
+			const struct vgpu_settings *settings,
+			unsigned int flags, struct vgpu_record **record);
+
+/* Changes all the given limits or none: -ENOSPC if the memory is not free. */
+int vgpu_manager_set(struct vgpu_manager *manager, const char *vgpu,
+		     const struct vgpu_settings *settings);
+
+/* Destroy a vGPU that is in use, rather than failing with -EBUSY. */
+#define VGPU_DESTROY_FORCE (1U << 0)
+
+int vgpu_manager_destroy(struct vgpu_manager *manager, const char *vgpu,
+			 unsigned int flags);
+
+/* Returns NULL when out of memory. */
+struct vgpu_settings *vgpu_settings_new(void);
+void vgpu_settings_free(struct vgpu_settings *settings);
+
+/**
+ * vgpu_settings_set() - set one thing, spelt as for vgpuctl
+ * @settings: the settings
+ * @key: a limit: "memory", "weight", "cap", "priority" or "bandwidth"; or, for
+ *	creation only, "name", "device", "uuid" or "owner"
+ * @value: is copied. An owner is looked up now, as USER or USER:GROUP.
+ *
+ * Return: -EINVAL for a bad key or value, which leaves @settings as it was;
+ * vgpu_settings_error() then says what is wrong.
+ */
+int vgpu_settings_set(struct vgpu_settings *settings, const char *key,
+		      const char *value);
+const char *vgpu_settings_error(const struct vgpu_settings *settings);
+
+/* Only for a record that a query or vgpu_manager_create() gave. */
+void vgpu_record_free(struct vgpu_record *record);
+
+/* The entries of a list, which owns them. NULL past the end. */
+size_t vgpu_record_count(const struct vgpu_record *list);
+const struct vgpu_record *vgpu_record_at(const struct vgpu_record *list,
+					 size_t index);
+
+/*
+ * Fields are only ever added. One that is missing or null reads as NULL or 0,
+ * and true reads as 1. Strings live as long as @record.
+ */
+const char *vgpu_record_string(const struct vgpu_record *record,
+			       const char *field);
+uint64_t vgpu_record_number(const struct vgpu_record *record,
+			    const char *field);
+
+/* All of @record as JSON, valid until it is freed or this is called again. */
+const char *vgpu_record_json(const struct vgpu_record *record);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
