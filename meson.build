@@ -30,4 +30,5 @@ rpath = '$ORIGIN/../lib'
 
 subdir('kmod/core')
 subdir('libvgpu')
+subdir('daemon')
 subdir('selftests')

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* The commands that only look. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/vgpuctl/table.h"
+#include "daemon/vgpuctl/vgpuctl.h"
+
+static int query_table(const struct invocation *call,
+		       int (*fetch)(struct vgpu_manager *manager,
+				    struct vgpu_record **list),
+		       const struct table_column *columns)
+{
+	struct vgpu_record *list;
+
+	if (fetch(call->manager, &list))
+		return complain_of(call->manager);
+	if (call->json)
+		puts(vgpu_record_json(list));
+	else
+		table_print_list(columns, list);
+	vgpu_record_free(list);
+	return EXIT_SUCCESS;
+}
+
+int query_devices(const struct invocation *call)
+{
+	static const struct table_column columns[] = {
+		{ "DEVICE", "name", TABLE_TEXT },
+		{ "KIND", "kind", TABLE_TEXT },
+		{ "MEMORY", "memory_bytes", TABLE_SIZE },
+		{ "FREE", "memory_free_bytes", TABLE_SIZE },
+		{ "VGPUS", "vgpus", TABLE_NUMBER },
+		{ "MEDIATOR", "mediator", TABLE_TEXT },
+		{ "SANDBOX", "sandboxed", TABLE_YES_NO },
+		{ "MODEL", "model", TABLE_TEXT },
+		{},
+	};
+
+	return query_table(call, vgpu_manager_devices, columns);
+}
+
+int query_profiles(const struct invocation *call)
+{
+	static const struct table_column columns[] = {
+		{ "PROFILE", "name", TABLE_TEXT },
+		{ "DEVICE", "device", TABLE_TEXT },
+		{ "MEMORY", "memory_bytes", TABLE_SIZE },
+		{ "WEIGHT", "weight", TABLE_NUMBER },
+		{ "AVAILABLE", "available", TABLE_NUMBER },
+		{},
+	};
+
+	return query_table(call, vgpu_manager_profiles, columns);
+}
+
+int query_list(const struct invocation *call)
+{
+	static const struct table_column columns[] = {
+		{ "NAME", "name", TABLE_TEXT },
+		{ "PROFILE", "profile", TABLE_TEXT },
+		{ "DEVICE", "device", TABLE_TEXT },
+		{ "STATE", "state", TABLE_TEXT },
+		{ "USED", "memory_used_bytes", TABLE_SIZE },
+		{ "LIMIT", "memory_limit_bytes", TABLE_SIZE },
+		{ "WEIGHT", "weight", TABLE_NUMBER },
+		{ "UUID", "uuid", TABLE_TEXT },
+		{},
+	};
+
+	return query_table(call, vgpu_manager_list, columns);
+}
+
+int query_show(const struct invocation *call)
+{
+	static const struct table_column rows[] = {
+		{ "Name", "name", TABLE_TEXT },
+		{ "UUID", "uuid", TABLE_TEXT },
+		{ "Profile", "profile", TABLE_TEXT },
+		{ "Device", "device", TABLE_TEXT },
+		{ "State", "state", TABLE_TEXT },
+		{ "Owner", "owner_uid", TABLE_OWNER },
+		{ "Path", "path", TABLE_TEXT },
+		{ "Mediator", "mediator", TABLE_TEXT },
+		{ "Sandboxed", "sandboxed", TABLE_YES_NO },
+		{ "Temporary", "temporary", TABLE_YES_NO },
+		{ "Memory limit", "memory_limit_bytes", TABLE_SIZE },
+		{ "Memory used", "memory_used_bytes", TABLE_SIZE },
+		{ "Weight", "weight", TABLE_NUMBER },
+		{ "Cap", "cap_percent", TABLE_PERCENT },
+		{ "Priority", "priority", TABLE_TEXT },
+		{ "Bandwidth", "bandwidth_bytes_per_second", TABLE_RATE },
+		{ "Channels", "channels", TABLE_NUMBER },
+		{ "Busy", "busy_ns", TABLE_NANOSECONDS },
+		{ "Waited", "wait_ns", TABLE_NANOSECONDS },
+		{ "Throttled", "throttled_ns", TABLE_NANOSECONDS },
+		{ "Copied", "copied_bytes", TABLE_SIZE },
+		{ "Faults", "faults", TABLE_NUMBER },
+		{},
+	};
+	struct vgpu_record *vgpu;
+
+	if (vgpu_manager_show(call->manager, call->operand, &vgpu))
+		return complain_of(call->manager);
+	if (call->json)
+		puts(vgpu_record_json(vgpu));
+	else
+		table_print_record(rows, vgpu);
+	vgpu_record_free(vgpu);
+	return EXIT_SUCCESS;
+}
+
+int query_xml(const struct invocation *call)
+{
+	int status = EXIT_SUCCESS;
+	struct vgpu_record *vgpu;
+
+	if (vgpu_manager_show(call->manager, call->operand, &vgpu))
+		return complain_of(call->manager);
+	if (vgpu_record_string(vgpu, "mdev_path"))
+		printf("<hostdev mode='subsystem' type='mdev' managed='no' model='vfio-pci'>\n"
+		       "  <source>\n"
+		       "    <address uuid='%s'/>\n"
+		       "  </source>\n"
+		       "</hostdev>\n",
+		       vgpu_record_string(vgpu, "uuid"));
+	else
+		status = complain(
+			"cannot give %s to a VM: the userspace mediator serves only processes and containers (load vgpu.ko, then restart vgpud as root)",
+			call->operand);
+	vgpu_record_free(vgpu);
+	return status;
+}

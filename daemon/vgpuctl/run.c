@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/*
+ * `vgpuctl run` becomes the program, so signals, the terminal and the exit
+ * status need no forwarding. vgpud watches the process, and removes a temporary
+ * vGPU however it ends.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/vgpuctl/vgpuctl.h"
+#include "libvgpu/control/paths.h"
+
+/* As in a shell */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static bool run_has_device(const char *devices, const char *path)
+{
+	size_t length = strlen(path);
+
+	for (const char *at = devices; (at = strstr(at, path)); at++)
+		if ((at == devices || at[-1] == ':') &&
+		    (!at[length] || at[length] == ':'))
+			return true;
+	return false;
+}
+
+/* Appends the vGPU to VGPU_DEVICES. */
+static int run_add_device(const struct vgpu_record *vgpu)
+{
+	const char *path = vgpu_record_string(vgpu, "path") ?: "";
+	const char *name = vgpu_record_string(vgpu, "name") ?: "";
+	const char *devices = getenv("VGPU_DEVICES") ?: "";
+	char *joined;
+	int failed;
+
+	if (access(path, R_OK | W_OK))
+		return complain(
+			"cannot use %s: %s: %m (a vGPU is open to its --owner alone; see 'vgpuctl show %s')",
+			name, path, name);
+	if (run_has_device(devices, path))
+		return EXIT_SUCCESS;
+	manage_warn_unsandboxed(vgpu);
+	if (asprintf(&joined, "%s%s%s", devices, *devices ? ":" : "", path) < 0)
+		return complain("out of memory");
+	failed = setenv("VGPU_DEVICES", joined, 1);
+	free(joined);
+	return failed ? complain("out of memory") : EXIT_SUCCESS;
+}
+
+static int run_add_named(const struct invocation *call)
+{
+	char *name, *names = strdupa(call->operand);
+	int status = EXIT_SUCCESS;
+	struct vgpu_record *vgpu;
+
+	while (!status && (name = strsep(&names, ","))) {
+		if (vgpu_manager_show(call->manager, name, &vgpu))
+			return complain_of(call->manager);
+		status = run_add_device(vgpu);
+		vgpu_record_free(vgpu);
+	}
+	return status;
+}
+
+static int run_add_temporary(const struct invocation *call)
+{
+	struct vgpu_record *vgpu;
+	int status;
+
+	if (vgpu_manager_create(call->manager, call->profile, call->settings,
+				VGPU_CREATE_TEMPORARY, &vgpu))
+		return complain_of(call->manager);
+	status = run_add_device(vgpu);
+	vgpu_record_free(vgpu);
+	return status;
+}
+
+/* The daemon's folder serves if the daemon is of our own installation. */
+static int run_select_icd(const struct vgpu_record *daemon)
+{
+	const char *shared = vgpu_record_string(daemon, "runtime_dir");
+	char own[PATH_MAX], dir[PATH_MAX];
+	struct error error;
+	int err;
+
+	if (!shared || paths_icd_dir(dir, shared)) {
+		if (paths_user_dir(own, true, &error))
+			return complain("%s", error.text);
+		err = paths_icd_dir(dir, own);
+		if (err)
+			return complain("cannot write an .icd file in %s: %s",
+					own, strerror(-err));
+	}
+	/* In a nested run the host's values have been saved already. */
+	if (setenv(PATHS_HOST_VENDORS, getenv("OCL_ICD_VENDORS") ?: "", 0) ||
+	    setenv(PATHS_HOST_FILENAMES, getenv("OCL_ICD_FILENAMES") ?: "",
+		   0) ||
+	    setenv("OCL_ICD_VENDORS", dir, 1) || unsetenv("OCL_ICD_FILENAMES"))
+		return complain("out of memory");
+	return EXIT_SUCCESS;
+}
+
+int run_command(const struct invocation *call)
+{
+	int status;
+
+	unsetenv("VGPU_DEVICES");
+	status = call->profile ? run_add_temporary(call) : run_add_named(call);
+	status = status ?: run_select_icd(vgpu_manager_daemon(call->manager));
+	if (status)
+		return status;
+	execvp(call->command[0], call->command);
+	status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	complain("cannot run '%s': %m", call->command[0]);
+	return status;
+}

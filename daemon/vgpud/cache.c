@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+#include <dirent.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/cache.h"
+#include "daemon/vgpud/mediator.h"
+#include "daemon/vgpud/process.h"
+#include "libvgpu/control/paths.h"
+
+/* Daemons with different runtime folders may share a state folder. */
+static int cache_path(char path[PATH_MAX], const char *name)
+{
+	return file_path(path, "%s/cache/%016llx/%s", vgpud.state_dir,
+			 paths_hash(vgpud.runtime_dir), name);
+}
+
+int cache_make(const uuid_t vgpu, char path[PATH_MAX])
+{
+	return cache_path(path, UUID_TEXT(vgpu)) ?: file_make_dir(path, 0700);
+}
+
+/* A tenant filled it: rm is slow enough to want a process, and follows no link. */
+static void cache_delete(char *path)
+{
+	char *const argv[] = { "/bin/rm", "-rf", "--", path, NULL };
+
+	if (!process_fork(-1, -1))
+		process_exec(argv);
+}
+
+void cache_remove(const uuid_t vgpu)
+{
+	char path[PATH_MAX], trash[PATH_MAX];
+
+	/* The UUID may be used again before the files have gone. */
+	if (!cache_path(path, UUID_TEXT(vgpu)) &&
+	    !file_path(trash, "%s.%llx", path,
+		       (unsigned long long)vgpu_now_ns()) &&
+	    !rename(path, trash))
+		cache_delete(trash);
+}
+
+void cache_sweep(void)
+{
+	struct roster roster;
+	struct dirent *entry;
+	char path[PATH_MAX];
+	uuid_t uuid;
+	DIR *caches = cache_path(path, "") ? NULL : opendir(path);
+
+	if (!caches)
+		return;
+	if (!roster_load(&roster)) {
+		while ((entry = readdir(caches))) {
+			if (entry->d_name[0] == '.' ||
+			    cache_path(path, entry->d_name))
+				continue;
+			if (uuid_parse(entry->d_name, uuid))
+				cache_delete(path);
+			else if (!roster_find_uuid(&roster, uuid))
+				cache_remove(uuid);
+		}
+		roster_free(&roster);
+	}
+	closedir(caches);
+}

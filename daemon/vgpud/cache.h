@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* The compiler's cache: a folder for each vGPU, which goes when the vGPU does. */
+#ifndef VGPUD_CACHE_H
+#define VGPUD_CACHE_H
+
+#include <limits.h>
+#include <uuid.h>
+
+int cache_make(const uuid_t vgpu, char path[PATH_MAX]);
+void cache_remove(const uuid_t vgpu);
+
+/* Removes the caches of vGPUs that went while no daemon ran. */
+void cache_sweep(void);
+
+#endif

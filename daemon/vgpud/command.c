@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/vgpud/temporary.h"
+#include "libvgpu/control/limit.h"
+#include "libvgpu/control/protocol.h"
+
+static int command_mediator_failed(struct request *request, int err)
+{
+	return error_set(&request->error, err,
+			 "the %s mediator failed: %s (see vgpud's log)",
+			 vgpud.mediator->name, strerror(-err));
+}
+
+int command_survey(struct request *request)
+{
+	struct device *device;
+	int err = 0;
+
+	device_for_each(device)
+		err = err ?: vgpud.mediator->survey(device);
+	return err ? command_mediator_failed(request, err) : 0;
+}
+
+static int command_hello(struct request *request)
+{
+	request->result = describe_daemon();
+	return 0;
+}
+
+static int command_devices(struct request *request)
+{
+	int err = command_survey(request);
+	const struct device *device;
+
+	if (err)
+		return err;
+	request->result = json_object_new_array();
+	device_for_each(device)
+		json_object_array_add(request->result,
+				      describe_device(device,
+						      &request->roster));
+	return 0;
+}
+
+static int command_profiles(struct request *request)
+{
+	int err = command_survey(request);
+	const struct device *device;
+
+	if (err)
+		return err;
+	request->result = json_object_new_array();
+	device_for_each(device)
+		for (unsigned int i = 0; i < device->offer.profile_count; i++)
+			json_object_array_add(
+				request->result,
+				describe_profile(device,
+						 &device->offer.profiles[i]));
+	return 0;
+}
+
+static int command_list(struct request *request)
+{
+	const struct vgpu *vgpu;
+
+	request->result = json_object_new_array();
+	roster_for_each(vgpu, &request->roster)
+		if (caller_may_see(request->caller, vgpu))
+			json_object_array_add(request->result,
+					      describe_vgpu(vgpu));
+	return 0;
+}
+
+static struct vgpu *command_find(struct request *request)
+{
+	const char *name = field_string(request->json, "vgpu") ?: "";
+	struct vgpu *vgpu = roster_find(&request->roster, name);
+
+	if (vgpu && caller_may_see(request->caller, vgpu))
+		return vgpu;
+	error_format(&request->error,
+		     "there is no vGPU '%.80s'%s (see 'vgpuctl list')", name,
+		     request->caller->may_manage ? "" : " that you own");
+	return NULL;
+}
+
+static int command_show(struct request *request)
+{
+	const struct vgpu *vgpu = command_find(request);
+
+	if (!vgpu)
+		return -ENOENT;
+	request->result = describe_vgpu(vgpu);
+	return 0;
+}
+
+int command_parse_limits(struct request *request, const struct device *device,
+			 struct vgpu_limits *limits)
+{
+	struct json_object *given =
+		field_get(request->json, "limits", json_type_object);
+	struct json_object_iter limit;
+	int err = 0;
+
+	if (!given)
+		return 0;
+	json_object_object_foreachC(given, limit)
+		err = err   ?:
+			      limit_parse(limit.key,
+					  field_string(given, limit.key) ?: "",
+					  device->offer.memory_bytes, limits,
+					  &request->error);
+	return err;
+}
+
+static int command_set(struct request *request)
+{
+	const struct vgpu *vgpu = command_find(request);
+	struct vgpu_limits limits;
+	int err;
+
+	if (!vgpu)
+		return -ENOENT;
+	if (vgpu->revoked)
+		return error_set(&request->error, -ENOENT,
+				 "cannot change %s: it has been destroyed",
+				 vgpu->name);
+	if (field_get(request->json, "identity", json_type_object) &&
+	    json_object_object_length(
+		    field_get(request->json, "identity", json_type_object)))
+		return error_set(
+			&request->error, -EINVAL,
+			"cannot change %s: its name, device, UUID and owner are fixed when it is created",
+			vgpu->name);
+	limits = vgpu->limits;
+	err = command_survey(request) ?:
+		      command_parse_limits(request, vgpu->device, &limits);
+	if (err)
+		return err;
+	err = vgpud.mediator->set(vgpu->uuid, &limits);
+	if (err == -ENOSPC)
+		return error_set(
+			&request->error, err,
+			"cannot give %s %s: it has %s, and %s more is free on %s (see 'vgpuctl list')",
+			vgpu->name, SIZE_TEXT(limits.memory_bytes),
+			SIZE_TEXT(vgpu->limits.memory_bytes),
+			SIZE_TEXT(vgpu->device->offer.free_bytes),
+			vgpu->device->name);
+	return err ? command_mediator_failed(request, err) : 0;
+}
+
+/* The caller expects the name and the memory to be free when we answer. */
+static int command_await_removal(struct request *request)
+{
+	const struct vgpu *vgpu =
+		roster_find_uuid(&request->roster, request->destroyed);
+
+	if (vgpu && vgpu->revoked && !vgpu->vm_open && request->patient)
+		return -EINPROGRESS;
+	return 0;
+}
+
+static int command_destroy(struct request *request)
+{
+	const struct vgpu *vgpu;
+	int err = 0;
+
+	if (request->has_destroyed)
+		return command_await_removal(request);
+	vgpu = command_find(request);
+	if (!vgpu)
+		return -ENOENT;
+	if (!vgpu->revoked)
+		err = vgpud.mediator->destroy(
+			vgpu->uuid, field_bool(request->json, "force"));
+	if (err == -EAGAIN && request->patient)
+		return -EINPROGRESS;
+	if (err == -EBUSY || err == -EAGAIN)
+		return error_set(
+			&request->error, -EBUSY,
+			"cannot destroy %s: it is in use by %s (stop that first, or add --force)",
+			vgpu->name, vgpu->vm_open ? "a VM" : "a program");
+	if (err)
+		return command_mediator_failed(request, err);
+	temporary_forget(vgpu->uuid);
+	request->has_destroyed = true;
+	uuid_copy(request->destroyed, vgpu->uuid);
+	return -EINPROGRESS;
+}
+
+static const struct command {
+	const char *name;
+	int (*run)(struct request *request);
+	bool manages;
+} commands[] = {
+	{ "hello", command_hello },	  { "devices", command_devices },
+	{ "profiles", command_profiles }, { "list", command_list },
+	{ "show", command_show },	  { "create", create_vgpu, true },
+	{ "set", command_set, true },	  { "destroy", command_destroy, true },
+};
+
+static int command_try(const struct command *command, struct request *request)
+{
+	int err;
+
+	if (command->manages && !request->caller->may_manage)
+		return error_set(
+			&request->error, -EACCES,
+			"cannot %s a vGPU: that is for root, the user who runs vgpud and the group '" CONTROL_GROUP
+			"' (join it, or set VGPU_RUNTIME_DIR to a folder of your own for a private daemon)",
+			command->name);
+	temporary_collect();
+	err = roster_load(&request->roster);
+	if (err)
+		return command_mediator_failed(request, err);
+	err = command->run(request);
+	roster_free(&request->roster);
+	return err;
+}
+
+int command_run(struct request *request)
+{
+	const char *name = field_string(request->json, "command");
+
+	if (!name)
+		return error_set(
+			&request->error, -EINVAL,
+			"a request is one JSON object on a line, with a \"command\"");
+	if (field_number(request->json, "version") != CONTROL_VERSION)
+		return error_set(
+			&request->error, -EPROTO,
+			"vgpud " VGPU_VERSION
+			" speaks version %d of the protocol, and its client another (restart vgpud after an upgrade)",
+			CONTROL_VERSION);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(name, commands[i].name))
+			return command_try(&commands[i], request);
+	return error_set(
+		&request->error, -EOPNOTSUPP,
+		"vgpud " VGPU_VERSION
+		" does not know the command '%.64s' (restart it after an upgrade)",
+		name);
+}

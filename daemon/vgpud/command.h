@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands of the control socket. */
+#ifndef VGPUD_COMMAND_H
+#define VGPUD_COMMAND_H
+
+#include "daemon/vgpud/mediator.h"
+
+#define CALLER_GROUPS_MAX 1024
+
+struct caller {
+	pid_t pid;
+	uid_t uid;
+	gid_t groups[CALLER_GROUPS_MAX];
+	size_t group_count;
+	bool may_manage;
+};
+
+int caller_identify(struct caller *caller, int fd);
+bool caller_may_see(const struct caller *caller, const struct vgpu *vgpu);
+
+struct request {
+	const struct caller *caller;
+	struct json_object *json;
+	struct roster roster; /* loaded for each try */
+	bool patient; /* it may still ask to be tried again */
+	bool has_destroyed; /* and waits for that vGPU to go */
+	uuid_t destroyed;
+	struct json_object *result; /* NULL for an empty one */
+	struct error error;
+};
+
+/* Gives -EINPROGRESS while the request waits for a vGPU to go: try it again. */
+int command_run(struct request *request);
+
+/* Applies the request's "limits" to @limits. */
+int command_parse_limits(struct request *request, const struct device *device,
+			 struct vgpu_limits *limits);
+int command_survey(struct request *request);
+int create_vgpu(struct request *request);
+
+/* The objects as JSON, which is what `vgpuctl --json` prints. */
+struct json_object *describe_daemon(void);
+struct json_object *describe_device(const struct device *device,
+				    const struct roster *roster);
+struct json_object *describe_profile(const struct device *device,
+				     const struct profile *profile);
+struct json_object *describe_vgpu(const struct vgpu *vgpu);
+
+#endif

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* The configuration file. Documentation/configuration.md has its keys. */
+#ifndef VGPUD_CONFIG_H
+#define VGPUD_CONFIG_H
+
+#include "kmod/core/core.h"
+#include "libvgpu/control/error.h"
+#include "libvgpu/control/size.h"
+
+#define CONFIG_PATH "/etc/vgpu/vgpu.conf"
+#define CONFIG_ADDRESS_SIZE 272
+#define CONFIG_DEVICES_MAX 64
+#define CONFIG_PROFILES_MAX 24 /* the rest are kept for built-in ones */
+
+/* That of a whole device. A profile's default is in step with its memory. */
+#define CONFIG_WEIGHT_WHOLE 1600
+
+enum config_mediator {
+	CONFIG_MEDIATOR_AUTO,
+	CONFIG_MEDIATOR_KERNEL,
+	CONFIG_MEDIATOR_USERSPACE,
+};
+
+enum config_sandbox {
+	CONFIG_SANDBOX_AUTO,
+	CONFIG_SANDBOX_REQUIRED,
+	CONFIG_SANDBOX_OFF,
+};
+
+/* What is zero or unset comes from [device], and then from the defaults. */
+struct config_device {
+	char name[VGPU_NAME_SIZE];
+	struct size reserve;
+	bool has_reserve;
+	uint32_t slice_us;
+	uint32_t hang_ms;
+};
+
+struct config_profile {
+	char name[VGPU_PROFILE_NAME_SIZE];
+	char device[VGPU_NAME_SIZE]; /* empty for all */
+	struct size memory;
+	struct vgpu_limits limits; /* without memory; weight 0 for the default */
+	int line;
+};
+
+struct config {
+	enum config_mediator mediator;
+	enum config_sandbox sandbox;
+	char metrics[CONFIG_ADDRESS_SIZE]; /* "off", or empty for the default */
+	struct config_device every_device;
+	struct config_device devices[CONFIG_DEVICES_MAX];
+	struct config_profile profiles[CONFIG_PROFILES_MAX];
+	unsigned int device_count, profile_count;
+};
+
+/* On failure @config is unchanged, and @error starts with "@path:LINE:". */
+int config_parse(struct config *config, const char *text, size_t length,
+		 const char *path, struct error *error);
+
+/* With a NULL @path it reads CONFIG_PATH, which may be missing. */
+int config_load(struct config *config, const char *path, struct error *error);
+
+/* The settings of one device, with nothing unset but what the core defaults. */
+struct config_device config_for_device(const struct config *config,
+				       const char *name);
+
+/* HOST:PORT, [IPV6]:PORT or :PORT, which leaves @host empty. */
+int config_split_address(const char *text, char host[CONFIG_ADDRESS_SIZE],
+			 uint16_t *port, struct error *error);
+
+#endif

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* The control socket. libvgpu/control/protocol.h has its protocol. */
+#ifndef VGPUD_CONTROL_H
+#define VGPUD_CONTROL_H
+
+#include "daemon/vgpud/vgpud.h"
+
+int control_start(struct error *error);
+void control_stop(void);
+bool control_has_callers(void);
+
+#endif

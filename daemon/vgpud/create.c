@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+/* The create command: checking the request, and choosing a device for it. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/vgpud/temporary.h"
+
+#define create_refuse(request, code, ...) \
+	error_set(&(request)->error, code, __VA_ARGS__)
+
+static struct json_object *create_identity(const struct request *request)
+{
+	return field_get(request->json, "identity", json_type_object);
+}
+
+static bool create_is_id(struct json_object *value)
+{
+	return json_object_is_type(value, json_type_int) &&
+	       json_object_get_int64(value) >= 0 &&
+	       json_object_get_int64(value) < UINT32_MAX;
+}
+
+static bool create_take(struct vgpu *vgpu, struct json_object *identity,
+			const char *key, struct json_object *value)
+{
+	const char *text = field_string(identity, key);
+
+	if (!strcmp(key, "uuid"))
+		return text && !uuid_parse(text, vgpu->uuid);
+	if (!strcmp(key, "name") && text && vgpu_core_name_valid(text)) {
+		snprintf(vgpu->name, sizeof(vgpu->name), "%s", text);
+	} else if (!strcmp(key, "uid") && create_is_id(value)) {
+		vgpu->uid = json_object_get_int64(value);
+	} else if (!strcmp(key, "gid") && create_is_id(value)) {
+		vgpu->gid = json_object_get_int64(value);
+		vgpu->open_to_group = true;
+	} else {
+		return !strcmp(key, "device") && text;
+	}
+	return true;
+}
+
+static int create_identify(struct request *request, struct vgpu *vgpu)
+{
+	struct json_object *identity = create_identity(request);
+	struct json_object_iter field;
+	uuid_t lookalike;
+
+	uuid_generate_random(vgpu->uuid);
+	vgpu->uid = request->caller->uid;
+	if (identity) {
+		json_object_object_foreachC(identity, field)
+			if (!create_take(vgpu, identity, field.key, field.val))
+				return create_refuse(
+					request, -EINVAL,
+					"the setting '%.64s' is invalid or unknown",
+					field.key);
+	}
+	if (!*vgpu->name)
+		snprintf(vgpu->name, sizeof(vgpu->name),
+			 field_bool(request->json, "temporary") ? "run-%.8s" :
+								  "%s",
+			 UUID_TEXT(vgpu->uuid));
+	if (!uuid_parse(vgpu->name, lookalike) &&
+	    uuid_compare(lookalike, vgpu->uuid))
+		return create_refuse(
+			request, -EINVAL,
+			"the name '%s' would be taken for a UUID (give it with --uuid)",
+			vgpu->name);
+	return 0;
+}
+
+static int create_check_unique(struct request *request, const struct vgpu *vgpu)
+{
+	const struct vgpu *twin =
+		roster_find_uuid(&request->roster, vgpu->uuid);
+	const struct vgpu *other =
+		twin ?: roster_find(&request->roster, vgpu->name);
+
+	if (!other)
+		return 0;
+	if (other->revoked && !other->vm_open && request->patient)
+		return -EINPROGRESS;
+	if (other->revoked)
+		return create_refuse(
+			request, -EEXIST,
+			"cannot create %s: %s has been destroyed, but is still held by %s (wait for that to end, or choose another %s)",
+			vgpu->name, other->name,
+			other->vm_open ? "its VM" : "a worker",
+			twin ? "UUID" : "name");
+	if (twin)
+		return create_refuse(
+			request, -EEXIST,
+			"cannot create %s: the UUID %s is in use by %s (choose another, or leave --uuid out)",
+			vgpu->name, UUID_TEXT(vgpu->uuid), twin->name);
+	return create_refuse(
+		request, -EEXIST,
+		"cannot create %s: a vGPU of that name exists (choose another --name, or run 'vgpuctl destroy %s')",
+		vgpu->name, vgpu->name);
+}
+
+static int create_unknown_profile(struct request *request, const char *name,
+				  const struct device *device)
+{
+	struct error known = {};
+
+	for (unsigned int i = 0; i < device->offer.profile_count; i++)
+		error_format(&known, "%s%s%s", known.text, i ? ", " : "",
+			     device->offer.profiles[i].name);
+	return create_refuse(
+		request, -ENOENT,
+		"unknown profile '%.64s': %s has %s (see 'vgpuctl profiles')",
+		name, device->name, known.text);
+}
+
+static int create_full(struct request *request, const struct vgpu *vgpu)
+{
+	const struct device *device = vgpu->device;
+
+	if (vgpu->limits.memory_bytes <= device->offer.free_bytes)
+		return create_refuse(
+			request, -ENOSPC,
+			"cannot create %s on %s: a device holds at most %d vGPUs (see 'vgpuctl list', and destroy one)",
+			vgpu->profile, device->name, VGPU_INSTANCES_MAX);
+	return create_refuse(
+		request, -ENOSPC,
+		"cannot create %s on %s: it needs %s and %s are free (see 'vgpuctl list'; destroy a vGPU, or ask for less)",
+		vgpu->profile, device->name,
+		SIZE_TEXT(vgpu->limits.memory_bytes),
+		SIZE_TEXT(device->offer.free_bytes));
+}
+
+static int create_on(struct request *request, struct vgpu *vgpu,
+		     struct device *device, const struct profile *profile)
+{
+	int err;
+
+	vgpu->device = device;
+	vgpu->limits = profile->limits;
+	memcpy(vgpu->profile, profile->name, sizeof(vgpu->profile));
+	err = command_parse_limits(request, device, &vgpu->limits);
+	if (err)
+		return err;
+	err = vgpud.mediator->create(vgpu, &request->error);
+	if (err == -ENOSPC)
+		return create_full(request, vgpu);
+	return err ? create_refuse(request, err, "cannot create %s: %s",
+				   vgpu->name, request->error.text) :
+		     0;
+}
+
+static int create_place(struct request *request, struct vgpu *vgpu)
+{
+	const char *wanted = field_string(create_identity(request), "device");
+	const char *name = field_string(request->json, "profile") ?: "";
+	struct device *device, *only = wanted ? device_find(wanted) : NULL;
+	int err = -ENOENT;
+
+	if (wanted && !only)
+		return create_refuse(
+			request, -ENODEV,
+			"there is no device '%.64s' (see 'vgpuctl devices')",
+			wanted);
+	device_for_each(device) {
+		const struct profile *profile = device_profile(device, name);
+
+		if (!profile || (only && device != only))
+			continue;
+		err = create_on(request, vgpu, device, profile);
+		if (err != -ENOSPC)
+			return err;
+	}
+	if (err == -ENOSPC)
+		return err;
+	return create_unknown_profile(
+		request, name,
+		only ?: list_entry(vgpud.devices.next, struct device, node));
+}
+
+static bool create_room_is_coming(const struct request *request)
+{
+	const struct vgpu *vgpu;
+
+	roster_for_each(vgpu, &request->roster)
+		if (vgpu->revoked && !vgpu->vm_open)
+			return request->patient;
+	return false;
+}
+
+int create_vgpu(struct request *request)
+{
+	bool temporary = field_bool(request->json, "temporary");
+	struct vgpu vgpu = {};
+	int err = create_identify(request, &vgpu);
+
+	err = err ?: create_check_unique(request, &vgpu);
+	err = err ?: command_survey(request);
+	if (err)
+		return err;
+	if (temporary && temporary_watch(vgpu.uuid, request->caller))
+		return create_refuse(request, -ENOMEM, "out of memory");
+	err = create_place(request, &vgpu);
+	if (err) {
+		temporary_forget(vgpu.uuid);
+		return err == -ENOSPC && create_room_is_coming(request) ?
+			       -EINPROGRESS :
+			       err;
+	}
+	log_line("created %s, a %s on %s, for user %u", vgpu.name, vgpu.profile,
+		 vgpu.device->name, vgpu.uid);
+	request->result = describe_vgpu(&vgpu);
+	if (temporary_held_by(vgpu.uuid, request->caller))
+		field_add_bool(request->result, "held_by_connection", true);
+	return 0;
+}

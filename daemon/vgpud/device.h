@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* The devices that were found, and the profiles of each. */
+#ifndef VGPUD_DEVICE_H
+#define VGPUD_DEVICE_H
+
+#include <uuid.h>
+
+#include "daemon/vgpud/vgpud.h"
+#include "libvgpu/control/field.h"
+
+struct profile {
+	char name[VGPU_PROFILE_NAME_SIZE];
+	struct vgpu_limits limits;
+	uint32_t available;
+};
+
+/* What a device offers. The mediator's survey() brings it up to date. */
+struct offer {
+	uint64_t memory_bytes;
+	uint64_t free_bytes;
+	unsigned int profile_count;
+	struct profile profiles[VGPU_PROFILES_MAX];
+};
+
+struct device {
+	struct list node;
+	char name[VGPU_NAME_SIZE];
+	uuid_t uuid;
+	struct json_object *probed; /* its entry in the probe's output */
+	uint8_t facts[VGPU_FACTS_MAX];
+	size_t facts_bytes;
+	bool sandboxed;
+	struct error sandbox_error; /* why not, and how to mend that */
+	struct config_device config;
+	struct offer wanted; /* by the configuration */
+	struct offer offer;
+	void *mediated; /* the mediator's */
+};
+
+#define device_for_each(device) list_for_each(device, &vgpud.devices, node)
+
+/* Fills vgpud.devices. */
+int device_discover(struct error *error);
+void device_free_all(void);
+struct device *device_find(const char *name);
+const struct profile *device_profile(const struct device *device,
+				     const char *name);
+
+/* Runs `vgpu-worker --probe`; the caller puts @devices, a JSON array. */
+int probe_devices(struct json_object **devices, struct error *error);
+
+/* Names vgpud.devices as on earlier runs, and remembers the new ones. */
+void naming_assign(void);
+
+/* Sets @device->wanted from the configuration. */
+int profile_build_offer(struct device *device, struct error *error);
+
+#endif

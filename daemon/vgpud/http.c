@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <event2/http.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/metrics.h"
+
+#define HTTP_DEFAULT_ADDRESS "127.0.0.1:9401"
+#define HTTP_TIMEOUT_S 30
+#define HTTP_HEADERS_MAX (16 * KIB)
+
+static struct evhttp *http;
+static struct evconnlistener *http_listener; /* belongs to http */
+
+static void http_on_request(struct evhttp_request *request, void *data)
+{
+	const char *path =
+		evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+	struct evbuffer *out = evhttp_request_get_output_buffer(request);
+	int status = HTTP_NOTFOUND;
+
+	if (path && !strcmp(path, "/metrics"))
+		status = metrics_write(out) ? HTTP_SERVUNAVAIL : HTTP_OK;
+	if (status == HTTP_NOTFOUND)
+		evbuffer_add_printf(out, "vgpud serves /metrics alone.\n");
+	else if (status != HTTP_OK)
+		evbuffer_add_printf(out, "The mediator gave no answer.\n");
+	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+		evbuffer_drain(out, evbuffer_get_length(out));
+	evhttp_add_header(evhttp_request_get_output_headers(request),
+			  "Content-Type",
+			  "text/plain; version=0.0.4; charset=utf-8");
+	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+/* With port 0, only the socket knows where it is. */
+static void http_note_address(int fd)
+{
+	char host[INET6_ADDRSTRLEN + 32], port[8];
+	struct sockaddr_storage address = {};
+	socklen_t length = sizeof(address);
+
+	if (getsockname(fd, (struct sockaddr *)&address, &length) ||
+	    getnameinfo((struct sockaddr *)&address, length, host, sizeof(host),
+			port, sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV))
+		return;
+	snprintf(vgpud.metrics, sizeof(vgpud.metrics),
+		 address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host,
+		 port);
+	log_line("metrics are at http://%s/metrics", vgpud.metrics);
+}
+
+static int http_listen(const char *address, struct error *error)
+{
+	const struct addrinfo hints = { .ai_flags = AI_PASSIVE,
+					.ai_socktype = SOCK_STREAM };
+	char host[CONFIG_ADDRESS_SIZE], service[8];
+	struct addrinfo *found;
+	uint16_t port;
+	int err = config_split_address(address, host, &port, error);
+
+	if (err)
+		return err;
+	snprintf(service, sizeof(service), "%u", port);
+	err = getaddrinfo(*host ? host : NULL, service, &hints, &found);
+	if (err)
+		return error_set(error, -EINVAL, "cannot look up %s: %s", host,
+				 gai_strerror(err));
+	http_listener = evconnlistener_new_bind(
+		vgpud.base, NULL, NULL,
+		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
+			LEV_OPT_REUSEABLE,
+		SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
+	if (!http_listener)
+		err = error_set(
+			error, -errno,
+			"cannot serve metrics on %s: %m (choose another address with --metrics)",
+			address);
+	freeaddrinfo(found);
+	return err;
+}
+
+int http_start(const char *address, struct error *error)
+{
+	int err;
+
+	if (!strcmp(address, "off"))
+		return 0;
+	err = http_listen(*address ? address : HTTP_DEFAULT_ADDRESS, error);
+	if (err && *address)
+		return err;
+	if (err) {
+		log_line("warning: %s", error->text);
+		return 0;
+	}
+	http = evhttp_new(vgpud.base);
+	if (!http || !evhttp_bind_listener(http, http_listener)) {
+		evconnlistener_free(http_listener);
+		return error_set(error, -ENOMEM, "out of memory");
+	}
+	listener_guard(http_listener);
+	evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+	evhttp_set_max_headers_size(http, HTTP_HEADERS_MAX);
+	evhttp_set_max_body_size(http, 0);
+	evhttp_set_timeout(http, HTTP_TIMEOUT_S);
+	evhttp_set_gencb(http, http_on_request, NULL);
+	http_note_address(evconnlistener_get_fd(http_listener));
+	return 0;
+}
+
+void http_stop(void)
+{
+	if (!http)
+		return;
+	listener_unguard(http_listener);
+	evhttp_free(http);
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/* Giving each of the module's channels its worker. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/kernel/kernel.h"
+#include "daemon/vgpud/worker.h"
+
+struct seen {
+	uint64_t channel;
+	uuid_t vgpu;
+	enum vgpu_channel_state state;
+};
+
+struct census {
+	struct seen *channels;
+	size_t count;
+};
+
+static void attach_read(struct nlattr **attrs, struct seen *seen)
+{
+	seen->channel = netlink_number(attrs[VGPU_A_CHANNEL]);
+	seen->state = netlink_number(attrs[VGPU_A_CHANNEL_STATE]);
+	netlink_get(attrs[VGPU_A_UUID], seen->vgpu, sizeof(seen->vgpu));
+}
+
+static int attach_read_vgpu(struct nlattr **attrs, void *vgpu)
+{
+	return mdev_read(attrs, vgpu) ? 0 : -ENODEV;
+}
+
+static void attach_abort(uint64_t channel)
+{
+	struct nl_msg *message = netlink_message(VGPU_CMD_CHANNEL_ABORT, 0);
+
+	netlink_put_u64(message, VGPU_A_CHANNEL, channel);
+	netlink_request(message, NULL, NULL);
+}
+
+static void attach_worker(const struct seen *seen)
+{
+	struct nl_msg *message = netlink_message(VGPU_CMD_GET, 0);
+	struct vgpu_attach attach = { .channel = seen->channel };
+	struct vgpu vgpu;
+	int fd;
+
+	netlink_put(message, VGPU_A_UUID, seen->vgpu, VGPU_UUID_SIZE);
+	if (netlink_request(message, attach_read_vgpu, &vgpu))
+		return;
+	fd = open(KERNEL_CONTROL, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0) {
+		log_line("cannot open " KERNEL_CONTROL
+			 " for a worker of %s: %m",
+			 vgpu.name);
+		attach_abort(seen->channel);
+		return;
+	}
+	/* It fails if the channel has ended, or was seen in a dump as well. */
+	if (!ioctl(fd, VGPU_IOC_ATTACH, &attach) &&
+	    worker_start(&vgpu, seen->channel, fd))
+		attach_abort(seen->channel);
+	close(fd);
+}
+
+static void attach_act(const struct seen *seen)
+{
+	if (seen->state == VGPU_CHANNEL_WAITING)
+		attach_worker(seen);
+	else if (seen->state != VGPU_CHANNEL_LIVE)
+		worker_retire(seen->channel, seen->state);
+}
+
+void attach_follow(struct nlattr **attrs)
+{
+	struct seen seen;
+
+	attach_read(attrs, &seen);
+	attach_act(&seen);
+}
+
+static int attach_collect(struct nlattr **attrs, void *data)
+{
+	struct census *census = data;
+	struct seen *grown = reallocarray(census->channels, census->count + 1,
+					  sizeof(*grown));
+
+	if (!grown)
+		return -ENOMEM;
+	census->channels = grown;
+	attach_read(attrs, &grown[census->count++]);
+	return 0;
+}
+
+/* The caller frees @census->channels, also on failure. */
+static int attach_count(struct census *census)
+{
+	int err;
+
+	do {
+		census->count = 0;
+		err = netlink_request(netlink_message(VGPU_CMD_CHANNEL_GET,
+						      NLM_F_DUMP),
+				      attach_collect, census);
+	} while (err == -EINTR);
+	return err;
+}
+
+static bool attach_is_counted(uint64_t channel, void *data)
+{
+	const struct census *census = data;
+
+	for (size_t i = 0; i < census->count; i++)
+		if (census->channels[i].channel == channel)
+			return true;
+	return false;
+}
+
+void attach_reconcile(void)
+{
+	struct census census = {};
+	int err = attach_count(&census);
+
+	if (err)
+		log_line("cannot list the channels: %s", netlink_reason(err));
+	else
+		worker_retire_others(attach_is_counted, &census);
+	for (size_t i = 0; i < census.count; i++)
+		attach_act(&census.channels[i]);
+	free(census.channels);
+}
+
+bool attach_has_client(const uuid_t vgpu)
+{
+	struct census census = {};
+	bool found = attach_count(&census);
+
+	for (size_t i = 0; i < census.count; i++)
+		found |= !uuid_compare(census.channels[i].vgpu, vgpu) &&
+			 census.channels[i].state != VGPU_CHANNEL_CLIENT_GONE;
+	free(census.channels);
+	return found;
+}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/cache.h"
+#include "daemon/vgpud/kernel/kernel.h"
+#include "daemon/vgpud/temporary.h"
+#include "daemon/vgpud/worker.h"
+
+/* It keeps the module loaded under us, and its lock keeps other daemons away. */
+static int kernel_control = -1;
+
+static void kernel_on_destroyed(struct nlattr **attrs)
+{
+	struct roster roster;
+	struct vgpu vgpu, *heir;
+
+	if (!mdev_read(attrs, &vgpu) || roster_load(&roster))
+		return;
+	/* The event may be older than a new vGPU with the same UUID. */
+	heir = roster_find_uuid(&roster, vgpu.uuid);
+	if (!heir || heir->revoked)
+		temporary_forget(vgpu.uuid);
+	cache_remove(vgpu.uuid);
+	roster_free(&roster);
+	parent_retry(vgpu.device);
+}
+
+static void kernel_on_event(int cmd, struct nlattr **attrs)
+{
+	if (cmd == VGPU_CMD_CHANNEL_OPENED_NTF ||
+	    cmd == VGPU_CMD_CHANNEL_ENDED_NTF)
+		attach_follow(attrs);
+	else if (cmd == VGPU_CMD_DESTROYED_NTF)
+		kernel_on_destroyed(attrs);
+}
+
+static void kernel_on_overrun(void)
+{
+	struct device *device;
+
+	attach_reconcile();
+	cache_sweep();
+	device_for_each(device)
+		parent_retry(device);
+}
+
+static int kernel_connect(struct error *error)
+{
+	int err;
+
+	kernel_control = open(KERNEL_CONTROL, O_RDWR | O_CLOEXEC);
+	if (kernel_control < 0)
+		return error_set(
+			error, -errno,
+			"cannot open " KERNEL_CONTROL
+			": %m (run 'modprobe vgpu' and start vgpud as root, or set 'mediator = userspace')");
+	if (flock(kernel_control, LOCK_EX | LOCK_NB))
+		return error_set(
+			error, -EBUSY,
+			"another vgpud is using vgpu.ko (stop it, or set 'mediator = userspace')");
+	err = netlink_open(kernel_on_event, kernel_on_overrun);
+	if (err)
+		error_format(
+			error,
+			"cannot reach the netlink family of vgpu.ko: %s (run vgpud as root, in the host's namespaces)",
+			strerror(-err));
+	return err;
+}
+
+static int kernel_start(struct error *error)
+{
+	struct device *device;
+	int err = kernel_connect(error);
+
+	device_for_each(device)
+		err = err ?: parent_register(device, error);
+	if (err)
+		return err;
+	worker_recall();
+	mdev_reconcile();
+	attach_reconcile();
+	return 0;
+}
+
+static void kernel_stop(void)
+{
+	netlink_close();
+	if (kernel_control >= 0)
+		close(kernel_control);
+}
+
+static void kernel_path(const struct vgpu *vgpu, char path[PATH_MAX])
+{
+	file_path(path, "/dev/vgpu/%s", vgpu->name);
+}
+
+const struct mediator_ops kernel_mediator = {
+	.name = "kernel",
+	.outlives_daemon = true,
+	.serves_vms = true,
+	.start = kernel_start,
+	.stop = kernel_stop,
+	.survey = parent_survey,
+	.list = mdev_list,
+	.path = kernel_path,
+	.create = mdev_create,
+	.set = mdev_set,
+	.destroy = mdev_destroy,
+};

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+/* A vGPU is admitted through netlink, and its mdev is made through sysfs. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/kernel/kernel.h"
+#include "daemon/vgpud/process.h"
+
+#define MDEV_PARENTS "/sys/class/mdev_bus"
+
+bool mdev_read(struct nlattr **attrs, struct vgpu *vgpu)
+{
+	char device[VGPU_NAME_SIZE];
+
+	*vgpu = (struct vgpu){
+		.uid = netlink_number(attrs[VGPU_A_OWNER_UID]),
+		.gid = netlink_number(attrs[VGPU_A_OWNER_GID]),
+		.open_to_group = attrs[VGPU_A_OWNER_GID],
+		.usage = {
+			.memory_bytes = netlink_number(attrs[VGPU_A_MEMORY_USED_BYTES]),
+			.busy_ns = netlink_number(attrs[VGPU_A_BUSY_NS]),
+			.throttled_ns = netlink_number(attrs[VGPU_A_THROTTLED_NS]),
+			.copied_bytes = netlink_number(attrs[VGPU_A_COPIED_BYTES]),
+			.wait_ns = netlink_number(attrs[VGPU_A_WAIT_NS]),
+		},
+		.channels = netlink_number(attrs[VGPU_A_CHANNELS]),
+		.faults = netlink_number(attrs[VGPU_A_FAULTS]),
+		.doorbells = netlink_number(attrs[VGPU_A_DOORBELLS]),
+		.traps = netlink_number(attrs[VGPU_A_TRAPS]),
+		.interrupts = netlink_number(attrs[VGPU_A_INTERRUPTS]),
+		.vm_open = attrs[VGPU_A_VM_OPEN],
+		.revoked = attrs[VGPU_A_REVOKED],
+	};
+	netlink_get(attrs[VGPU_A_UUID], vgpu->uuid, sizeof(vgpu->uuid));
+	netlink_get(attrs[VGPU_A_WAIT_BUCKETS], vgpu->usage.wait_buckets,
+		    sizeof(vgpu->usage.wait_buckets));
+	netlink_get_string(attrs[VGPU_A_NAME], vgpu->name, sizeof(vgpu->name));
+	netlink_get_string(attrs[VGPU_A_PROFILE_NAME], vgpu->profile,
+			   sizeof(vgpu->profile));
+	netlink_get_string(attrs[VGPU_A_DEVICE], device, sizeof(device));
+	netlink_get_limits(attrs, &vgpu->limits);
+	vgpu->device = device_find(device);
+	return vgpu->device;
+}
+
+static int mdev_collect(struct nlattr **attrs, void *roster)
+{
+	struct vgpu vgpu;
+
+	return mdev_read(attrs, &vgpu) ? roster_add(roster, &vgpu) : 0;
+}
+
+int mdev_list(struct roster *roster)
+{
+	int err;
+
+	do {
+		roster->count = 0;
+		err = netlink_request(netlink_message(VGPU_CMD_GET, NLM_F_DUMP),
+				      mdev_collect, roster);
+	} while (err == -EINTR);
+	return err;
+}
+
+static struct nl_msg *mdev_message(enum vgpu_cmd cmd, const uuid_t uuid)
+{
+	struct nl_msg *message = netlink_message(cmd, 0);
+
+	netlink_put(message, VGPU_A_UUID, uuid, VGPU_UUID_SIZE);
+	return message;
+}
+
+static int mdev_revoke(const uuid_t uuid, bool force)
+{
+	struct nl_msg *message = mdev_message(VGPU_CMD_DESTROY, uuid);
+
+	if (force)
+		netlink_put(message, VGPU_A_FORCE, NULL, 0);
+	return netlink_request(message, NULL, NULL);
+}
+
+static int mdev_make(const struct vgpu *vgpu, struct error *error)
+{
+	char path[PATH_MAX];
+	int err;
+
+	file_path(path, MDEV_PARENTS "/%s/mdev_supported_types/vgpu-%s/create",
+		  vgpu->device->name, vgpu->profile);
+	err = file_poke(path, UUID_TEXT(vgpu->uuid));
+	if (!err)
+		return 0;
+	mdev_revoke(vgpu->uuid, true);
+	if (err == -EEXIST)
+		return error_set(
+			error, err,
+			"another mediated device has that UUID (choose another, or leave --uuid out)");
+	return error_set(error, -EIO, "cannot write %s: %s (see 'dmesg')", path,
+			 strerror(-err));
+}
+
+int mdev_create(const struct vgpu *vgpu, struct error *error)
+{
+	struct nl_msg *message = mdev_message(VGPU_CMD_CREATE, vgpu->uuid);
+	int err;
+
+	netlink_put_string(message, VGPU_A_DEVICE, vgpu->device->name);
+	netlink_put_string(message, VGPU_A_PROFILE_NAME, vgpu->profile);
+	netlink_put_string(message, VGPU_A_NAME, vgpu->name);
+	netlink_put_u32(message, VGPU_A_OWNER_UID, vgpu->uid);
+	if (vgpu->open_to_group)
+		netlink_put_u32(message, VGPU_A_OWNER_GID, vgpu->gid);
+	netlink_put_limits(message, &vgpu->limits);
+	err = netlink_request(message, NULL, NULL);
+	if (err)
+		return error_set(error, err, "vgpu.ko refused it: %s",
+				 netlink_reason(err));
+	return mdev_make(vgpu, error);
+}
+
+int mdev_set(const uuid_t uuid, const struct vgpu_limits *limits)
+{
+	struct nl_msg *message = mdev_message(VGPU_CMD_SET, uuid);
+
+	netlink_put_limits(message, limits);
+	return netlink_request(message, NULL, NULL);
+}
+
+/* The write waits until the VM lets go, so it has a process of its own. */
+static void mdev_remove(const uuid_t uuid)
+{
+	char path[PATH_MAX];
+	pid_t pid;
+
+	file_path(path, KERNEL_MDEVS "/%s/remove", UUID_TEXT(uuid));
+	pid = process_fork(-1, -1);
+	if (!pid) {
+		close(STDERR_FILENO);
+		_exit(file_poke(path, "1") ? EXIT_FAILURE : EXIT_SUCCESS);
+	}
+	if (pid < 0)
+		log_line("cannot start a process to write %s: %s", path,
+			 strerror(-pid));
+}
+
+int mdev_destroy(const uuid_t uuid, bool force)
+{
+	const struct vgpu *vgpu;
+	struct roster roster;
+	int err = roster_load(&roster);
+
+	vgpu = roster_find_uuid(&roster, uuid);
+	if (!vgpu) {
+		roster_free(&roster);
+		return err ?: -ENOENT;
+	}
+	err = mdev_revoke(uuid, force);
+	if (err == -EBUSY && !vgpu->vm_open && !attach_has_client(uuid))
+		err = -EAGAIN;
+	if (!err) {
+		log_line("destroyed %s", vgpu->name);
+		mdev_remove(uuid);
+	}
+	roster_free(&roster);
+	return err;
+}
+
+void mdev_reconcile(void)
+{
+	const struct vgpu *vgpu;
+	struct roster roster;
+	char path[PATH_MAX];
+	struct error error;
+
+	roster_load(&roster);
+	roster_for_each(vgpu, &roster) {
+		file_path(path, KERNEL_MDEVS "/%s", UUID_TEXT(vgpu->uuid));
+		if (vgpu->revoked)
+			mdev_remove(vgpu->uuid);
+		else if (access(path, F_OK) && mdev_make(vgpu, &error))
+			log_line("cannot finish creating %s: %s", vgpu->name,
+				 error.text);
+	}
+	roster_free(&roster);
+}

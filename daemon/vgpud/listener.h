@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Listening sockets. */
+#ifndef VGPUD_LISTENER_H
+#define VGPUD_LISTENER_H
+
+#include <event2/listener.h>
+
+#include "daemon/vgpud/vgpud.h"
+
+/*
+ * A Unix socket of @type at @dir/@name, in place of any file there. At first it
+ * is open to the daemon's user alone.
+ */
+int listener_open(struct evconnlistener **listener, const char *dir,
+		  const char *name, int type, evconnlistener_cb accepted,
+		  void *data);
+
+/* Makes @listener pause, rather than spin, when descriptors have run out. */
+void listener_guard(struct evconnlistener *listener);
+
+/* Must come before a guarded listener is freed. */
+void listener_unguard(struct evconnlistener *listener);
+void listener_close(struct evconnlistener *listener);
+
+#endif

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+/*
+ * vgpud finds the devices, answers vgpuctl, serves /metrics, and starts a worker
+ * for each channel. All of that is one event loop, which never waits for a
+ * tenant. vgpu.ko mediates where it is loaded. Elsewhere the daemon does, with a
+ * thread for each device's leases.
+ */
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/cache.h"
+#include "daemon/vgpud/control.h"
+#include "daemon/vgpud/home.h"
+#include "daemon/vgpud/metrics.h"
+#include "daemon/vgpud/temporary.h"
+#include "daemon/vgpud/worker.h"
+#include "libvgpu/control/paths.h"
+
+#define EXIT_USAGE 2
+#define PARSED (-1) /* not an exit status: go on */
+
+/* A private daemon lingers, so that the next run need not probe again. */
+#define LINGER_SECONDS 10
+
+struct vgpud vgpud = { .devices = { &vgpud.devices, &vgpud.devices } };
+
+struct options {
+	const char *config, *state_dir, *metrics;
+};
+
+static const char usage[] =
+	"Usage: vgpud [--config FILE] [--state-dir DIR] [--metrics ADDR:PORT]\n\n"
+	"Split this host's GPUs into virtual GPUs. Stays in the foreground.\n\n"
+	"  --config FILE        instead of " CONFIG_PATH ", which is optional\n"
+	"  --state-dir DIR      for device names and compiler caches\n"
+	"  --metrics ADDR:PORT  instead of 127.0.0.1:9401; or off\n"
+	"  --private            as 'vgpuctl run' starts it: leave when idle\n\n"
+	"Its sockets are in $VGPU_RUNTIME_DIR, by default " PATHS_SYSTEM_DIR
+	".\n";
+
+static int main_parse(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "state-dir", required_argument, NULL, 's' },
+		{ "metrics", required_argument, NULL, 'm' },
+		{ "private", no_argument, NULL, 'p' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'v' },
+		{},
+	};
+	int code;
+
+	while ((code = getopt_long(argc, argv, "h", known, NULL)) != -1) {
+		if (code == 'c') {
+			options->config = optarg;
+		} else if (code == 's') {
+			options->state_dir = optarg;
+		} else if (code == 'm') {
+			options->metrics = optarg;
+		} else if (code == 'p') {
+			vgpud.is_private = true;
+		} else if (code == '?') {
+			log_line("see 'vgpud --help'");
+			return EXIT_USAGE;
+		} else {
+			fputs(code == 'h' ? usage : "vgpud " VGPU_VERSION "\n",
+			      stdout);
+			return EXIT_SUCCESS;
+		}
+	}
+	if (optind == argc)
+		return PARSED;
+	log_line("unexpected argument '%s' (see 'vgpud --help')", argv[optind]);
+	return EXIT_USAGE;
+}
+
+static int main_check(const struct options *options)
+{
+	char host[CONFIG_ADDRESS_SIZE];
+	struct error error;
+	uint16_t port;
+
+	if (!options->metrics || !strcmp(options->metrics, "off") ||
+	    !config_split_address(options->metrics, host, &port, &error))
+		return PARSED;
+	log_line("%s", error.text);
+	return EXIT_USAGE;
+}
+
+static const struct mediator_ops *main_choose_mediator(void)
+{
+	if (vgpud.is_private ||
+	    vgpud.config.mediator == CONFIG_MEDIATOR_USERSPACE)
+		return &userspace_mediator;
+	if (vgpud.config.mediator == CONFIG_MEDIATOR_KERNEL ||
+	    !access(KERNEL_CONTROL, R_OK | W_OK))
+		return &kernel_mediator;
+	if (errno != ENOENT)
+		log_line("vgpu.ko is loaded, but only root may use it");
+	return &userspace_mediator;
+}
+
+static void main_on_signal(int number, short what, void *data)
+{
+	if (number == SIGCHLD)
+		worker_reap();
+	else if (number == SIGHUP)
+		log_line(
+			"ignoring SIGHUP: restart vgpud to change its configuration");
+	else
+		event_base_loopbreak(vgpud.base);
+}
+
+static void main_on_second(int fd, short what, void *data)
+{
+	static unsigned int idle_seconds;
+	struct roster roster;
+
+	if (roster_load(&roster) || roster.count || control_has_callers())
+		idle_seconds = 0;
+	else if (++idle_seconds == LINGER_SECONDS)
+		event_base_loopbreak(vgpud.base);
+	roster_free(&roster);
+}
+
+static int main_start(const struct options *options, struct error *error)
+{
+	const char *metrics = vgpud.is_private ? "off" : vgpud.config.metrics;
+	char icd[PATH_MAX];
+	int err = config_load(&vgpud.config, options->config, error);
+
+	err = err ?: worker_locate(error);
+	err = err ?: home_claim(options->state_dir, error);
+	/* Callers wait in its backlog while we probe. */
+	err = err ?: control_start(error);
+	err = err ?: http_start(options->metrics ?: metrics, error);
+	err = err ?: device_discover(error);
+	if (err)
+		return err;
+	/* For users who cannot write here. Failing that, they make their own. */
+	paths_icd_dir(icd, vgpud.runtime_dir);
+	if (chdir("/"))
+		return error_set(error, -errno, "cannot change to /: %m");
+	vgpud.mediator = main_choose_mediator();
+	err = vgpud.mediator->start(error);
+	if (err)
+		return err;
+	temporary_recall();
+	cache_sweep();
+	return 0;
+}
+
+static int main_serve(struct error *error)
+{
+	static const int signals[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
+	const struct timeval second = timeval_ms(1000);
+	struct event *events[ARRAY_SIZE(signals) + 1];
+	bool failed = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+		events[i] = evsignal_new(vgpud.base, signals[i], main_on_signal,
+					 NULL);
+		failed |= !events[i] || event_add(events[i], NULL);
+	}
+	events[ARRAY_SIZE(signals)] =
+		event_new(vgpud.base, -1, EV_PERSIST, main_on_second, NULL);
+	failed |= !events[ARRAY_SIZE(signals)];
+	if (!failed && vgpud.is_private) {
+		event_add(events[ARRAY_SIZE(signals)], &second);
+		/* Our starter waits for the end of our output. */
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	}
+	if (!failed) {
+		worker_reap();
+		log_line("ready in %s, with the %s mediator", vgpud.runtime_dir,
+			 vgpud.mediator->name);
+		failed = event_base_dispatch(vgpud.base) < 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		if (events[i])
+			event_free(events[i]);
+	return failed ? error_set(error, -EIO, "the event loop failed") : 0;
+}
+
+static void main_stop(void)
+{
+	control_stop();
+	http_stop();
+	temporary_stop();
+	if (vgpud.mediator)
+		vgpud.mediator->stop();
+	worker_stop();
+	device_free_all();
+	event_base_free(vgpud.base);
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = {};
+	struct error error;
+	int err, status = main_parse(argc, argv, &options);
+
+	if (status == PARSED)
+		status = main_check(&options);
+	if (status != PARSED)
+		return status;
+	home_prepare_process();
+	vgpud.base = event_base_new();
+	if (!vgpud.base) {
+		log_line("cannot make an event loop: %m");
+		return EXIT_FAILURE;
+	}
+	err = main_start(&options, &error) ?: main_serve(&error);
+	if (err)
+		log_line("%s", error.text);
+	main_stop();
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}

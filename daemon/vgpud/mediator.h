@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The daemon's view of a mediator. The mediator holds all that is known about
+ * vGPUs, because with vgpu.ko others make and change them too.
+ */
+#ifndef VGPUD_MEDIATOR_H
+#define VGPUD_MEDIATOR_H
+
+#include "daemon/vgpud/device.h"
+
+/* A vGPU at one moment. create() reads the fields before @usage. */
+struct vgpu {
+	uuid_t uuid;
+	char name[VGPU_NAME_SIZE];
+	char profile[VGPU_PROFILE_NAME_SIZE];
+	struct device *device;
+	struct vgpu_limits limits;
+	uid_t uid;
+	gid_t gid;
+	bool open_to_group;
+
+	struct vgpu_usage usage;
+	uint32_t channels;
+	uint64_t faults;
+	uint64_t doorbells, traps, interrupts;
+	bool vm_open;
+	bool revoked; /* destroyed, and not yet let go of */
+};
+
+struct roster {
+	struct vgpu *vgpus;
+	size_t count, room;
+};
+
+#define roster_for_each(vgpu, roster) \
+	for (vgpu = (roster)->vgpus;  \
+	     vgpu && vgpu < (roster)->vgpus + (roster)->count; vgpu++)
+
+/* All vGPUs, by name. */
+int roster_load(struct roster *roster);
+int roster_add(struct roster *roster, const struct vgpu *vgpu);
+void roster_free(struct roster *roster);
+struct vgpu *roster_find_uuid(const struct roster *roster, const uuid_t uuid);
+struct vgpu *roster_find(const struct roster *roster, const char *name_or_uuid);
+
+struct uuid_text {
+	char text[UUID_STR_LEN];
+};
+
+static inline struct uuid_text uuid_format(const uuid_t uuid)
+{
+	struct uuid_text out;
+
+	uuid_unparse_lower(uuid, out.text);
+	return out;
+}
+
+/* Valid to the end of the statement. */
+#define UUID_TEXT(uuid) (uuid_format(uuid).text)
+
+/* No call waits for a tenant. Those with an @error say there what failed. */
+struct mediator_ops {
+	const char *name;
+	bool outlives_daemon;
+	bool serves_vms;
+
+	/* Begins to mediate vgpud.devices. stop() follows, also on failure. */
+	int (*start)(struct error *error);
+	void (*stop)(void);
+	int (*survey)(struct device *device);
+	int (*list)(struct roster *roster);
+	/* What a client opens. */
+	void (*path)(const struct vgpu *vgpu, char path[PATH_MAX]);
+
+	/* -EEXIST for a name or a UUID in use, -ENOSPC if it does not fit. */
+	int (*create)(const struct vgpu *vgpu, struct error *error);
+	int (*set)(const uuid_t uuid, const struct vgpu_limits *limits);
+	/*
+	 * Revokes at once. The vGPU is listed until its workers and its VM have
+	 * let go. Without @force: -EBUSY if it is in use, and -EAGAIN if only by
+	 * workers that are leaving.
+	 */
+	int (*destroy)(const uuid_t uuid, bool force);
+};
+
+extern const struct mediator_ops userspace_mediator;
+extern const struct mediator_ops kernel_mediator;
+
+#define KERNEL_CONTROL "/dev/vgpu-control"
+#define KERNEL_MDEVS "/sys/bus/mdev/devices"
+
+#endif

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+vgpud_config_dep = declare_dependency(
+  sources: files('config.c'),
+  dependencies: [control_common_dep, core_dep, dependency('inih')],
+)
+
+vgpud = executable('vgpud',
+  'cache.c', 'caller.c', 'command.c', 'control.c', 'create.c', 'describe.c',
+  'device.c', 'home.c', 'http.c', 'listener.c', 'log.c', 'main.c', 'metrics.c',
+  'naming.c', 'probe.c', 'process.c', 'profile.c', 'roster.c', 'temporary.c',
+  'worker.c',
+  'kernel/attach.c', 'kernel/kernel.c', 'kernel/mdev.c', 'kernel/netlink.c',
+  'kernel/parent.c',
+  'userspace/arbiter.c', 'userspace/call.c', 'userspace/channel.c',
+  'userspace/client.c', 'userspace/tenant.c', 'userspace/window.c',
+  dependencies: [
+    vgpud_config_dep, threads, uuid_dep,
+    dependency('libevent'), dependency('libnl-genl-3.0'),
+  ],
+  install: true,
+  install_rpath: rpath,
+)

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/process.h"
+
+#define PROCESS_IDENTITY_SIZE 64
+#define PROCESS_START_FIELD 22 /* of /proc/PID/stat */
+
+static void process_prepare(int keep, int as)
+{
+	int null = open("/dev/null", O_RDWR);
+	int kept = keep < 0 ? -1 : fcntl(keep, F_DUPFD, 3);
+
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	setsid();
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+	if (keep >= 0 && dup2(kept, as) < 0)
+		_exit(EXIT_FAILURE);
+	closefrom(MAX(as, STDERR_FILENO) + 1);
+}
+
+pid_t process_fork(int keep, int as)
+{
+	sigset_t all, none, before;
+	pid_t pid;
+
+	/* Our handlers, run in the child, would signal our own event loop. */
+	sigfillset(&all);
+	sigemptyset(&none);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pid = fork();
+	if (pid < 0)
+		pid = -errno;
+	if (!pid)
+		process_prepare(keep, as);
+	pthread_sigmask(SIG_SETMASK, pid ? &before : &none, NULL);
+	return pid;
+}
+
+void process_exec(char *const argv[])
+{
+	execvp(argv[0], argv);
+	_exit(127);
+}
+
+int process_open(pid_t pid)
+{
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return pidfd < 0 ? -errno : pidfd;
+}
+
+void process_kill(int pidfd)
+{
+	syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+}
+
+/* A pid is used again, but not with the same time of start. */
+static int process_identity(pid_t pid, char identity[PROCESS_IDENTITY_SIZE])
+{
+	char path[PATH_MAX], *text, *at;
+	size_t length;
+	int err;
+
+	file_path(path, "/proc/%d/stat", pid);
+	err = file_read(path, 4 * KIB, &text, &length);
+	if (err)
+		return err;
+	at = strrchr(text, ')');
+	for (int field = 2; at && field < PROCESS_START_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	snprintf(identity, PROCESS_IDENTITY_SIZE, "%d %llu\n", pid,
+		 at ? strtoull(at, NULL, 10) : 0);
+	free(text);
+	return 0;
+}
+
+void process_mark(const char *kind, const char *name, pid_t pid)
+{
+	char dir[PATH_MAX], path[PATH_MAX],
+		identity[PROCESS_IDENTITY_SIZE] = "";
+	int err = file_path(dir, "%s/%s", vgpud.runtime_dir, kind);
+
+	process_identity(pid, identity);
+	err = err ?: file_make_dir(dir, 0700);
+	err = err ?: file_path(path, "%s/%s", dir, name);
+	err = err ?: file_replace(path, identity, false);
+	if (err)
+		log_line("warning: cannot write in %s: %s", dir,
+			 strerror(-err));
+}
+
+void process_unmark(const char *kind, const char *name)
+{
+	char path[PATH_MAX];
+
+	if (!file_path(path, "%s/%s/%s", vgpud.runtime_dir, kind, name))
+		unlink(path);
+}
+
+static int process_open_marked(const char *dir, const char *name)
+{
+	char path[PATH_MAX], identity[PROCESS_IDENTITY_SIZE], *text;
+	size_t length;
+	pid_t pid;
+	int pidfd;
+
+	if (file_path(path, "%s/%s", dir, name) ||
+	    file_read(path, sizeof(identity), &text, &length))
+		return -ESRCH;
+	pid = (pid_t)strtol(text, NULL, 10);
+	pidfd = process_open(pid);
+	if (pidfd >= 0 &&
+	    (process_identity(pid, identity) || strcmp(identity, text) != 0)) {
+		close(pidfd);
+		pidfd = -ESRCH;
+	}
+	free(text);
+	return pidfd < 0 ? -ESRCH : pidfd;
+}
+
+void process_recall(const char *kind,
+		    void (*found)(const char *name, int pidfd))
+{
+	struct dirent *entry;
+	char dir[PATH_MAX];
+	DIR *marks;
+
+	if (file_path(dir, "%s/%s", vgpud.runtime_dir, kind))
+		return;
+	marks = opendir(dir);
+	if (!marks)
+		return;
+	while ((entry = readdir(marks)))
+		if (entry->d_name[0] != '.')
+			found(entry->d_name,
+			      process_open_marked(dir, entry->d_name));
+	closedir(marks);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Other processes: starting them, and knowing them again after a restart. */
+#ifndef VGPUD_PROCESS_H
+#define VGPUD_PROCESS_H
+
+#include <sys/types.h>
+
+#include "daemon/vgpud/vgpud.h"
+
+/*
+ * fork(). The child has a session of its own, default signals, and only stderr
+ * and @keep open, the latter as @as. It may make system calls and nothing else.
+ */
+pid_t process_fork(int keep, int as);
+void process_exec(char *const argv[]) __attribute__((noreturn));
+
+/* A pidfd, or a negative errno. */
+int process_open(pid_t pid);
+void process_kill(int pidfd);
+
+/*
+ * A mark is a file, KIND/NAME in the runtime folder, that names a process.
+ * process_recall() hands @found each mark's name and a pidfd, or -ESRCH.
+ */
+void process_mark(const char *kind, const char *name, pid_t pid);
+void process_unmark(const char *kind, const char *name);
+void process_recall(const char *kind,
+		    void (*found)(const char *name, int pidfd));
+
+#endif

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/userspace/userspace.h"
+
+#define ARBITER_EVENTS 32
+/* Not real time: a worker that floods us must not take a CPU from the host. */
+#define ARBITER_NICE (-15)
+
+uint64_t arbiter_lock(struct arbiter *arbiter)
+{
+	pthread_mutex_lock(&arbiter->lock);
+	return vgpu_now_ns();
+}
+
+/* A timerfd has no slack, unlike the timeout of a poll. */
+static void arbiter_arm(struct arbiter *arbiter, uint64_t deadline)
+{
+	struct itimerspec when = {};
+
+	if (deadline != VGPU_CORE_NEVER) {
+		when.it_value.tv_sec = (time_t)(deadline / NSEC_PER_SEC);
+		when.it_value.tv_nsec = (long)(deadline % NSEC_PER_SEC);
+	}
+	timerfd_settime(arbiter->timer, TFD_TIMER_ABSTIME, &when, NULL);
+	arbiter->armed = deadline;
+}
+
+void arbiter_unlock(struct arbiter *arbiter)
+{
+	uint64_t deadline = vgpu_core_deadline(&arbiter->core);
+
+	/* Setting the timer also takes back an expiry, so it is never read. */
+	if (deadline != arbiter->armed && !arbiter->stopping)
+		arbiter_arm(arbiter, deadline);
+	pthread_mutex_unlock(&arbiter->lock);
+}
+
+void arbiter_call_main_locked(struct channel *channel)
+{
+	struct arbiter *arbiter = channel->tenant->arbiter;
+
+	if (!list_empty(&channel->changed))
+		return;
+	list_add_tail(&channel->changed, &arbiter->changed);
+	eventfd_write(arbiter->bell, 1);
+}
+
+static void arbiter_on_bell(int fd, short what, void *data)
+{
+	struct arbiter *arbiter = data;
+	struct channel *channel;
+	eventfd_t rung;
+
+	eventfd_read(fd, &rung);
+	for (;;) {
+		arbiter_lock(arbiter);
+		channel =
+			list_first(&arbiter->changed, struct channel, changed);
+		if (channel)
+			list_del(&channel->changed);
+		arbiter_unlock(arbiter);
+		if (!channel)
+			return;
+		channel_attend(channel);
+	}
+}
+
+static void arbiter_publish(struct vgpu_core_gate *gate,
+			    const struct vgpu_lease *lease)
+{
+	struct channel *channel = container_of(gate, struct channel, gate);
+	struct vgpu_lease *page = &channel->ends[SIDE_WORKER].page->lease;
+
+	__atomic_store_n(&page->slices, lease->slices, __ATOMIC_RELAXED);
+	__atomic_store_n(&page->inflight_us, lease->inflight_us,
+			 __ATOMIC_RELAXED);
+	__atomic_store_n(&page->flags, lease->flags, __ATOMIC_RELAXED);
+	__atomic_store_n(&page->revoked, lease->revoked, __ATOMIC_RELEASE);
+	__atomic_store_n(&page->generation, lease->generation,
+			 __ATOMIC_RELEASE);
+	channel_notify_locked(channel, SIDE_WORKER);
+}
+
+static void arbiter_hung(struct vgpu_core_gate *gate)
+{
+	channel_set_state_locked(container_of(gate, struct channel, gate),
+				 VGPU_CHANNEL_HUNG);
+}
+
+int arbiter_attach(struct channel *channel)
+{
+	struct epoll_event watch = { .events = EPOLLIN, .data.ptr = channel };
+	struct arbiter *arbiter = channel->tenant->arbiter;
+	uint64_t now = arbiter_lock(arbiter);
+	int err = 0;
+
+	if (epoll_ctl(arbiter->epoll, EPOLL_CTL_ADD, channel->worker_socket,
+		      &watch)) {
+		err = -errno;
+	} else {
+		channel->has_worker = true;
+		vgpu_core_gate_add(&channel->tenant->core, &channel->gate, now);
+	}
+	arbiter_unlock(arbiter);
+	return err;
+}
+
+static void arbiter_lose_worker(struct channel *channel)
+{
+	channel_set_state_locked(channel,
+				 channel->state == VGPU_CHANNEL_WAITING ?
+					 VGPU_CHANNEL_NO_WORKER :
+					 VGPU_CHANNEL_WORKER_GONE);
+}
+
+/* Only for the arbiter's thread while that runs, as it holds epoll's results. */
+void arbiter_detach_locked(struct channel *channel, uint64_t now)
+{
+	vgpu_core_gate_remove(&channel->gate, now);
+	epoll_ctl(channel->tenant->arbiter->epoll, EPOLL_CTL_DEL,
+		  channel->worker_socket, NULL);
+	channel->has_worker = false;
+	arbiter_lose_worker(channel);
+	arbiter_call_main_locked(channel);
+}
+
+static int arbiter_answer(struct channel *channel, struct call *call,
+			  uint64_t now)
+{
+	struct vgpu_core_gate *gate = &channel->gate;
+	bool ended = channel->state > VGPU_CHANNEL_LIVE;
+
+	switch (call->header.cmd) {
+	case VGPU_IOC_REPORT:
+		/* One that is leaving may still drain, but gets no new lease. */
+		if (ended && call->report.report == VGPU_GATE_DRAINED_WANT)
+			call->report.report = VGPU_GATE_DRAINED;
+		if (!ended || call->report.report != VGPU_GATE_WANT)
+			vgpu_core_gate_report(gate, &call->report, now);
+		return 0;
+	case VGPU_IOC_UNCHARGE_MEMORY:
+		vgpu_core_uncharge_memory(gate, call->charge.bytes);
+		return 0;
+	case VGPU_IOC_CHARGE_MEMORY:
+		return call_reply(channel->worker_socket, call,
+				  ended ? -EPIPE :
+					  vgpu_core_charge_memory(
+						  gate, call->charge.bytes));
+	case VGPU_IOC_CHARGE_COPY:
+		call->charge.delay_ns =
+			vgpu_core_charge_copy(gate, call->charge.bytes, now);
+		return call_reply(channel->worker_socket, call, 0);
+	default:
+		/* Under the lock, so that a window's descriptor stays open. */
+		return call_reply(channel->worker_socket, call,
+				  call_answer(call, channel->tenant, channel,
+					      SIDE_WORKER));
+	}
+}
+
+/* One request at a time, so that no worker can keep us from the others. */
+static void arbiter_serve(struct arbiter *arbiter, struct channel *channel,
+			  bool hung_up)
+{
+	struct call call;
+	int err = call_receive(channel->worker_socket, &call);
+	uint64_t now = arbiter_lock(arbiter);
+
+	if (!err) {
+		channel_set_state_locked(channel, VGPU_CHANNEL_LIVE);
+		err = arbiter_answer(channel, &call, now);
+	} else if (err == -EPIPE && hung_up) {
+		arbiter_detach_locked(channel, now);
+	}
+	/* Its memory stays charged until it has been killed. */
+	if (err && err != -EAGAIN)
+		arbiter_lose_worker(channel);
+	arbiter_unlock(arbiter);
+}
+
+static bool arbiter_tick(struct arbiter *arbiter)
+{
+	uint64_t now = arbiter_lock(arbiter);
+	bool stopping = arbiter->stopping;
+
+	vgpu_core_tick(&arbiter->core, now);
+	arbiter_unlock(arbiter);
+	return !stopping;
+}
+
+static void *arbiter_run(void *data)
+{
+	struct epoll_event ready[ARBITER_EVENTS];
+	struct arbiter *arbiter = data;
+
+	pthread_setname_np(pthread_self(), "vgpud-leases");
+	setpriority(PRIO_PROCESS, gettid(), ARBITER_NICE);
+	for (;;) {
+		int count =
+			epoll_wait(arbiter->epoll, ready, ARBITER_EVENTS, -1);
+
+		for (int i = 0; i < count; i++) {
+			if (ready[i].data.ptr)
+				arbiter_serve(arbiter, ready[i].data.ptr,
+					      ready[i].events & EPOLLHUP);
+			else if (!arbiter_tick(arbiter))
+				return NULL;
+		}
+	}
+}
+
+static int arbiter_spawn(struct arbiter *arbiter)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(&arbiter->thread, NULL, arbiter_run, arbiter);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	arbiter->started = !err;
+	return -err;
+}
+
+int arbiter_start(struct arbiter *arbiter, const struct device *device)
+{
+	static const struct vgpu_core_ops ops = { .publish = arbiter_publish,
+						  .hung = arbiter_hung };
+	const struct vgpu_core_config config = {
+		.memory_bytes = device->offer.memory_bytes,
+		.slice_us = device->config.slice_us,
+		.hang_ms = device->config.hang_ms,
+	};
+	struct epoll_event watch = { .events = EPOLLIN };
+
+	*arbiter = (struct arbiter){
+		.epoll = epoll_create1(EPOLL_CLOEXEC),
+		.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
+		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+		.armed = VGPU_CORE_NEVER,
+	};
+	list_init(&arbiter->changed);
+	vgpu_core_init(&arbiter->core, &ops, &config);
+	if (arbiter->epoll < 0 || arbiter->timer < 0 || arbiter->bell < 0 ||
+	    epoll_ctl(arbiter->epoll, EPOLL_CTL_ADD, arbiter->timer, &watch))
+		return -errno;
+	arbiter->called = event_new(vgpud.base, arbiter->bell,
+				    EV_READ | EV_PERSIST, arbiter_on_bell,
+				    arbiter);
+	if (!arbiter->called || event_add(arbiter->called, NULL))
+		return -ENOMEM;
+	return arbiter_spawn(arbiter);
+}
+
+void arbiter_halt(struct arbiter *arbiter)
+{
+	if (!arbiter->started)
+		return;
+	arbiter_arm(arbiter, arbiter_lock(arbiter));
+	arbiter->stopping = true;
+	arbiter_unlock(arbiter);
+	pthread_join(arbiter->thread, NULL);
+}
+
+void arbiter_fini(struct arbiter *arbiter)
+{
+	if (arbiter->called)
+		event_free(arbiter->called);
+	close(arbiter->bell);
+	close(arbiter->timer);
+	close(arbiter->epoll);
+}

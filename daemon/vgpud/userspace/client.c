@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+/* A vGPU's socket, and the clients that have connected to it. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/userspace/userspace.h"
+
+/* A process that only enumerates has a connection and no channel. */
+#define CLIENTS_MAX (4 * VGPU_CHANNELS_MAX)
+
+struct client {
+	struct list node;
+	struct tenant *tenant;
+	struct channel *channel;
+	struct event *readable;
+};
+
+static void client_close(struct client *client)
+{
+	int fd = event_get_fd(client->readable);
+
+	if (client->channel)
+		channel_lose_client(client->channel);
+	event_free(client->readable);
+	close(fd);
+	client->tenant->client_count--;
+	list_del(&client->node);
+	free(client);
+}
+
+void client_close_all(struct tenant *tenant)
+{
+	struct client *client, *ahead;
+
+	list_for_each_safe(client, ahead, &tenant->clients, node)
+		client_close(client);
+}
+
+static int client_answer(struct client *client, struct call *call)
+{
+	struct channel *channel = client->channel;
+	struct tenant *tenant = client->tenant;
+	int result;
+
+	switch (call->header.cmd) {
+	case VGPU_IOC_OPEN_CHANNEL:
+		return channel ? -EBUSY :
+				 channel_open(tenant, &client->channel);
+	case VGPU_IOC_WINDOW_ALLOC:
+		return channel ? window_alloc(channel, call) : -ENOTCONN;
+	case VGPU_IOC_WINDOW_FREE:
+		if (call->window.flags)
+			return -EINVAL;
+		return channel ? window_free(channel, call->window.id) :
+				 -ENOTCONN;
+	default:
+		arbiter_lock(tenant->arbiter);
+		result = call_answer(call, tenant, channel, SIDE_CLIENT);
+		arbiter_unlock(tenant->arbiter);
+		return result;
+	}
+}
+
+static void client_on_request(int fd, short what, void *data)
+{
+	struct client *client = data;
+	struct call call;
+	int err = call_receive(fd, &call);
+
+	if (err == -EAGAIN)
+		return;
+	if (err || call_reply(fd, &call, client_answer(client, &call)))
+		client_close(client);
+}
+
+static void client_accept(struct evconnlistener *listener, int fd,
+			  struct sockaddr *address, int length, void *data)
+{
+	struct tenant *tenant = data;
+	struct client *client = NULL;
+
+	if (tenant->client_count < CLIENTS_MAX)
+		client = calloc(1, sizeof(*client));
+	if (client)
+		client->readable = event_new(vgpud.base, fd,
+					     EV_READ | EV_PERSIST,
+					     client_on_request, client);
+	if (!client || !client->readable) {
+		free(client);
+		close(fd);
+		return;
+	}
+	client->tenant = tenant;
+	tenant->client_count++;
+	list_add_tail(&client->node, &tenant->clients);
+	if (event_add(client->readable, NULL))
+		client_close(client);
+}
+
+int client_listen(struct tenant *tenant, const char *dir)
+{
+	return listener_open(&tenant->listener, dir, tenant->vgpu.name,
+			     SOCK_SEQPACKET, client_accept, tenant);
+}

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: MIT
+/* The userspace mediator's vGPUs, and its table of operations. */
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/cache.h"
+#include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/userspace/userspace.h"
+#include "daemon/vgpud/worker.h"
+
+static struct list tenants = { &tenants, &tenants };
+static char tenant_dir[PATH_MAX];
+
+static struct tenant *tenant_find(const uuid_t uuid)
+{
+	struct tenant *tenant;
+
+	list_for_each(tenant, &tenants, node)
+		if (!uuid_compare(tenant->vgpu.uuid, uuid))
+			return tenant;
+	return NULL;
+}
+
+static void tenant_path(const struct vgpu *vgpu, char path[PATH_MAX])
+{
+	file_path(path, "%s/%s", tenant_dir, vgpu->name);
+}
+
+void tenant_collect(struct tenant *tenant)
+{
+	if (!tenant->vgpu.revoked || tenant->vgpu.channels)
+		return;
+	vgpu_core_tenant_remove(&tenant->core, arbiter_lock(tenant->arbiter));
+	arbiter_unlock(tenant->arbiter);
+	cache_remove(tenant->vgpu.uuid);
+	list_del(&tenant->node);
+	free(tenant);
+}
+
+static void tenant_revoke(struct tenant *tenant)
+{
+	struct channel *channel;
+	char path[PATH_MAX];
+
+	tenant->vgpu.revoked = true;
+	if (tenant->listener) {
+		tenant_path(&tenant->vgpu, path);
+		unlink(path);
+		listener_close(tenant->listener);
+		tenant->listener = NULL;
+	}
+	list_for_each(channel, &tenant->channels, node) {
+		channel_end(channel, VGPU_CHANNEL_DESTROYED);
+		worker_retire(channel->id, VGPU_CHANNEL_DESTROYED);
+	}
+	client_close_all(tenant);
+}
+
+static int tenant_open(struct tenant *tenant, struct error *error)
+{
+	const struct vgpu *vgpu = &tenant->vgpu;
+	int err = client_listen(tenant, tenant_dir);
+	char path[PATH_MAX];
+
+	tenant_path(vgpu, path);
+	/* ENOSPC would be taken to mean the device. */
+	if (err)
+		return error_set(error, err == -ENOSPC ? -EIO : err,
+				 "cannot listen on %s: %s", path,
+				 strerror(-err));
+	if (chown(path, vgpu->uid,
+		  vgpu->open_to_group ? vgpu->gid : (gid_t)-1) ||
+	    chmod(path, vgpu->open_to_group ? 0660 : 0600))
+		return error_set(
+			error, -errno,
+			"cannot give it to that owner: %m (run vgpud as root)");
+	return 0;
+}
+
+static int tenant_create(const struct vgpu *vgpu, struct error *error)
+{
+	struct tenant *tenant = calloc(1, sizeof(*tenant));
+	struct arbiter *arbiter = vgpu->device->mediated;
+	int err;
+
+	if (!tenant)
+		return error_set(error, -ENOMEM, "out of memory");
+	err = vgpu_core_tenant_add(&arbiter->core, &tenant->core, &vgpu->limits,
+				   arbiter_lock(arbiter));
+	arbiter_unlock(arbiter);
+	if (err) {
+		free(tenant);
+		return error_set(error, err, "%s", strerror(-err));
+	}
+	tenant->vgpu = *vgpu;
+	tenant->arbiter = arbiter;
+	list_init(&tenant->clients);
+	list_init(&tenant->channels);
+	list_add_tail(&tenant->node, &tenants);
+	err = tenant_open(tenant, error);
+	if (err) {
+		tenant_revoke(tenant);
+		tenant_collect(tenant);
+	}
+	return err;
+}
+
+static int tenant_set(const uuid_t uuid, const struct vgpu_limits *limits)
+{
+	struct tenant *tenant = tenant_find(uuid);
+	int err;
+
+	if (!tenant)
+		return -ENOENT;
+	err = vgpu_core_tenant_set(&tenant->core, limits,
+				   arbiter_lock(tenant->arbiter));
+	arbiter_unlock(tenant->arbiter);
+	return err;
+}
+
+static int tenant_destroy(const uuid_t uuid, bool force)
+{
+	struct tenant *tenant = tenant_find(uuid);
+	const struct channel *channel;
+
+	if (!tenant)
+		return -ENOENT;
+	list_for_each(channel, &tenant->channels, node)
+		if (channel->has_client && !force)
+			return -EBUSY;
+	log_line("destroyed %s", tenant->vgpu.name);
+	tenant_revoke(tenant);
+	tenant_collect(tenant);
+	return 0;
+}
+
+static int tenant_list(struct roster *roster)
+{
+	const struct tenant *tenant;
+	int err = 0;
+
+	list_for_each(tenant, &tenants, node) {
+		uint64_t now = arbiter_lock(tenant->arbiter);
+		struct vgpu vgpu = tenant->vgpu;
+
+		vgpu.limits = tenant->core.limits;
+		vgpu_core_tenant_usage(&tenant->core, now, &vgpu.usage);
+		arbiter_unlock(tenant->arbiter);
+		err = err ?: roster_add(roster, &vgpu);
+	}
+	return err;
+}
+
+static int tenant_survey(struct device *device)
+{
+	struct arbiter *arbiter = device->mediated;
+	struct offer *offer = &device->offer;
+
+	arbiter_lock(arbiter);
+	offer->free_bytes = vgpu_core_free_bytes(&arbiter->core);
+	for (unsigned int i = 0; i < offer->profile_count; i++)
+		offer->profiles[i].available = vgpu_core_available(
+			&arbiter->core, &offer->profiles[i].limits);
+	arbiter_unlock(arbiter);
+	return 0;
+}
+
+/* A daemon that was killed leaves its sockets behind. */
+static int tenant_make_dir(void)
+{
+	struct dirent *entry;
+	DIR *sockets;
+	int err =
+		file_path(tenant_dir, "%s/" VGPU_SOCKET_DIR, vgpud.runtime_dir);
+
+	err = err ?: file_make_dir(tenant_dir, 0755);
+	if (err)
+		return err;
+	sockets = opendir(tenant_dir);
+	if (!sockets)
+		return -errno;
+	while ((entry = readdir(sockets)))
+		if (entry->d_type == DT_SOCK || entry->d_type == DT_UNKNOWN)
+			unlinkat(dirfd(sockets), entry->d_name, 0);
+	closedir(sockets);
+	return 0;
+}
+
+static int tenant_start(struct error *error)
+{
+	struct device *device;
+	int err = tenant_make_dir();
+
+	if (err)
+		return error_set(error, err, "cannot use %s: %s", tenant_dir,
+				 strerror(-err));
+	device_for_each(device) {
+		device->mediated = malloc(sizeof(struct arbiter));
+		err = device->mediated ?
+			      arbiter_start(device->mediated, device) :
+			      -ENOMEM;
+		if (err)
+			return error_set(error, err,
+					 "cannot start the scheduler of %s: %s",
+					 device->name, strerror(-err));
+	}
+	return 0;
+}
+
+static void tenant_stop(void)
+{
+	struct channel *channel, *next;
+	struct tenant *tenant, *ahead;
+	struct device *device;
+
+	device_for_each(device)
+		if (device->mediated)
+			arbiter_halt(device->mediated);
+	list_for_each_safe(tenant, ahead, &tenants, node) {
+		tenant_revoke(tenant);
+		list_for_each_safe(channel, next, &tenant->channels, node)
+			channel_free(channel);
+		tenant_collect(tenant);
+	}
+	device_for_each(device) {
+		if (device->mediated)
+			arbiter_fini(device->mediated);
+		free(device->mediated);
+	}
+}
+
+const struct mediator_ops userspace_mediator = {
+	.name = "userspace",
+	.start = tenant_start,
+	.stop = tenant_stop,
+	.survey = tenant_survey,
+	.list = tenant_list,
+	.path = tenant_path,
+	.create = tenant_create,
+	.set = tenant_set,
+	.destroy = tenant_destroy,
+};

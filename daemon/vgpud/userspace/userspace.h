@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The userspace mediator, which speaks libvgpu/transport/socket_abi.h.
+ *
+ * Each device has an arbiter: a thread that reads the workers' sockets and a
+ * timer, and so hands over every lease. It never allocates, frees or logs.
+ * The main thread does all that may be slow: it serves clients, makes windows,
+ * and starts workers. The two meet under the arbiter's lock.
+ */
+#ifndef VGPUD_USERSPACE_H
+#define VGPUD_USERSPACE_H
+
+#include <pthread.h>
+
+#include "daemon/vgpud/mediator.h"
+#include "libvgpu/transport/socket_abi.h"
+
+struct arbiter {
+	pthread_t thread;
+	bool started;
+	int epoll, timer;
+	int bell; /* an eventfd that calls the main thread to @changed */
+	struct event *called;
+
+	pthread_mutex_t lock;
+	struct vgpu_core core;
+	uint64_t armed; /* the timer's deadline */
+	struct list changed; /* channels that have ended or lost their worker */
+	bool stopping;
+};
+
+struct tenant {
+	struct list node;
+	struct vgpu
+		vgpu; /* only .faults is under the lock; limits are in .core */
+	struct arbiter *arbiter;
+	struct vgpu_core_tenant core; /* under the lock */
+	struct evconnlistener *listener;
+	struct list clients, channels;
+	unsigned int client_count;
+	uint64_t window_bytes;
+};
+
+struct window {
+	int fd;
+	uint64_t bytes; /* 0 for an unused id */
+};
+
+enum side {
+	SIDE_CLIENT,
+	SIDE_WORKER,
+	SIDES
+};
+
+struct channel_end {
+	struct window status;
+	struct vgpu_status *page;
+	int event;
+	int notice, notice_theirs;
+};
+
+/* It is freed by the main thread, once both client and worker have gone. */
+struct channel {
+	struct list node;
+	struct tenant *tenant;
+	uint64_t id;
+	struct channel_end ends[SIDES];
+	struct event *timeout; /* of the wait for a worker */
+	bool has_client;
+	int worker_socket;
+
+	/* Under the lock. Only the main thread changes windows. */
+	struct list changed;
+	enum vgpu_channel_state state;
+	bool has_worker; /* the gate is in the core, the socket in the epoll set */
+	struct vgpu_core_gate gate;
+	struct window windows[VGPU_WINDOWS_MAX];
+};
+
+/* A request, which is turned into its reply. */
+struct call {
+	struct vgpu_socket_header header;
+	union {
+		struct vgpu_info info;
+		struct vgpu_facts facts;
+		struct vgpu_window window;
+		struct vgpu_report report;
+		struct vgpu_charge charge;
+	};
+	struct iovec tail;
+	int fds[VGPU_SOCKET_EVENTS];
+	size_t fd_count;
+};
+
+/* -EAGAIN if there is none, -EPIPE at the end, -EPROTO if it is malformed. */
+int call_receive(int fd, struct call *call);
+/* Never waits: it fails if the peer does not read its replies. */
+int call_reply(int fd, struct call *call, int result);
+/* What both ends may ask. Needs the lock; @channel may be NULL. */
+int call_answer(struct call *call, struct tenant *tenant,
+		struct channel *channel, enum side side);
+
+int arbiter_start(struct arbiter *arbiter, const struct device *device);
+/* Ends the thread. Channels can be freed between the two. */
+void arbiter_halt(struct arbiter *arbiter);
+void arbiter_fini(struct arbiter *arbiter);
+/* Returns the time. Unlocking sets the timer to the core's deadline. */
+uint64_t arbiter_lock(struct arbiter *arbiter);
+void arbiter_unlock(struct arbiter *arbiter);
+int arbiter_attach(struct channel *channel);
+void arbiter_detach_locked(struct channel *channel, uint64_t now);
+void arbiter_call_main_locked(struct channel *channel);
+
+int channel_open(struct tenant *tenant, struct channel **made);
+void channel_notify_locked(struct channel *channel, enum side side);
+/* The first cause stays. */
+void channel_set_state_locked(struct channel *channel,
+			      enum vgpu_channel_state state);
+void channel_end(struct channel *channel, enum vgpu_channel_state state);
+void channel_lose_client(struct channel *channel);
+/* Acts on a change. It may free the channel, and with it a revoked tenant. */
+void channel_attend(struct channel *channel);
+void channel_free(struct channel *channel);
+
+int window_make(struct window *window, uint64_t bytes);
+int window_make_status(struct window *window, struct vgpu_status **page);
+int window_alloc(struct channel *channel, struct call *call);
+int window_free(struct channel *channel, uint32_t id);
+
+int client_listen(struct tenant *tenant, const char *dir);
+void client_close_all(struct tenant *tenant);
+
+/* Frees a revoked tenant that has no channel left. */
+void tenant_collect(struct tenant *tenant);
+
+#endif

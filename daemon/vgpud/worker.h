@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The worker processes, one for each channel. */
+#ifndef VGPUD_WORKER_H
+#define VGPUD_WORKER_H
+
+#include "daemon/vgpud/mediator.h"
+
+int worker_locate(struct error *error);
+char *worker_program(void);
+
+/* Takes over the workers that an earlier daemon left running. */
+void worker_recall(void);
+
+/* @fd is the worker's end of the channel, and stays the caller's. */
+int worker_start(const struct vgpu *vgpu, uint64_t channel, int fd);
+
+/* The channel has ended, as @state says: its worker must leave, or is killed. */
+void worker_retire(uint64_t channel, enum vgpu_channel_state state);
+
+/* Retires each worker whose channel @is_open does not know. */
+void worker_retire_others(bool (*is_open)(uint64_t channel, void *data),
+			  void *data);
+
+/* Reaps every child that has ended. */
+void worker_reap(void);
+
+/* Forgets the workers, and kills them unless their channels outlive us. */
+void worker_stop(void);
+
+#endif
