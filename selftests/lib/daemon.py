@@ -1,0 +1,179 @@
+# SPDX-License-Identifier: MIT
+"""A vgpud of a test's own, on the real worker or on a mock of it."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import urllib.request
+from pathlib import Path
+from typing import Any, Optional, Sequence
+
+import ktap
+
+GIB = 1 << 30
+NO_RESERVE = "[device]\nreserve = 0\n"
+MEDIATOR = os.environ.get("VGPU_TEST_MEDIATOR", "userspace")
+Result = subprocess.CompletedProcess[str]
+
+
+def mock_device(index: int = 0, **changes: Any) -> dict[str, Any]:
+    """One entry of what `vgpu-worker --probe` prints."""
+    return {"id": f"libmock.so#0#{index}",
+            "uuid": f"00000000-0000-0000-0000-{index + 1:012x}",
+            "name": f"Mock {index}", "vendor": "Mock", "driver": "1.0",
+            "kind": "gpu", "memory_bytes": 16 * GIB, "compute_units": 8,
+            "facts": "00ff10" * 7, "sandboxed": True, "sandbox_error": "",
+            **changes}
+
+
+def stage() -> Path:
+    """The installed tree under test."""
+    return Path(shutil.which("vgpud") or "vgpud").resolve().parents[1]
+
+
+class Host:
+    """Talks to whichever vgpud its environment names."""
+
+    def __init__(self) -> None:
+        self.env = dict(os.environ)
+        self.bin = stage() / "bin"
+
+    def vgpuctl(self, *args: str, **options: Any) -> Result:
+        return subprocess.run([self.bin / "vgpuctl", *args], timeout=120,
+                              capture_output=True, text=True,
+                              **{"env": self.env, **options})
+
+    def ok(self, *args: str, **options: Any) -> str:
+        result = self.vgpuctl(*args, **options)
+        assert not result.returncode, f"vgpuctl {args}: {result.stderr}"
+        return result.stdout.strip()
+
+    def query(self, *args: str) -> Any:
+        return json.loads(self.ok(*args, "--json"))
+
+    def names(self) -> list[str]:
+        return [vgpu["name"] for vgpu in self.query("list")]
+
+    def connect(self) -> socket.socket:
+        link = socket.socket(socket.AF_UNIX)
+        link.settimeout(60)
+        folder = self.env.get("VGPU_RUNTIME_DIR", "/run/vgpu")
+        link.connect(f"{folder}/control")
+        return link
+
+    def request(self, command: str, **fields: Any) -> Any:
+        """The reply to one request on the control socket."""
+        with self.connect() as link, link.makefile("rw") as stream:
+            print(json.dumps({"version": 1, "command": command, **fields}),
+                  file=stream, flush=True)
+            return json.loads(stream.readline())
+
+    def fetch(self, path: str = "/metrics") -> Any:
+        address = self.request("hello")["result"]["metrics"]
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return direct.open(f"http://{address}{path}", timeout=60)
+
+    def metrics(self, name: str) -> dict[str, float]:
+        """The series of one vGPU without their labels, except a bucket's."""
+        with self.fetch() as reply:
+            lines = reply.read().decode().splitlines()
+        return {line.partition("{")[0] +
+                line.partition(',le="')[2].partition('"')[0]:
+                float(line.rpartition(" ")[2])
+                for line in lines if f'{{vgpu="{name}"' in line}
+
+
+class Daemon(Host):
+    """Runs inside `with`. Given devices, its workers are mock_worker.py."""
+
+    def __init__(self, devices: Optional[Sequence[dict[str, Any]]] = None,
+                 config: str = "") -> None:
+        super().__init__()
+        self.home = Path(tempfile.mkdtemp())
+        self.home.chmod(0o755)
+        self.config = self.home / "vgpu.conf"
+        self.config.write_text("[daemon]\nmediator = userspace\n"
+                               "metrics = 127.0.0.1:0\n" + config)
+        self.env.update(VGPU_RUNTIME_DIR=f"{self.home}/run",
+                        XDG_STATE_HOME=f"{self.home}/state")
+        self.process: Optional[subprocess.Popen[bytes]] = None
+        self.workers = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        if devices is not None:
+            self.install_mock()
+            self.set_devices(devices)
+
+    def install_mock(self) -> None:
+        """vgpud runs the worker beside it, so it gets a tree of its own."""
+        self.bin = self.home / "bin"
+        self.bin.mkdir()
+        for program in "vgpud", "vgpuctl":
+            shutil.copy(stage() / "bin" / program, self.bin)
+        shutil.copytree(stage() / "lib", self.home / "lib", symlinks=True)
+        source = Path(__file__).with_name("mock_worker.py").read_text()
+        worker = self.bin / "vgpu-worker"
+        worker.write_text(f"#!{os.path.realpath(sys.executable)} -IS\n{source}")
+        worker.chmod(0o755)
+        self.workers.bind(f"{self.home}/workers")
+        self.workers.listen(512)
+        self.workers.settimeout(60)
+
+    def set_devices(self, devices: Sequence[dict[str, Any]]) -> None:
+        (self.home / "probe").write_text(json.dumps({"devices": devices}))
+
+    def command(self, *args: str) -> list[str]:
+        return [f"{self.bin}/vgpud", "--config", str(self.config),
+                "--state-dir", f"{self.home}/state", *args]
+
+    def start(self, *args: str, **options: Any) -> None:
+        def answers() -> bool:
+            assert process.poll() is None, self.log()
+            return not self.vgpuctl("devices").returncode
+
+        with open(self.home / "log", "a") as log:
+            process = subprocess.Popen(self.command(*args), env=self.env,
+                                       stderr=log, **options)
+        self.process = process
+        ktap.wait_for(answers, "vgpud to answer", 120)
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        process, self.process = self.process, None
+        if not process:
+            return 0
+        process.send_signal(number)
+        try:
+            return process.wait(60)
+        finally:
+            process.kill()
+
+    def log(self) -> str:
+        return (self.home / "log").read_text(errors="replace")
+
+    def close(self) -> None:
+        status = self.stop()
+        log = self.log() if status else ""
+        self.workers.close()
+        shutil.rmtree(self.home, ignore_errors=True)
+        assert not status, f"vgpud ended with {status}:\n{log}"
+
+    def __enter__(self) -> "Daemon":
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.close)
+            self.start()
+            undo.pop_all()
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.close()
+
+
+def under_test() -> contextlib.AbstractContextManager[Host]:
+    """The VM's own vgpud for the kernel mediator, and otherwise a new one."""
+    if MEDIATOR == "kernel":
+        return contextlib.nullcontext(Host())
+    return Daemon()
