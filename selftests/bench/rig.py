@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
 import processes
-from tenant import Tenant, own_daemon
+from daemon import Daemon
+from tenant import Tenant
 
 COMMAND_SECONDS = 120
 
@@ -47,7 +48,8 @@ class Rig:
                             "OCL_ICD_PLATFORM_SORT=none"],
                            f"{platform}:{index}")
         os.environ.pop("OCL_ICD_FILENAMES", None)
-        self.daemon = stack.enter_context(own_daemon())
+        self.daemon = stack.enter_context(Daemon())
+        os.environ.update(self.daemon.env)
         self.vgpu = Side(stack.enter_context(
             Tenant("time-1of2", "--device", "gpu0")).prefix)
         self.pair = (self.native, self.vgpu)
@@ -66,7 +68,9 @@ class Rig:
                        str(weight))).prefix) for weight in weights]
 
     def servers(self) -> list[int]:
-        return [self.daemon, *processes.descendants(self.daemon)]
+        assert self.daemon.process
+        pid = self.daemon.process.pid
+        return [pid, *processes.descendants(pid)]
 
     def remote(self) -> Side:
         pocld = shutil.which(os.environ.get("POCLD", "pocld"))
