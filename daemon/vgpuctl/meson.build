@@ -5,3 +5,4 @@ executable('vgpuctl',
   install: true,
   install_rpath: rpath,
 )
+install_man('../../Documentation/man/vgpuctl.1')

@@ -20,3 +20,4 @@ vgpud = executable('vgpud',
   install: true,
   install_rpath: rpath,
 )
+install_man('../../Documentation/man/vgpud.8', '../../Documentation/man/vgpu.conf.5')
