@@ -106,10 +106,16 @@ static const struct mediator_ops *main_choose_mediator(void)
 	return &userspace_mediator;
 }
 
+static void main_reap(void)
+{
+	while (worker_reap())
+		;
+}
+
 static void main_on_signal(int number, short what, void *data)
 {
 	if (number == SIGCHLD)
-		worker_reap();
+		main_reap();
 	else if (number == SIGHUP)
 		log_line(
 			"ignoring SIGHUP: restart vgpud to change its configuration");
@@ -177,7 +183,7 @@ static int main_serve(struct error *error)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	}
 	if (!failed) {
-		worker_reap();
+		main_reap();
 		log_line("ready in %s, with the %s mediator", vgpud.runtime_dir,
 			 vgpud.mediator->name);
 		failed = event_base_dispatch(vgpud.base) < 0;

@@ -12,7 +12,9 @@
 #include "daemon/vgpud/process.h"
 
 #define PROCESS_IDENTITY_SIZE 64
-#define PROCESS_START_FIELD 22 /* of /proc/PID/stat */
+#define PROCESS_FIELD_SIZE 32
+#define PROCESS_STATE_FIELD 3
+#define PROCESS_START_FIELD 22
 
 static void process_prepare(int keep, int as)
 {
@@ -65,8 +67,8 @@ void process_kill(int pidfd)
 	syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
 }
 
-/* A pid is used again, but not with the same time of start. */
-static int process_identity(pid_t pid, char identity[PROCESS_IDENTITY_SIZE])
+/* One field of /proc/PID/stat, counted from 1, after the command's name. */
+static int process_field(pid_t pid, int number, char value[PROCESS_FIELD_SIZE])
 {
 	char path[PATH_MAX], *text, *at;
 	size_t length;
@@ -77,12 +79,35 @@ static int process_identity(pid_t pid, char identity[PROCESS_IDENTITY_SIZE])
 	if (err)
 		return err;
 	at = strrchr(text, ')');
-	for (int field = 2; at && field < PROCESS_START_FIELD; field++)
+	for (int field = 2; at && field < number; field++)
 		at = strchr(at + 1, ' ');
-	snprintf(identity, PROCESS_IDENTITY_SIZE, "%d %llu\n", pid,
-		 at ? strtoull(at, NULL, 10) : 0);
+	if (at)
+		snprintf(value, PROCESS_FIELD_SIZE, "%.*s",
+			 (int)strcspn(at + 1, " "), at + 1);
+	else
+		err = -EPROTO;
 	free(text);
-	return 0;
+	return err;
+}
+
+bool process_is_stopped(pid_t pid)
+{
+	char state[PROCESS_FIELD_SIZE] = "";
+
+	return !process_field(pid, PROCESS_STATE_FIELD, state) &&
+	       !strcasecmp(state, "T");
+}
+
+/* A pid is used again, but not with the same time of start. */
+static int process_identity(pid_t pid, char identity[PROCESS_IDENTITY_SIZE])
+{
+	char start[PROCESS_FIELD_SIZE];
+	int err = process_field(pid, PROCESS_START_FIELD, start);
+
+	if (!err)
+		snprintf(identity, PROCESS_IDENTITY_SIZE, "%d %s\n", pid,
+			 start);
+	return err;
 }
 
 void process_mark(const char *kind, const char *name, pid_t pid)

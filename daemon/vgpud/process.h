@@ -18,6 +18,9 @@ void process_exec(char *const argv[]) __attribute__((noreturn));
 int process_open(pid_t pid);
 void process_kill(int pidfd);
 
+/* By a signal or by a debugger. */
+bool process_is_stopped(pid_t pid);
+
 /*
  * A mark is a file, KIND/NAME in the runtime folder, that names a process.
  * process_recall() hands @found each mark's name and a pidfd, or -ESRCH.

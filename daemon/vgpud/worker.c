@@ -230,16 +230,25 @@ static void worker_ended(struct worker *worker, int status)
 	worker_forget(worker);
 }
 
-void worker_reap(void)
+static struct worker *worker_find(pid_t pid)
 {
-	struct worker *worker, *ahead;
-	int status;
-	pid_t pid;
+	struct worker *worker;
 
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-		list_for_each_safe(worker, ahead, &workers, node)
-			if (worker->pid == pid)
-				worker_ended(worker, status);
+	list_for_each(worker, &workers, node)
+		if (worker->pid == pid)
+			return worker;
+	return NULL;
+}
+
+bool worker_reap(void)
+{
+	int status;
+	pid_t pid = waitpid(-1, &status, WNOHANG);
+	struct worker *worker = pid > 0 ? worker_find(pid) : NULL;
+
+	if (worker)
+		worker_ended(worker, status);
+	return pid > 0;
 }
 
 void worker_stop(void)

@@ -21,8 +21,8 @@ void worker_retire(uint64_t channel, enum vgpu_channel_state state);
 void worker_retire_others(bool (*is_open)(uint64_t channel, void *data),
 			  void *data);
 
-/* Reaps every child that has ended. */
-void worker_reap(void);
+/* Reaps one child, worker or not. False if none has ended. */
+bool worker_reap(void);
 
 /* Forgets the workers, and kills them unless their channels outlive us. */
 void worker_stop(void);

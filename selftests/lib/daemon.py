@@ -19,6 +19,7 @@ import ktap
 GIB = 1 << 30
 NO_RESERVE = "[device]\nreserve = 0\n"
 MEDIATOR = os.environ.get("VGPU_TEST_MEDIATOR", "userspace")
+SEED = int(os.environ.get("VGPU_TEST_SEED", "1").partition("+")[0])
 Result = subprocess.CompletedProcess[str]
 
 
@@ -45,9 +46,9 @@ class Host:
         self.bin = stage() / "bin"
 
     def vgpuctl(self, *args: str, **options: Any) -> Result:
-        return subprocess.run([self.bin / "vgpuctl", *args], timeout=120,
-                              capture_output=True, text=True,
-                              **{"env": self.env, **options})
+        options.setdefault("env", self.env)
+        return subprocess.run([f"{self.bin}/vgpuctl", *args], timeout=120,
+                              capture_output=True, text=True, **options)
 
     def ok(self, *args: str, **options: Any) -> str:
         result = self.vgpuctl(*args, **options)
@@ -95,7 +96,8 @@ class Daemon(Host):
     def __init__(self, devices: Optional[Sequence[dict[str, Any]]] = None,
                  config: str = "") -> None:
         super().__init__()
-        self.home = Path(tempfile.mkdtemp())
+        # Other users must reach it, and a socket's path must be short.
+        self.home = Path(tempfile.mkdtemp(prefix="vgpu-test-", dir="/tmp"))
         self.home.chmod(0o755)
         self.config = self.home / "vgpu.conf"
         self.config.write_text("[daemon]\nmediator = userspace\n"
@@ -117,7 +119,7 @@ class Daemon(Host):
         shutil.copytree(stage() / "lib", self.home / "lib", symlinks=True)
         source = Path(__file__).with_name("mock_worker.py").read_text()
         worker = self.bin / "vgpu-worker"
-        worker.write_text(f"#!{os.path.realpath(sys.executable)} -IS\n{source}")
+        worker.write_text(f"#!{sys.executable} -IS\n{source}")
         worker.chmod(0o755)
         self.workers.bind(f"{self.home}/workers")
         self.workers.listen(512)

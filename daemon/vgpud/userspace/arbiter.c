@@ -90,8 +90,10 @@ static void arbiter_publish(struct vgpu_core_gate *gate,
 
 static void arbiter_hung(struct vgpu_core_gate *gate)
 {
-	channel_set_state_locked(container_of(gate, struct channel, gate),
-				 VGPU_CHANNEL_HUNG);
+	struct channel *channel = container_of(gate, struct channel, gate);
+
+	channel->overdue = true;
+	arbiter_call_main_locked(channel);
 }
 
 int arbiter_attach(struct channel *channel)
@@ -170,9 +172,16 @@ static void arbiter_serve(struct arbiter *arbiter, struct channel *channel,
 			  bool hung_up)
 {
 	struct call call;
-	int err = call_receive(channel->worker_socket, &call);
-	uint64_t now = arbiter_lock(arbiter);
+	uint64_t now;
+	int err;
 
+	/* The first request comes before any of the tenant's code has run. */
+	if (!channel->has_spoken) {
+		channel->speaker = call_peek_sender(channel->worker_socket);
+		channel->has_spoken = true;
+	}
+	err = call_receive(channel->worker_socket, &call);
+	now = arbiter_lock(arbiter);
 	if (!err) {
 		channel_set_state_locked(channel, VGPU_CHANNEL_LIVE);
 		err = arbiter_answer(channel, &call, now);

@@ -30,6 +30,28 @@ int call_receive(int fd, struct call *call)
 	return 0;
 }
 
+pid_t call_peek_sender(int fd)
+{
+	union {
+		struct cmsghdr head;
+		char room[CMSG_SPACE(sizeof(struct ucred))];
+	} control = { .room = {} };
+	char byte;
+	struct iovec part = { &byte, sizeof(byte) };
+	struct msghdr message = { .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+	struct ucred sender = {};
+	const int off = 0;
+
+	if (recvmsg(fd, &message, MSG_DONTWAIT | MSG_PEEK) > 0 &&
+	    control.head.cmsg_type == SCM_CREDENTIALS)
+		memcpy(&sender, CMSG_DATA(&control.head), sizeof(sender));
+	setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &off, sizeof(off));
+	return sender.pid;
+}
+
 int call_reply(int fd, struct call *call, int result)
 {
 	union {

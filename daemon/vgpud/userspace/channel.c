@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/vgpud/process.h"
 #include "daemon/vgpud/userspace/userspace.h"
 #include "daemon/vgpud/worker.h"
 
@@ -70,12 +71,20 @@ void channel_attend(struct channel *channel)
 {
 	struct tenant *tenant = channel->tenant;
 	enum vgpu_channel_state state;
-	bool has_worker;
+	bool has_worker, overdue;
 
 	arbiter_lock(tenant->arbiter);
 	state = channel->state;
 	has_worker = channel->has_worker;
+	overdue = channel->overdue;
+	channel->overdue = false;
 	arbiter_unlock(tenant->arbiter);
+	if (state <= VGPU_CHANNEL_LIVE) {
+		/* A stopped process has lost its lease, and keeps its life. */
+		if (overdue && !process_is_stopped(channel->speaker))
+			channel_end(channel, VGPU_CHANNEL_HUNG);
+		return;
+	}
 	worker_retire(channel->id, state);
 	if (has_worker || channel->has_client)
 		return;
@@ -164,6 +173,7 @@ static int channel_init_end(struct channel_end *end)
 static int channel_start_worker(struct channel *channel)
 {
 	const struct timeval wait = timeval_ms(CHANNEL_WAIT_MS);
+	const int on = 1;
 	int pair[2], err;
 
 	channel->timeout = evtimer_new(vgpud.base, channel_on_timeout, channel);
@@ -172,6 +182,7 @@ static int channel_start_worker(struct channel *channel)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
 		return -errno;
 	channel->worker_socket = pair[0];
+	setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on));
 	err = arbiter_attach(channel);
 	/* If this fails, the arbiter sees a worker that left without a word. */
 	if (!err)

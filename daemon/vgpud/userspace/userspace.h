@@ -25,7 +25,7 @@ struct arbiter {
 	pthread_mutex_t lock;
 	struct vgpu_core core;
 	uint64_t armed; /* the timer's deadline */
-	struct list changed; /* channels that have ended or lost their worker */
+	struct list changed; /* channels that need the main thread */
 	bool stopping;
 };
 
@@ -69,10 +69,15 @@ struct channel {
 	bool has_client;
 	int worker_socket;
 
+	/* The arbiter writes these once, before the gate can get a lease. */
+	bool has_spoken;
+	pid_t speaker; /* the process in the sandbox that uses the socket */
+
 	/* Under the lock. Only the main thread changes windows. */
 	struct list changed;
 	enum vgpu_channel_state state;
 	bool has_worker; /* the gate is in the core, the socket in the epoll set */
+	bool overdue; /* past the hang timeout; the main thread judges */
 	struct vgpu_core_gate gate;
 	struct window windows[VGPU_WINDOWS_MAX];
 };
@@ -94,6 +99,8 @@ struct call {
 
 /* -EAGAIN if there is none, -EPIPE at the end, -EPROTO if it is malformed. */
 int call_receive(int fd, struct call *call);
+/* Who sent the next request, or 0. Needs SO_PASSCRED, and turns that off. */
+pid_t call_peek_sender(int fd);
 /* Never waits: it fails if the peer does not read its replies. */
 int call_reply(int fd, struct call *call, int result);
 /* What both ends may ask. Needs the lock; @channel may be NULL. */

@@ -92,7 +92,7 @@ int window_alloc(struct channel *channel, struct call *call)
 {
 	uint64_t bytes = call->window.bytes;
 	uint32_t id = VGPU_WINDOW_RINGS + 1;
-	struct window window;
+	struct window window = {};
 	int err;
 
 	if (call->window.flags || !bytes || bytes % getpagesize())

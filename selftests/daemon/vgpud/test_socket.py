@@ -8,16 +8,16 @@ import os
 import random
 import resource
 import select
+import signal
 import struct
 import unittest
 import uuid
 
 import ktap
 import socket_abi as abi
-from daemon import GIB, NO_RESERVE, Daemon, mock_device
+from daemon import GIB, NO_RESERVE, SEED, Daemon, mock_device
 
 MIB = 1 << 20
-SEED = int(os.environ.get("VGPU_TEST_SEED", "1").partition("+")[0])
 
 
 class Case(unittest.TestCase):
@@ -52,7 +52,8 @@ class Requests(Case):
         facts = client.call(abi.GET_FACTS, struct.pack("QI", 0, 21))
         self.assertEqual(facts.data[16:].hex(), mock_device()["facts"])
         short = client.call(abi.GET_FACTS, struct.pack("QI", 0, 20))
-        self.assertEqual(short[:2], (-errno.ENOSPC, struct.pack("QII", 0, 21, 0)))
+        self.assertEqual(short[:2],
+                         (-errno.ENOSPC, struct.pack("QII", 0, 21, 0)))
         self.assertEqual(client.window(abi.WINDOW_ALLOC, 4096).result,
                          -errno.ENOTCONN)
         self.assertEqual(self.daemon.query("show", "a")["channels"], 0)
@@ -115,7 +116,7 @@ class Requests(Case):
                                               *words))
         self.await_field("channels", 0)
         self.await_field("memory_used_bytes", 0)
-        ktap.wait_for(lambda: self.descriptors() <= before, "descriptors to go")
+        ktap.wait_for(lambda: self.descriptors() <= before, "files to close")
         neighbour.report(abi.WANT)
         neighbour.wait("generation")
 
@@ -132,8 +133,8 @@ class Windows(Case):
         self.assertEqual(theirs[-5:], b"hello")
         for size in 0, 2 * MIB:
             self.assertRaises(PermissionError, os.ftruncate, made.fds[0], size)
-        self.assertEqual(self.channel()[1].window(abi.WINDOW_QUERY, id=id)[::2],
-                         (-errno.ENOENT, []))
+        stranger = self.channel()[1].window(abi.WINDOW_QUERY, id=id)
+        self.assertEqual((stranger.result, stranger.fds), (-errno.ENOENT, []))
         self.assertEqual(client.window(abi.WINDOW_FREE, id=id).result, 0)
         self.assertEqual(worker.window(abi.WINDOW_QUERY, id=id).result,
                          -errno.ENOENT)
@@ -152,7 +153,8 @@ class Windows(Case):
                             (abi.WINDOW_QUERY, {"id": 256}),
                             (abi.WINDOW_FREE, {"id": 0}),
                             (abi.WINDOW_FREE, {"id": 1})]:
-            self.assertEqual(client.window(cmd, **fields).result, -errno.EINVAL)
+            self.assertEqual(client.window(cmd, **fields).result,
+                             -errno.EINVAL)
 
     def test_the_aperture_bounds_all_channels_of_a_vgpu(self):
         (first, worker), (second, _) = self.channel(), self.channel()
@@ -216,6 +218,28 @@ class Leases(Case):
         holder.await_reaping()
         self.await_field("faults", 1)
         self.channel("a")[0].wait("state", abi.LIVE)
+
+    def test_a_stopped_worker_is_spared_until_it_runs_again(self):
+        client = self.connect()
+        client.call(abi.OPEN_CHANNEL)
+        client.start()
+        holder = self.enterContext(abi.Worker(self.daemon))
+        pid = os.fork()
+        if not pid:
+            holder.report(abi.WANT)
+            os.kill(os.getpid(), signal.SIGSTOP)
+            signal.pause()
+        self.addCleanup(os.waitpid, pid, 0)
+        self.addCleanup(os.kill, pid, signal.SIGKILL)
+        os.waitpid(pid, os.WUNTRACED)
+        holder.start()
+        holder.wait("generation")
+        self.channel("b")[1].report(abi.WANT)
+        ktap.wait_for(lambda: self.daemon.query("show", "b")["busy_ns"] > 12e8,
+                      "a neighbour to work past the hang timeout")
+        self.assertEqual(client.status().state, abi.LIVE)
+        os.kill(pid, signal.SIGCONT)
+        client.wait("state", abi.HUNG)
 
     def test_a_new_bandwidth_limit_reaches_the_gate(self):
         worker = self.channel()[1]
