@@ -17,3 +17,5 @@ endif
 subdir('bench')
 subdir('kmod/core')
 subdir('tenants')
+subdir('libvgpu/control')
+subdir('daemon/vgpud')

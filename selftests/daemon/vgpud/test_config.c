@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/vgpud/config.h"
+#include "selftests/libvgpu/control/dice.h"
+
+#define ROUNDS 2000
+
+/* A section's kind and name, or a key and its value. */
+static const struct line {
+	const char *first, *second;
+	bool is_section;
+} sample[] = {
+	{ "daemon", "", true },
+	{ "mediator", "userspace" },
+	{ "metrics", "[::1]:9500" },
+	{ "sandbox", "required" },
+	{ "device", "", true },
+	{ "reserve", "1g" },
+	{ "slice", "5ms" },
+	{ "device", "gpu1", true },
+	{ "reserve", "0" },
+	{ "hang_timeout", "2min" },
+	{ "profile", "Small", true },
+	{ "memory", "10%" },
+	{ "cap", "30" },
+	{ "priority", "low" },
+	{ "device", "gpu1" },
+};
+
+static struct config config;
+static struct error error;
+
+static int parse(const char *text)
+{
+	return config_parse(&config, text, strlen(text), "f", &error);
+}
+
+static void put_in_any_case(FILE *out, const char *text)
+{
+	for (; *text; text++)
+		fputc(dice_below(2) ? toupper(*text) : *text, out);
+}
+
+/* The sample, as one of many editors and people might have left it. */
+static char *write_sample(void)
+{
+	static const char *const blanks[] = { "", " ", "\t", "   " };
+	static const char *const notes[] = { "", "", " # why = [x]", "\t; so" };
+	const char *newline = dice_below(2) ? "\r\n" : "\n";
+	char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	fputs(dice_below(2) ? "\xef\xbb\xbf" : "", out);
+	for (size_t i = 0; i < ARRAY_SIZE(sample); i++) {
+		if (!dice_below(4))
+			fprintf(out, "#%0*d%s%s", (int)dice_below(500), 0,
+				newline, newline);
+		fprintf(out, "%s%s%s", dice_pick(blanks),
+			sample[i].is_section ? "[" : "", dice_pick(blanks));
+		put_in_any_case(out, sample[i].first);
+		fprintf(out, "%s%s%s%s%s%s", dice_pick(blanks),
+			sample[i].is_section ? " " : "=", dice_pick(blanks),
+			sample[i].second, sample[i].is_section ? "]" : "",
+			dice_pick(notes));
+		if (i + 1 < ARRAY_SIZE(sample) || dice_below(2))
+			fputs(newline, out);
+	}
+	fclose(out);
+	return text;
+}
+
+static void check_sample(void)
+{
+	struct config_device first = config_for_device(&config, "gpu0");
+	struct config_device second = config_for_device(&config, "gpu1");
+	const struct config_profile *small = &config.profiles[0];
+
+	assert_int_equal(config.mediator, CONFIG_MEDIATOR_USERSPACE);
+	assert_int_equal(config.sandbox, CONFIG_SANDBOX_REQUIRED);
+	assert_string_equal(config.metrics, "[::1]:9500");
+	assert_int_equal(size_bytes(&first.reserve, 0), GIB);
+	assert_int_equal(first.hang_ms, 0);
+	assert_int_equal(size_bytes(&second.reserve, GIB), 0);
+	assert_int_equal(second.slice_us, 5000);
+	assert_int_equal(second.hang_ms, 120000);
+	assert_int_equal(config.profile_count, 1);
+	assert_string_equal(small->name, "Small");
+	assert_string_equal(small->device, "gpu1");
+	assert_int_equal(size_bytes(&small->memory, 1000), 100);
+	assert_int_equal(small->limits.cap_percent, 30);
+	assert_int_equal(small->limits.priority, VGPU_PRIORITY_LOW);
+}
+
+static void a_file_means_the_same_however_it_was_saved(void **state)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		char *text = write_sample();
+
+		if (parse(text))
+			fail_msg("%s\n%s", error.text, text);
+		check_sample();
+		free(text);
+	}
+}
+
+static void an_empty_file_gives_the_defaults(void **state)
+{
+	struct config_device device;
+
+	assert_int_equal(parse(""), 0);
+	assert_int_equal(config.mediator, CONFIG_MEDIATOR_AUTO);
+	device = config_for_device(&config, "gpu0");
+	assert_int_equal(size_bytes(&device.reserve, 1000), 50);
+}
+
+static void a_fault_is_named_with_its_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "mediator = kernel", "f:1: 'mediator' is in no section" },
+		{ "\n[demon]\n", "f:2: unknown section [demon]" },
+		{ "[]", "f:1: unknown section" },
+		{ "[daemon", "f:1: a section's header" },
+		{ "[daemon] mediator = kernel", "f:1: a section's header" },
+		{ "[daemon]\nmediator\nsandbox = off", "f:2: expected KEY" },
+		{ "[daemon]\n\nmediator", "f:3: expected KEY" },
+		{ "[daemon]\nmediator = both", "f:2: invalid mediator 'both'" },
+		{ "[daemon]\ncolour = red", "f:2: unknown key 'colour'" },
+		{ "[daemon]\nmetrics = 9401", "f:2: invalid metrics address" },
+		{ "[daemon]\nmetrics = ::1:9401",
+		  "f:2: invalid metrics address" },
+		{ "[daemon]\nmetrics = a:65536",
+		  "f:2: invalid metrics address" },
+		{ "[device]\nslice = 10", "f:2: invalid slice '10'" },
+		{ "[device]\nslice = 2s", "f:2: invalid slice '2s'" },
+		{ "[device]\nreserve =", "f:2: invalid reserve ''" },
+		{ "[profile]", "f:1: unknown section" },
+		{ "[profile a b]", "f:1: unknown section" },
+		{ "[profile a/b]", "f:1: invalid name 'a/b'" },
+		{ "[profile abcdefghijklmnopqrstuvwx]", "f:1: invalid name" },
+		{ "[profile time-1of4]",
+		  "f:1: names like 'time-1of4' are kept" },
+		{ "#\n[profile a]\n[daemon]",
+		  "f:2: the profile 'a' has no memory" },
+		{ "[profile a]\nweight = 0", "f:2: invalid weight '0'" },
+		{ "[profile a]\nmemory = 1G\n[profile a]",
+		  "f:3: the profile 'a' is already defined on line 1" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(parse(cases[i][0]), -EINVAL);
+		if (strncmp(error.text, cases[i][1], strlen(cases[i][1])) != 0)
+			fail_msg("'%s' gave: %s", cases[i][0], error.text);
+	}
+}
+
+static void too_much_is_refused(void **state)
+{
+	char text[4096];
+	int length = 0;
+
+	for (int i = 0; i <= CONFIG_PROFILES_MAX; i++)
+		length +=
+			sprintf(text + length, "[profile p%d]\nmemory=1G\n", i);
+	assert_int_equal(parse(text), -EINVAL);
+	assert_non_null(strstr(error.text, "more than"));
+	sprintf(text, "[device]\nreserve = %01000d", 1);
+	assert_int_equal(parse(text), -EINVAL);
+	assert_non_null(strstr(error.text, "f:2: the line is over"));
+}
+
+static void a_damaged_file_is_taken_whole_or_not_at_all(void **state)
+{
+	static const char noise[] = "\0\n[]=:;# \xff";
+	static struct config before;
+
+	for (int i = 0; i < ROUNDS; i++) {
+		char *text = write_sample();
+		size_t length = strlen(text);
+
+		for (size_t hits = dice_below(4); hits; hits--)
+			text[dice_below(length)] = dice_pick(noise);
+		memcpy(&before, &config, sizeof(config));
+		if (config_parse(&config, text, length - dice_below(20), "f",
+				 &error)) {
+			assert_memory_equal(&config, &before, sizeof(config));
+			assert_true(strtol(error.text + 2, NULL, 10) > 0);
+		}
+		for (unsigned int p = 0; p < config.profile_count; p++)
+			assert_true(
+				vgpu_core_name_valid(config.profiles[p].name));
+		free(text);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_file_means_the_same_however_it_was_saved),
+		cmocka_unit_test(an_empty_file_gives_the_defaults),
+		cmocka_unit_test(a_fault_is_named_with_its_line),
+		cmocka_unit_test(too_much_is_refused),
+		cmocka_unit_test(a_damaged_file_is_taken_whole_or_not_at_all),
+	};
+
+	return cmocka_run_group_tests(tests, dice_seed, NULL);
+}
