@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: MIT
 subdir('vgpud')
 subdir('vgpuctl')
+subdir('worker')

@@ -36,7 +36,8 @@ int vgpu_socket_connect(const char *path)
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	err = fd < 0 ? errno : EINTR;
 	while (err == EINTR)
-		err = connect(fd, (void *)&address, sizeof(address)) ? errno : 0;
+		err = connect(fd, (void *)&address, sizeof(address)) ? errno :
+								       0;
 	if (node >= 0)
 		close(node);
 	if (err && fd >= 0)

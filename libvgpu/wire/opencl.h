@@ -66,8 +66,7 @@ enum vgpu_cl_query {
 enum vgpu_cl_arg_kind {
 	VGPU_CL_ARG_VALUE = 'v',
 	VGPU_CL_ARG_LOCAL = 'l',
-	VGPU_CL_ARG_BUFFER = 'b',
-	VGPU_CL_ARG_IMAGE = 'i',
+	VGPU_CL_ARG_MEMORY = 'm',
 	VGPU_CL_ARG_SAMPLER = 's',
 };
 

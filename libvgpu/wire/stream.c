@@ -247,7 +247,8 @@ bool vgpu_stream_stirred(const struct vgpu_stream *stream,
 			 const struct vgpu_stream_mark *mark)
 {
 	/* The next message then arrives together with its counter. */
-	__builtin_prefetch(stream->in + (mark->written & (stream->in_bytes - 1)));
+	__builtin_prefetch(stream->in +
+			   (mark->written & (stream->in_bytes - 1)));
 	return (mark->wants_input &&
 		word_load(&stream->peer->written) != mark->written) ||
 	       (mark->wants_room &&

@@ -16,7 +16,10 @@
 #define VGPU_COMMAND_RING_BYTES (256 * 1024)
 #define VGPU_REPLY_RING_BYTES (128 * 1024)
 
-enum vgpu_side { VGPU_SIDE_CLIENT, VGPU_SIDE_WORKER };
+enum vgpu_side {
+	VGPU_SIDE_CLIENT,
+	VGPU_SIDE_WORKER
+};
 
 /* How soon a side looks at its rings unasked. */
 enum vgpu_awake {

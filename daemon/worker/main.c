@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/*
+ * vgpu-worker runs one channel's commands through the vendor's driver.
+ *
+ * The process that vgpud starts is only a launcher. It runs this program again
+ * under bubblewrap and waits, so the sandbox ends with the launcher and not
+ * with vgpud. --probe describes the devices, and proves each one's sandbox by
+ * running --prove in it.
+ */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/worker/filter.h"
+#include "daemon/worker/log.h"
+#include "daemon/worker/opencl/backend.h"
+#include "daemon/worker/opencl/probe.h"
+#include "daemon/worker/sandbox.h"
+
+enum confinement {
+	LAUNCH_SANDBOX,
+	INSIDE_SANDBOX,
+	NO_SANDBOX
+};
+
+struct options {
+	struct sandbox sandbox;
+	enum confinement confinement;
+	bool probe;
+};
+
+static _Noreturn void main_usage(FILE *to, int status)
+{
+	fputs("usage: vgpu-worker --probe [--cache-dir DIR]\n"
+	      "       vgpu-worker --device ID --channel FD [--cache-dir DIR] [--no-sandbox]\n"
+	      "       vgpu-worker --device ID --prove [--cache-dir DIR] [--no-sandbox]\n"
+	      "\n"
+	      "vgpud starts this program. --probe prints the devices as JSON, and --prove\n"
+	      "runs one kernel on a device.\n",
+	      to);
+	exit(status);
+}
+
+static int main_parse_fd(const char *text)
+{
+	char *end;
+	long fd = strtol(text, &end, 10);
+
+	if (end == text || *end || fd <= STDERR_FILENO || fd > INT_MAX)
+		main_usage(stderr, 2);
+	return (int)fd;
+}
+
+static void main_parse(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "cache-dir", required_argument, NULL, 'c' },
+		{ "channel", required_argument, NULL, 'f' },
+		{ "device", required_argument, NULL, 'd' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "inside", no_argument, NULL, 'i' },
+		{ "no-sandbox", no_argument, NULL, 'n' },
+		{ "probe", no_argument, NULL, 'p' },
+		{ "prove", no_argument, NULL, 't' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	struct sandbox *sandbox = &options->sandbox;
+	bool prove = false;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1) {
+		switch (option) {
+		case 'c':
+			sandbox->cache_dir = optarg;
+			break;
+		case 'f':
+			sandbox->channel = main_parse_fd(optarg);
+			break;
+		case 'd':
+			sandbox->device = optarg;
+			break;
+		case 'i':
+			options->confinement = INSIDE_SANDBOX;
+			break;
+		case 'n':
+			options->confinement = NO_SANDBOX;
+			break;
+		case 'p':
+			options->probe = true;
+			break;
+		case 't':
+			prove = true;
+			break;
+		case 'V':
+			puts("vgpu-worker " VGPU_VERSION);
+			exit(0);
+		case 'h':
+			main_usage(stdout, 0);
+		default:
+			main_usage(stderr, 2);
+		}
+	}
+	if (optind < argc ||
+	    options->probe + prove + (sandbox->channel >= 0) != 1 ||
+	    options->probe == !!sandbox->device)
+		main_usage(stderr, 2);
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = { .sandbox.channel = -1 };
+	const struct sandbox *sandbox = &options.sandbox;
+
+	main_parse(argc, argv, &options);
+	if (options.probe)
+		return probe_devices(sandbox->cache_dir);
+	if (options.confinement == LAUNCH_SANDBOX)
+		return sandbox_run(sandbox, STDERR_FILENO);
+
+	if (options.confinement == NO_SANDBOX)
+		sandbox_use_cache(sandbox->cache_dir);
+	filter_before_driver();
+	vendor_open(sandbox->device);
+	filter_after_driver();
+	if (sandbox->channel < 0)
+		_exit(probe_prove());
+	backend_serve(sandbox->channel);
+}

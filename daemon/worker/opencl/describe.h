@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* What the probe says of one device. */
+#ifndef WORKER_DESCRIBE_H
+#define WORKER_DESCRIBE_H
+
+#include <json.h>
+
+#include "daemon/worker/opencl/vendor.h"
+
+/* NULL for a device that cannot be shared. */
+json_object *describe_device(const struct vendor_device *device);
+
+#endif

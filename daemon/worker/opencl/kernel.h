@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A kernel function. Its arguments come with each launch, so all of a client's
+ * cl_kernels for one function share it.
+ */
+#ifndef WORKER_KERNEL_H
+#define WORKER_KERNEL_H
+
+#include "daemon/worker/opencl/program.h"
+
+/* What the driver was last given, which need not be given again. */
+struct kernel_arg {
+	uint64_t bytes; /* 0 if that is not known */
+	uint64_t serial;
+	char value[64];
+};
+
+struct kernel {
+	struct object object;
+	cl_kernel kernel;
+	struct program *program;
+	cl_uint arg_count;
+	char *kinds;
+	struct kernel_arg *args;
+};
+
+extern const struct object_type kernel_type;
+
+/* Gives the driver the sizes of local memory among @args. */
+void kernel_set_local_args(struct kernel *kernel, const uint8_t *args,
+			   size_t bytes);
+
+#endif

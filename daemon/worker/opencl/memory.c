@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/worker/opencl/memory.h"
+
+/* The client deals with the host's side, and gives no pointers. */
+#define MEMORY_FLAGS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
+
+static void memory_destroy(struct object *object)
+{
+	struct memory *memory = container_of(object, struct memory, object);
+
+	if (memory->mem)
+		cl->clReleaseMemObject(memory->mem);
+	backend_uncharge(memory->charged);
+	if (memory->parent)
+		object_put(&memory->parent->object);
+}
+
+static void sampler_destroy(struct object *object)
+{
+	cl->clReleaseSampler(
+		container_of(object, struct sampler, object)->sampler);
+}
+
+const struct object_type memory_type = { memory_destroy };
+const struct object_type sampler_type = { sampler_destroy };
+
+static struct memory *memory_new(cl_mem_object_type type, struct memory *parent)
+{
+	struct memory *memory = object_new(&memory_type, sizeof(*memory));
+
+	memory->type = type;
+	memory->element_bytes = 1;
+	memory->parent = parent;
+	if (parent)
+		object_get(&parent->object);
+	return memory;
+}
+
+static cl_int memory_charge(struct memory *memory, uint64_t bytes)
+{
+	if (!backend_charge(bytes))
+		return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+	memory->charged += bytes;
+	return CL_SUCCESS;
+}
+
+static void memory_answer(struct memory *memory, uint32_t ticket, uint32_t id,
+			  cl_int err)
+{
+	backend_answer_data(ticket, err, memory->element_bytes, NULL, 0);
+	if (err)
+		object_put(&memory->object);
+	else
+		object_name(id, &memory->object);
+}
+
+void handle_create_buffer(const struct vgpu_cl_create_buffer *message)
+{
+	struct memory *memory = memory_new(CL_MEM_OBJECT_BUFFER, NULL);
+	cl_int err = memory_charge(memory, message->bytes);
+
+	if (!err)
+		memory->mem = cl->clCreateBuffer(vendor.context,
+						 message->flags & MEMORY_FLAGS,
+						 message->bytes, NULL, &err);
+	memory_answer(memory, message->ticket, message->id, err);
+}
+
+void handle_create_sub_buffer(const struct vgpu_cl_create_sub_buffer *message)
+{
+	struct memory *parent = object_find(message->parent, &memory_type);
+	struct memory *memory = memory_new(CL_MEM_OBJECT_BUFFER, parent);
+	cl_buffer_region region = { message->offset, message->bytes };
+	cl_int err = CL_INVALID_MEM_OBJECT;
+
+	if (parent)
+		memory->mem = cl->clCreateSubBuffer(
+			parent->mem, message->flags & MEMORY_FLAGS,
+			CL_BUFFER_CREATE_TYPE_REGION, &region, &err);
+	memory_answer(memory, message->ticket, message->id, err);
+}
+
+/* Only the driver knows whether the format exists, so it goes first. */
+static cl_int memory_charge_image(struct memory *memory,
+				  const struct vgpu_cl_create_image *message)
+{
+	uint64_t bytes = MAX(message->layers, 1);
+	size_t actual = 0;
+	cl_int err = cl->clGetImageInfo(memory->mem, CL_IMAGE_ELEMENT_SIZE,
+					sizeof(memory->element_bytes),
+					&memory->element_bytes, NULL);
+
+	if (err || memory->parent)
+		return err;
+	for (int i = 0; i < 3; i++)
+		if (__builtin_mul_overflow(bytes, MAX(message->size[i], 1),
+					   &bytes))
+			return CL_INVALID_IMAGE_SIZE;
+	if (__builtin_mul_overflow(bytes, memory->element_bytes, &bytes))
+		return CL_INVALID_IMAGE_SIZE;
+	cl->clGetMemObjectInfo(memory->mem, CL_MEM_SIZE, sizeof(actual),
+			       &actual, NULL);
+	return memory_charge(memory, MAX(bytes, actual));
+}
+
+void handle_create_image(const struct vgpu_cl_create_image *message)
+{
+	struct memory *parent = object_find(message->buffer, &memory_type);
+	struct memory *memory = memory_new(message->type, parent);
+	cl_image_format format = { message->channel_order,
+				   message->channel_type };
+	cl_image_desc shape = {
+		.image_type = message->type,
+		.image_width = message->size[0],
+		.image_height = message->size[1],
+		.image_depth = message->size[2],
+		.image_array_size = message->layers,
+		.buffer = parent ? parent->mem : NULL,
+	};
+	cl_int err = CL_INVALID_IMAGE_DESCRIPTOR;
+
+	if (memory_is_image(memory) &&
+	    !!parent == (message->type == CL_MEM_OBJECT_IMAGE1D_BUFFER))
+		memory->mem = cl->clCreateImage(vendor.context,
+						message->flags & MEMORY_FLAGS,
+						&format, &shape, NULL, &err);
+	memory_answer(memory, message->ticket, message->id,
+		      err ?: memory_charge_image(memory, message));
+}
+
+void handle_create_sampler(const struct vgpu_cl_create_sampler *message)
+{
+	struct sampler *sampler;
+	cl_int err;
+	cl_sampler made =
+		cl->clCreateSampler(vendor.context, message->normalized,
+				    message->addressing, message->filter, &err);
+
+	if (!err) {
+		sampler = object_new(&sampler_type, sizeof(*sampler));
+		sampler->sampler = made;
+		object_name(message->id, &sampler->object);
+	}
+	backend_answer(message->ticket, err);
+}

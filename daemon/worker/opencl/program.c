@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/worker/opencl/program.h"
+
+struct build {
+	struct job job;
+	struct vgpu_cl_create_program *message;
+	struct program **inputs;
+	char *options;
+	cl_program program;
+	cl_int err;
+};
+
+static void program_destroy(struct object *object)
+{
+	cl->clReleaseProgram(
+		container_of(object, struct program, object)->program);
+}
+
+const struct object_type program_type = { program_destroy };
+
+static void build_link(struct build *build)
+{
+	size_t count = build->message->inputs_count;
+	cl_program *inputs = must_have(calloc(count + 1, sizeof(cl_program)));
+
+	for (size_t i = 0; i < count; i++)
+		inputs[i] = build->inputs[i]->program;
+	build->program = cl->clLinkProgram(vendor.context, 1, &vendor.device,
+					   build->options, count, inputs, NULL,
+					   NULL, &build->err);
+	free(inputs);
+}
+
+static void build_load(struct build *build)
+{
+	const struct vgpu_cl_create_program *message = build->message;
+	const unsigned char *binary = message->binary;
+	size_t bytes = message->binary_count;
+	char *source;
+
+	if (bytes) {
+		build->program = cl->clCreateProgramWithBinary(
+			vendor.context, 1, &vendor.device, &bytes, &binary,
+			NULL, &build->err);
+		return;
+	}
+	source = must_have(strndup(message->source, message->source_count));
+	build->program = cl->clCreateProgramWithSource(
+		vendor.context, 1, (const char **)&source, NULL, &build->err);
+	free(source);
+}
+
+static void build_run(struct job *job)
+{
+	struct build *build = container_of(job, struct build, job);
+	uint32_t step = build->message->step;
+
+	if (step == VGPU_CL_STEP_LINK) {
+		build_link(build);
+		return;
+	}
+	build_load(build);
+	if (build->err)
+		return;
+	if (step == VGPU_CL_STEP_BUILD)
+		build->err = cl->clBuildProgram(build->program, 1,
+						&vendor.device, build->options,
+						NULL, NULL);
+	else if (step == VGPU_CL_STEP_COMPILE)
+		build->err = cl->clCompileProgram(build->program, 1,
+						  &vendor.device,
+						  build->options, 0, NULL, NULL,
+						  NULL, NULL);
+}
+
+/* Looking for output costs system calls, which most kernels are spared. */
+static bool build_may_print(const struct build *build)
+{
+	const struct vgpu_cl_create_program *message = build->message;
+
+	for (size_t i = 0; i < message->inputs_count; i++)
+		if (build->inputs[i]->may_print)
+			return true;
+	return memmem(message->source, message->source_count, "printf", 6) ||
+	       memmem(message->binary, message->binary_count, "printf", 6) ||
+	       memmem(message->options, message->options_count, "printf", 6);
+}
+
+static void build_done(struct job *job)
+{
+	struct build *build = container_of(job, struct build, job);
+	struct vgpu_cl_create_program *message = build->message;
+
+	if (build->program) {
+		struct program *program =
+			object_new(&program_type, sizeof(*program));
+
+		program->program = build->program;
+		program->may_print = build_may_print(build);
+		object_name(message->id, &program->object);
+	}
+	backend_answer_data(message->ticket, build->err, !!build->program, NULL,
+			    0);
+	for (size_t i = 0; i < message->inputs_count; i++)
+		object_put(&build->inputs[i]->object);
+	free(build->inputs);
+	free(build->options);
+	free(message);
+	free(build);
+}
+
+static cl_int program_check(const struct vgpu_cl_create_program *message)
+{
+	if (message->step > VGPU_CL_STEP_LINK)
+		return CL_INVALID_VALUE;
+	for (size_t i = 0; i < message->inputs_count; i++)
+		if (!object_find(message->inputs[i], &program_type))
+			return CL_INVALID_PROGRAM;
+	return CL_SUCCESS;
+}
+
+void handle_create_program(const struct vgpu_cl_create_program *message)
+{
+	cl_int err = program_check(message);
+	struct build *build;
+
+	if (err) {
+		backend_answer(message->ticket, err);
+		return;
+	}
+	build = must_have(calloc(1, sizeof(*build)));
+	build->job = (struct job){ .run = build_run, .done = build_done };
+	build->message = must_have(malloc(message->header.bytes));
+	vgpu_message_copy(&vgpu_cl_commands, &message->header, build->message);
+	/* Some drivers tell no options from empty ones, so the NUL is sent. */
+	if (message->options_count)
+		build->options = must_have(
+			strndup(message->options, message->options_count));
+	build->inputs = must_have(
+		calloc(message->inputs_count + 1, sizeof(struct program *)));
+	for (size_t i = 0; i < message->inputs_count; i++) {
+		build->inputs[i] =
+			object_find(message->inputs[i], &program_type);
+		object_get(&build->inputs[i]->object);
+	}
+	loop_start_job(&build->job);
+}

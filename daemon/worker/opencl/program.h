@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* A program never changes: each build makes a new one. */
+#ifndef WORKER_PROGRAM_H
+#define WORKER_PROGRAM_H
+
+#include "daemon/worker/opencl/backend.h"
+
+struct program {
+	struct object object;
+	cl_program program;
+	bool may_print;
+};
+
+extern const struct object_type program_type;
+
+#endif

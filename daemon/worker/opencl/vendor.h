@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The vendor's driver, loaded without an ICD loader: a loader would bring in
+ * every other driver on the host, ours too.
+ */
+#ifndef WORKER_VENDOR_H
+#define WORKER_VENDOR_H
+
+#include <CL/cl_icd.h>
+
+#include "libvgpu/util/util.h"
+
+#define VENDOR_DEVICES_MAX 64
+
+struct vendor_device {
+	const cl_icd_dispatch *cl;
+	cl_platform_id platform;
+	cl_device_id device;
+	char *id; /* LIBRARY#PLATFORM#DEVICE */
+};
+
+struct vendor {
+	cl_device_id device;
+	cl_context context;
+	cl_command_queue service; /* for the worker's own commands */
+	bool is_cpu;
+};
+
+/* Both are set by vendor_open(), and constant from then on. */
+extern const cl_icd_dispatch *cl;
+extern struct vendor vendor;
+
+/* Returns how many devices @library offers. */
+size_t vendor_list(const char *library,
+		   struct vendor_device devices[VENDOR_DEVICES_MAX]);
+cl_context vendor_make_context(const struct vendor_device *device, cl_int *err);
+/* A failure is fatal. */
+void vendor_open(const char *id);
+
+#endif

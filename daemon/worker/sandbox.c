@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <link.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/worker/log.h"
+#include "daemon/worker/sandbox.h"
+
+#define SANDBOX_CACHE "/cache"
+#define SANDBOX_CHANNEL 3
+
+/* Where drivers keep their libraries, compilers and data, and find hardware. */
+static const char *const readable[] = {
+	"/usr/lib*",
+	"/lib*",
+	"/usr/local/lib*",
+	"/usr/bin/{ld,ld.*,*-ld,*-ld.*}",
+	"/usr/{share,include}/{clang,clc,drirc.d,libdrm,nvidia,pocl}",
+	"/etc/{OpenCL,alternatives,ld.so.cache}",
+	"/sys/{bus/pci,class/drm,class/kfd,dev/char,devices,module}",
+};
+
+static const char *const device_nodes[] = {
+	"/dev/{nvidia*,kfd,dri/renderD*,dxg}",
+};
+
+/* The operator's settings for drivers, by how their names start. */
+static const char *const settings[] = {
+	"LD_LIBRARY_PATH=",
+	"AMD_",
+	"ASAN_",
+	"CUDA_",
+	"GALLIUM_",
+	"GPU_",
+	"HSA_",
+	"LP_",
+	"MESA_",
+	"NEO",
+	"OCL_ICD_",
+	"POCL_",
+	"ROCR_",
+	"RUSTICL_",
+	"TSAN_",
+	"UBSAN_",
+	"ZE_",
+};
+
+struct words {
+	const char **items;
+	size_t count;
+};
+
+#define words_add(words, ...) \
+	words_append(words, (const char *[]){ __VA_ARGS__, NULL })
+
+static void words_append(struct words *words, const char *const *more)
+{
+	for (; *more; more++) {
+		words->items = must_have(reallocarray(
+			words->items, words->count + 2, sizeof(*more)));
+		words->items[words->count++] = must_have(strdup(*more));
+		words->items[words->count] = NULL;
+	}
+}
+
+static void sandbox_bind(struct words *argv, const char *how,
+			 const char *pattern)
+{
+	glob_t found;
+
+	if (glob(pattern, GLOB_BRACE, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *path = found.gl_pathv[i];
+		char target[PATH_MAX] = "";
+
+		/* Drivers reach their data by "..", also from a merged /lib. */
+		if (!strchr(path + 1, '/') &&
+		    readlink(path, target, sizeof(target) - 1) > 0)
+			words_add(argv, "--symlink", target, path);
+		else
+			words_add(argv, how, path, path);
+	}
+	globfree(&found);
+}
+
+static void sandbox_show(struct words *argv, const char *path)
+{
+	if (path[0] == '/' && path[1] && strncmp(path, "/usr/lib", 8) != 0 &&
+	    strncmp(path, "/lib", 4) != 0)
+		words_add(argv, "--ro-bind-try", path, path);
+}
+
+static void sandbox_show_list(struct words *argv, const char *variable)
+{
+	char *list = must_have(strdup(getenv(variable) ?: ""));
+
+	for (char *rest = list; rest;)
+		sandbox_show(argv, strsep(&rest, ":"));
+	free(list);
+}
+
+static int sandbox_show_loaded(struct dl_phdr_info *info, size_t size,
+			       void *argv)
+{
+	sandbox_show(argv, info->dlpi_name);
+	return 0;
+}
+
+/* A driver in a tree of its own under /opt gets the tree; others a folder. */
+static void sandbox_show_driver(struct words *argv, const char *device)
+{
+	char *path = must_have(strdup(device));
+	char *end = strncmp(path, "/opt/", 5) ? strrchr(path, '/') :
+						strchr(path + 5, '/');
+
+	if (end) {
+		*end = '\0';
+		sandbox_show(argv, path);
+	}
+	free(path);
+}
+
+static void sandbox_files(struct words *argv, const struct sandbox *sandbox,
+			  const char *self)
+{
+	words_add(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp");
+	for (size_t i = 0; i < ARRAY_SIZE(readable); i++)
+		sandbox_bind(argv, "--ro-bind-try", readable[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(device_nodes); i++)
+		sandbox_bind(argv, "--dev-bind-try", device_nodes[i]);
+	sandbox_show(argv, self);
+	dl_iterate_phdr(sandbox_show_loaded, argv);
+	sandbox_show_driver(argv, sandbox->device);
+	sandbox_show_list(argv, "LD_LIBRARY_PATH");
+	sandbox_show_list(argv, "VGPU_DRIVER_PATHS");
+	if (sandbox->cache_dir)
+		words_add(argv, "--bind", sandbox->cache_dir, SANDBOX_CACHE);
+	else
+		words_add(argv, "--tmpfs", SANDBOX_CACHE);
+	words_add(argv, "--remount-ro", "/", "--chdir", "/tmp");
+}
+
+static void sandbox_environment(struct words *envp)
+{
+	words_add(envp, "PATH=/usr/bin", "HOME=" SANDBOX_CACHE,
+		  "XDG_CACHE_HOME=" SANDBOX_CACHE);
+	for (char **entry = environ; *entry; entry++) {
+		/* It would name a folder that the sandbox does not have. */
+		if (strstr(*entry, "_CACHE_DIR=") ||
+		    strstr(*entry, "_CACHE_PATH="))
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+			if (!strncmp(*entry, settings[i], strlen(settings[i])))
+				words_add(envp, *entry);
+	}
+}
+
+/* Leaves the log as standard output and error, and the channel after them. */
+static void sandbox_descriptors(int channel, int log_fd)
+{
+	int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	dup2(log_fd, STDOUT_FILENO);
+	dup2(log_fd, STDERR_FILENO);
+	dup2(null, STDIN_FILENO);
+	if (channel >= 0)
+		dup2(channel, SANDBOX_CHANNEL);
+	closefrom(SANDBOX_CHANNEL + (channel >= 0));
+}
+
+static _Noreturn void sandbox_exec(const struct sandbox *sandbox)
+{
+	char *self = realpath("/proc/self/exe", NULL);
+	struct words argv = { 0 }, envp = { 0 };
+
+	if (!self)
+		log_fatal("cannot find this program: %s", strerror(errno));
+	words_add(&argv, "bwrap", "--unshare-all", "--die-with-parent",
+		  "--new-session", "--cap-drop", "ALL", "--hostname", "vgpu");
+	sandbox_files(&argv, sandbox, self);
+	words_add(&argv, "--", self, "--inside", "--device", sandbox->device,
+		  sandbox->channel >= 0 ? "--channel=3" : "--prove");
+	sandbox_environment(&envp);
+	execvpe(argv.items[0], (char **)argv.items, (char **)envp.items);
+	log_fatal("cannot run bwrap (is bubblewrap installed?): %s",
+		  strerror(errno));
+}
+
+static void sandbox_make_cache(const char *dir)
+{
+	if (dir && mkdir(dir, 0700) && errno != EEXIST)
+		log_fatal("cannot make %s: %s", dir, strerror(errno));
+}
+
+int sandbox_run(const struct sandbox *sandbox, int log_fd)
+{
+	pid_t launcher = getpid(), child;
+	int status;
+
+	sandbox_make_cache(sandbox->cache_dir);
+	signal(SIGCHLD, SIG_DFL);
+	child = fork();
+	if (child < 0)
+		log_fatal("cannot start the sandbox: %s", strerror(errno));
+	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (getppid() != launcher)
+			_exit(1);
+		sandbox_descriptors(sandbox->channel, log_fd);
+		sandbox_exec(sandbox);
+	}
+
+	if (sandbox->channel >= 0)
+		close(sandbox->channel);
+	while (waitpid(child, &status, 0) < 0)
+		if (errno != EINTR)
+			return 1;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void sandbox_use_cache(const char *dir)
+{
+	if (!dir)
+		return;
+	sandbox_make_cache(dir);
+	setenv("HOME", dir, 1);
+	setenv("XDG_CACHE_HOME", dir, 1);
+}
