@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include <signal.h>
+#include <stdlib.h>
+
+#include "libvgpu/opencl/callback.h"
+#include "libvgpu/opencl/link.h"
+
+struct callback *callback_new(void (*function)(void), void *handle, void *data)
+{
+	struct callback *callback = malloc(sizeof(*callback));
+
+	if (callback)
+		*callback = (struct callback){ .function = function,
+					       .handle = handle,
+					       .data = data };
+	return callback;
+}
+
+void callback_destructors_due(struct object *object)
+{
+	struct link *link = object->link;
+
+	list_splice_tail(&object->destructors, link->destructors ?: &link->due);
+}
+
+static void callback_call(const struct callback *callback)
+{
+	if (callback->of_event)
+		((void (*)(cl_event, cl_int, void *))callback->function)(
+			callback->handle, callback->status, callback->data);
+	else
+		((void (*)(void *, void *))callback->function)(callback->handle,
+							       callback->data);
+}
+
+void callback_run_destructors(struct list *callbacks)
+{
+	struct callback *callback, *ahead;
+
+	list_for_each_safe(callback, ahead, callbacks, link) {
+		callback_call(callback);
+		free(callback);
+	}
+}
+
+static bool callback_needs_replies(const struct link *link)
+{
+	return !link->lost && (link->awaited_callbacks || link->starved ||
+			       vgpu_stream_backlog(&link->stream));
+}
+
+static void callback_run_due(struct link *link)
+{
+	struct callback *callback, *ahead;
+	struct list due;
+
+	list_init(&due);
+	list_splice_tail(&link->due, &due);
+	list_for_each_safe(callback, ahead, &due, link) {
+		pthread_mutex_unlock(&link->lock);
+		callback_call(callback);
+		pthread_mutex_lock(&link->lock);
+		if (callback->of_event)
+			object_put(callback->handle);
+		free(callback);
+	}
+}
+
+static void *callback_thread(void *data)
+{
+	struct link *link = data;
+
+	pthread_mutex_lock(&link->lock);
+	while (!link->lost || !list_empty(&link->due)) {
+		if (!list_empty(&link->due)) {
+			callback_run_due(link);
+		} else if (!callback_needs_replies(link)) {
+			pthread_cond_wait(&link->wanted, &link->lock);
+		} else if (!link_pump(link)) {
+			link_announce(link);
+			link_sleep(link);
+		}
+	}
+	link->has_thread = false;
+	pthread_mutex_unlock(&link->lock);
+	return NULL;
+}
+
+bool callback_start_thread(void *(*run)(void *data), void *data)
+{
+	sigset_t all, before;
+	pthread_t thread;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(&thread, NULL, run, data);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!err)
+		pthread_detach(thread);
+	return !err;
+}
+
+/* A failure to start it is retried at the end of every call. */
+void callback_ensure_thread(struct link *link)
+{
+	bool due = !list_empty(&link->due);
+
+	if (!due && !callback_needs_replies(link) &&
+	    !(link->lost && link->has_thread))
+		return;
+	if (!link->has_thread)
+		link->has_thread = callback_start_thread(callback_thread, link);
+	pthread_cond_signal(&link->wanted);
+	if (due)
+		link_changed(link);
+}

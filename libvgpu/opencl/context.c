@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+#include "libvgpu/opencl/context.h"
+
+typedef void context_notify_fn(const char *, const void *, size_t, void *);
+
+static void context_destroy(struct object *object)
+{
+	object->link->contexts--;
+}
+
+const struct object_type context_type = { CL_INVALID_CONTEXT, context_destroy };
+
+/* Stores the platform's device in @device, if the properties name one. */
+static cl_int context_check(const cl_context_properties *properties,
+			    cl_device_id *device)
+{
+	bool has_platform = false, has_sync = false;
+
+	for (; properties && properties[0]; properties += 2) {
+		if (properties[0] == CL_CONTEXT_PLATFORM && !has_platform) {
+			has_platform = true;
+			*device =
+				platform_device((cl_platform_id)properties[1]);
+			if (!properties[1] || !*device)
+				return CL_INVALID_PLATFORM;
+		} else if (properties[0] == CL_CONTEXT_INTEROP_USER_SYNC &&
+			   !has_sync) {
+			has_sync = true;
+		} else {
+			return CL_INVALID_PROPERTY;
+		}
+	}
+	return CL_SUCCESS;
+}
+
+/* Counts a context on the link if that still works. */
+static bool context_join(struct link *link)
+{
+	LINK_GUARD(link);
+	link_pump(link);
+	link->contexts += !link->lost;
+	return !link->lost;
+}
+
+/* The channel outlives its contexts, so that the next one starts at once. */
+static struct link *context_link(cl_device_id device, cl_int *err)
+{
+	struct link *link;
+
+	pthread_mutex_lock(&device->lock);
+	link = device->link;
+	*err = CL_SUCCESS;
+	if (!link || !context_join(link)) {
+		for (; link; link = link->older)
+			link_tidy(link);
+		link = link_open(device, err);
+		if (link) {
+			link->contexts = 1;
+			link->older = device->link;
+			device->link = link;
+		}
+	}
+	pthread_mutex_unlock(&device->lock);
+	return link;
+}
+
+static cl_context context_new(const cl_context_properties *properties,
+			      cl_device_id device, cl_int *errcode_ret)
+{
+	cl_context context;
+	size_t count = 0;
+	cl_int err;
+	struct link *link = context_link(device, &err);
+
+	if (!link)
+		return object_result(NULL, err, errcode_ret);
+	LINK_GUARD(link);
+	context = object_new(&context_type, sizeof(*context), link, NULL);
+	if (!context) {
+		link->contexts--;
+		return object_result(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
+	}
+	for (; properties && properties[count]; count += 2) {
+		context->properties[count] = properties[count];
+		context->properties[count + 1] = properties[count + 1];
+	}
+	context->property_count = properties ? count + 1 : 0;
+	return object_result(context, CL_SUCCESS, errcode_ret);
+}
+
+cl_context clCreateContext(const cl_context_properties *properties,
+			   cl_uint count, const cl_device_id *devices,
+			   context_notify_fn *notify, void *data,
+			   cl_int *errcode_ret)
+{
+	cl_device_id device = NULL;
+	cl_int err = context_check(properties, &device);
+
+	if (!err && (!devices || !count || (data && !notify)))
+		err = CL_INVALID_VALUE;
+	for (cl_uint i = 0; !err && i < count; i++) {
+		device = device ?: devices[i];
+		if (!object_is(devices[i], &device_type) ||
+		    devices[i] != device)
+			err = CL_INVALID_DEVICE;
+	}
+	return err ? object_result(NULL, err, errcode_ret) :
+		     context_new(properties, device, errcode_ret);
+}
+
+cl_context clCreateContextFromType(const cl_context_properties *properties,
+				   cl_device_type type,
+				   context_notify_fn *notify, void *data,
+				   cl_int *errcode_ret)
+{
+	cl_device_id device = platform_device(NULL);
+	cl_int err = context_check(properties, &device);
+
+	if (!err && data && !notify)
+		err = CL_INVALID_VALUE;
+	if (!err)
+		err = device ? device_match_type(device, type) :
+			       CL_INVALID_PLATFORM;
+	return err ? object_result(NULL, err, errcode_ret) :
+		     context_new(properties, device, errcode_ret);
+}
+
+cl_int clRetainContext(cl_context context)
+{
+	return object_retain(context, &context_type);
+}
+
+cl_int clReleaseContext(cl_context context)
+{
+	return object_release(context, &context_type);
+}
+
+cl_int clSetContextDestructorCallback(cl_context context,
+				      void (*notify)(cl_context, void *),
+				      void *data)
+{
+	return object_add_destructor(context, &context_type,
+				     (void (*)(void))notify, data);
+}
+
+cl_int clGetContextInfo(cl_context context, cl_context_info name, size_t room,
+			void *value, size_t *bytes)
+{
+	const struct info *info = &(struct info){ room, value, bytes };
+
+	if (!object_is(context, &context_type))
+		return CL_INVALID_CONTEXT;
+	LINK_GUARD(context->object.link);
+	switch (name) {
+	case CL_CONTEXT_REFERENCE_COUNT:
+		return INFO_VALUE(info, cl_uint, context->object.handles);
+	case CL_CONTEXT_NUM_DEVICES:
+		return INFO_VALUE(info, cl_uint, 1);
+	case CL_CONTEXT_DEVICES:
+		return INFO_VALUE(info, cl_device_id, context_device(context));
+	case CL_CONTEXT_PROPERTIES:
+		return info_bytes(info, context->properties,
+				  context->property_count *
+					  sizeof(context->properties[0]));
+	default:
+		return CL_INVALID_VALUE;
+	}
+}

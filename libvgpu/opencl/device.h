@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* A vGPU is a platform with one device. Neither is ever freed. */
+#ifndef ICD_DEVICE_H
+#define ICD_DEVICE_H
+
+#include "libvgpu/opencl/info.h"
+
+#define DEVICE_VERSION "OpenCL 3.0 vgpu " VGPU_VERSION
+#define DEVICE_NUMERIC_VERSION CL_MAKE_VERSION(3, 0, 0)
+
+struct _cl_platform_id {
+	const cl_icd_dispatch *dispatch;
+	const struct object_type *type;
+};
+
+struct _cl_device_id {
+	const cl_icd_dispatch *dispatch;
+	const struct object_type *type;
+	struct _cl_platform_id platform;
+	char *path;
+	struct vgpu_info info; /* as it was when the device was found */
+	_Atomic uint64_t quota;
+	struct vgpu_fact_list facts;
+
+	pthread_mutex_t lock; /* covers the rest, and is taken before a link's */
+	struct link *link;
+};
+
+extern const struct object_type platform_type, device_type;
+
+/* The device of @platform, or of the first if that is NULL; NULL if invalid. */
+cl_device_id platform_device(cl_platform_id platform);
+cl_int device_match_type(cl_device_id device, cl_device_type type);
+
+static inline uint64_t device_number(cl_device_id device, uint32_t key)
+{
+	return vgpu_facts_number(&device->facts, key);
+}
+
+static inline bool device_is_cpu(cl_device_id device)
+{
+	return device_number(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
+}
+
+/* Asks the mediator, since the quota can change. */
+uint64_t device_refresh_quota(cl_device_id device);
+
+/* The queries about versions, extensions and features; false for any other. */
+bool feature_info(cl_device_id device, cl_device_info name,
+		  const struct info *info, cl_int *err);
+
+#endif

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "libvgpu/opencl/callback.h"
+#include "libvgpu/opencl/order.h"
+
+static void event_destroy(struct object *object)
+{
+	cl_event event = (cl_event)object;
+	struct callback *callback, *ahead;
+
+	/* Only a user event that was never set has any left. */
+	list_for_each_safe(callback, ahead, &event->callbacks, link)
+		free(callback);
+	object_put(event->queue);
+}
+
+const struct object_type event_type = { CL_INVALID_EVENT, event_destroy };
+
+cl_event event_new(struct link *link, cl_context context,
+		   cl_command_queue queue, cl_command_type type)
+{
+	cl_event event = object_new(&event_type, sizeof(*event), link, context);
+
+	if (!event)
+		return NULL;
+	event->queue = object_get(queue);
+	event->type = type;
+	event->status = queue ? CL_QUEUED : CL_SUBMITTED;
+	list_init(&event->callbacks);
+	return event;
+}
+
+void event_set_status(cl_event event, cl_int status)
+{
+	struct link *link = event->object.link;
+	struct callback *callback, *ahead;
+
+	event->status = status;
+	list_for_each_safe(callback, ahead, &event->callbacks, link) {
+		if (status > callback->status)
+			continue;
+		if (status < 0)
+			callback->status = status;
+		link->awaited_callbacks -= !!event->queue;
+		object_get(event);
+		list_del(&callback->link);
+		list_add_tail(&callback->link, &link->due);
+	}
+}
+
+static bool event_ended(void *event)
+{
+	return event_has_ended(event);
+}
+
+cl_int event_wait(cl_event event)
+{
+	order_await(event);
+	return link_wait(event->object.link, event_ended, event) ?
+		       event->status :
+		       LINK_LOST;
+}
+
+cl_int clWaitForEvents(cl_uint count, const cl_event *events)
+{
+	cl_int err = CL_SUCCESS;
+
+	if (!count || !events)
+		return CL_INVALID_VALUE;
+	for (cl_uint i = 0; i < count; i++) {
+		if (!object_is(events[i], &event_type))
+			return CL_INVALID_EVENT;
+		if (events[i]->object.context != events[0]->object.context)
+			return CL_INVALID_CONTEXT;
+	}
+	LINK_GUARD(events[0]->object.link);
+	/* A callback may release them before this thread wakes. */
+	for (cl_uint i = 0; i < count; i++)
+		object_get(events[i]);
+	for (cl_uint i = 0; i < count; i++) {
+		if (event_wait(events[i]))
+			err = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+		object_put(events[i]);
+	}
+	return err;
+}
+
+cl_event clCreateUserEvent(cl_context context, cl_int *errcode_ret)
+{
+	cl_event event;
+
+	if (!object_is(context, &context_type))
+		return object_result(NULL, CL_INVALID_CONTEXT, errcode_ret);
+	LINK_GUARD(context->object.link);
+	event = event_new(context->object.link, context, NULL, CL_COMMAND_USER);
+	return object_result(event, event ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY,
+			     errcode_ret);
+}
+
+cl_int clSetUserEventStatus(cl_event event, cl_int status)
+{
+	struct link *link;
+
+	if (!object_is(event, &event_type) || event->queue)
+		return CL_INVALID_EVENT;
+	if (status > CL_COMPLETE)
+		return CL_INVALID_VALUE;
+	link = event->object.link;
+	LINK_GUARD(link);
+	if (event_has_ended(event))
+		return CL_INVALID_OPERATION;
+	event_set_status(event, status);
+	order_advance(link);
+	link_announce(link);
+	link_changed(link);
+	return CL_SUCCESS;
+}
+
+/* False, with the status to report in @callback, if it is already due. */
+static bool event_add_callback(cl_event event, struct callback *callback)
+{
+	LINK_GUARD(event->object.link);
+	if (event->status <= callback->status) {
+		if (event->status < 0)
+			callback->status = event->status;
+		return false;
+	}
+	list_add_tail(&callback->link, &event->callbacks);
+	event->object.link->awaited_callbacks += !!event->queue;
+	order_await(event);
+	return true;
+}
+
+cl_int clSetEventCallback(cl_event event, cl_int status,
+			  void (*notify)(cl_event, cl_int, void *), void *data)
+{
+	struct callback *callback;
+
+	if (!object_is(event, &event_type))
+		return CL_INVALID_EVENT;
+	if (!notify || status < CL_COMPLETE || status > CL_SUBMITTED)
+		return CL_INVALID_VALUE;
+	callback = callback_new((void (*)(void))notify, event, data);
+	if (!callback)
+		return CL_OUT_OF_HOST_MEMORY;
+	callback->of_event = true;
+	callback->status = status;
+	if (!event_add_callback(event, callback)) {
+		notify(event, callback->status, data);
+		free(callback);
+	}
+	return CL_SUCCESS;
+}
+
+cl_int clRetainEvent(cl_event event)
+{
+	return object_retain(event, &event_type);
+}
+
+cl_int clReleaseEvent(cl_event event)
+{
+	return object_release(event, &event_type);
+}
+
+static cl_int event_poll(cl_event event)
+{
+	if (!event_has_ended(event)) {
+		link_pump(event->object.link);
+		order_await(event);
+		link_announce(event->object.link);
+	}
+	return event->status;
+}
+
+cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room,
+		      void *value, size_t *bytes)
+{
+	const struct info *info = &(struct info){ room, value, bytes };
+
+	if (!object_is(event, &event_type))
+		return CL_INVALID_EVENT;
+	LINK_GUARD(event->object.link);
+	switch (name) {
+	case CL_EVENT_COMMAND_QUEUE:
+		return INFO_VALUE(info, cl_command_queue, event->queue);
+	case CL_EVENT_CONTEXT:
+		return INFO_VALUE(info, cl_context, event->object.context);
+	case CL_EVENT_COMMAND_TYPE:
+		return INFO_VALUE(info, cl_command_type, event->type);
+	case CL_EVENT_COMMAND_EXECUTION_STATUS:
+		return INFO_VALUE(info, cl_int, event_poll(event));
+	case CL_EVENT_REFERENCE_COUNT:
+		return INFO_VALUE(info, cl_uint, event->object.handles);
+	default:
+		return CL_INVALID_VALUE;
+	}
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name,
+			       size_t room, void *value, size_t *bytes)
+{
+	const struct info *info = &(struct info){ room, value, bytes };
+
+	if (!object_is(event, &event_type))
+		return CL_INVALID_EVENT;
+	LINK_GUARD(event->object.link);
+	if (event_poll(event) != CL_COMPLETE || !event->has_times)
+		return CL_PROFILING_INFO_NOT_AVAILABLE;
+	/* No command has children, so it is complete when it ends. */
+	if (name == CL_PROFILING_COMMAND_COMPLETE)
+		name = CL_PROFILING_COMMAND_END;
+	if (name < CL_PROFILING_COMMAND_QUEUED ||
+	    name > CL_PROFILING_COMMAND_END)
+		return CL_INVALID_VALUE;
+	return INFO_VALUE(info, cl_ulong,
+			  event->times[name - CL_PROFILING_COMMAND_QUEUED]);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading OpenCL C as the preprocessor does: by logical lines. */
+#ifndef ICD_LINES_H
+#define ICD_LINES_H
+
+#include "libvgpu/opencl/text.h"
+
+struct lines {
+	const char *start, *end; /* the current line, with its newline */
+	unsigned int next_number; /* that of the line after it */
+	struct text clean; /* it, without comments and continuations */
+};
+
+void lines_init(struct lines *lines, const char *source);
+void lines_uninit(struct lines *lines);
+/* False at the end, or if memory ran out: see clean.error. */
+bool lines_next(struct lines *lines);
+bool lines_is_blank(const struct lines *lines);
+/* What follows "#@name" if the line is that directive; else NULL. */
+const char *lines_directive(const struct lines *lines, const char *name);
+
+#endif

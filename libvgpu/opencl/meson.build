@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+# Needs no worker, so tests link it by itself.
+flatten_dep = declare_dependency(
+  include_directories: top,
+  link_with: static_library('flatten',
+    'include.c', 'lines.c', 'macro.c', 'options.c', 'text.c',
+    include_directories: top,
+    gnu_symbol_visibility: 'hidden',
+  ),
+)
+
+icd = shared_library('vgpu-opencl',
+  'absent.c', 'argument.c', 'buffer.c', 'build.c', 'callback.c', 'connect.c',
+  'context.c', 'copier.c', 'copy.c', 'device.c', 'dispatch.c', 'event.c',
+  'feature.c', 'heap.c', 'ids.c', 'image.c', 'info.c', 'kernel.c', 'launch.c',
+  'link.c', 'map.c', 'marker.c', 'memory.c', 'object.c', 'order.c',
+  'platform.c', 'program.c', 'queue.c', 'readwrite.c', 'sampler.c',
+  'transfer.c',
+  dependencies: [
+    flatten_dep, transport_dep, wire_dep, opencl_headers_dep, threads,
+  ],
+  gnu_symbol_visibility: 'hidden',
+  # The loader exports the same names, and our threads outlive a dlclose().
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'icd.map',
+    '-Wl,-Bsymbolic', '-Wl,-z,nodelete',
+  ],
+  link_depends: 'icd.map',
+  soversion: 1,
+  install: true,
+)
