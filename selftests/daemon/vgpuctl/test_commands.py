@@ -1,0 +1,286 @@
+# SPDX-License-Identifier: MIT
+"""The command line, on a real device and either mediator."""
+
+import contextlib
+import errno
+import os
+import pty
+import signal
+import stat
+import subprocess
+import unittest
+import uuid
+import xml.etree.ElementTree as ElementTree
+
+import daemon
+import ktap
+from suite import TOP
+
+MIB = 1 << 20
+NOBODY = 65534
+KERNEL = daemon.MEDIATOR == "kernel"
+COMMANDS = "devices profiles list show create set destroy run xml".split()
+
+
+def setUpModule():
+    global host
+    host = unittest.enterModuleContext(daemon.under_test())
+
+
+class Case(unittest.TestCase):
+    def tearDown(self):
+        for vgpu in host.request("list")["result"]:
+            host.request("destroy", vgpu=vgpu["uuid"], force=True)
+
+    def create(self, name, *args, profile="time-1of4"):
+        return host.ok("create", profile, "--name", name, *args)
+
+    def refused(self, *args, says, status=1, **options):
+        result = host.vgpuctl(*args, **options)
+        self.assertEqual((result.returncode, result.stdout), (status, ""),
+                         result.stderr)
+        self.assertRegex(result.stderr, f"^vgpuctl: .*{says}")
+
+    def start(self, *args):
+        process = self.enterContext(subprocess.Popen(
+            ["vgpuctl", "run", *args], env=host.env, text=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        self.addCleanup(process.kill)
+        return process
+
+    def alloc(self, holder):
+        print("alloc 16", file=holder.stdin, flush=True)
+        return holder.stdout.readline().strip()
+
+
+class Usage(Case):
+    def test_everything_has_help_and_a_version(self):
+        for command in [[]] + [[name] for name in COMMANDS]:
+            self.assertIn(" ".join(["Usage: vgpuctl", *command]),
+                          host.ok(*command, "--help"))
+        self.assertRegex(host.ok("list", "--version"), r"^vgpuctl \d+\.\d+")
+
+    def test_wrong_usage(self):
+        for line, says in [
+                ("dance", "unknown command 'dance'"),
+                ("list --colour", "unknown option '--colour'"),
+                ("list extra", "unexpected argument 'extra'"),
+                ("show", "needs a NAME"),
+                ("set a", "give a limit"),
+                ("set a --name b", "does not take --name"),
+                ("set a --weight", "needs a value"),
+                ("set a --weight 10001", "from 1 to 10000"),
+                ("set a --memory 4X", "such as 4G"),
+                ("create time-1of4 --name ../a", "invalid name"),
+                ("create time-1of4 --uuid 12", "invalid UUID"),
+                ("create time-1of4 --owner no-such-user", "no user"),
+                ("run a", "give a program"),
+                ("run a true", "put '--' before"),
+                ("run -- true", "either the name of a vGPU or --profile"),
+                ("run a --weight 1 -- true", "go with --profile")]:
+            with self.subTest(line):
+                self.refused(*line.split(), says=says, status=2)
+
+    def test_a_missing_daemon(self):
+        self.refused("list", says="vgpud is not running.*/nonexistent.*start",
+                     env=dict(host.env, VGPU_RUNTIME_DIR="/nonexistent"))
+
+    def test_unknown_things(self):
+        self.refused("create", "time-1of3",
+                     says="unknown profile 'time-1of3'.*time-1of4.*profiles")
+        self.refused("create", "time-1of4", "--device", "gpu99",
+                     says="no device 'gpu99'.*vgpuctl devices")
+        self.refused("show", "a\x1b[2J", says=r"no vGPU 'a\?\[2J'.*list")
+        self.refused("run", "a", "--", "true", says="no vGPU 'a'")
+
+
+class Managing(Case):
+    def test_create_list_show_destroy(self):
+        made = self.create("a", "--memory", "64M", "--weight", "3")
+        listed, = host.query("list")
+        self.assertLessEqual({
+            "name": "a", "uuid": str(uuid.UUID(made)), "profile": "time-1of4",
+            "device": "gpu0", "memory_limit_bytes": 64 * MIB, "weight": 3,
+            "memory_used_bytes": 0, "state": "idle", "cap_percent": None,
+            "mediator": daemon.MEDIATOR}.items(), listed.items())
+        self.assertEqual(host.query("show", made.upper()), listed)
+        self.assertRegex(host.ok("list"), rf"\na +time-1of4 .*64 MiB.*{made}")
+        self.assertRegex(host.ok("show", "a"), "Memory limit +64 MiB")
+        self.assertEqual(host.metrics("a")["vgpu_memory_limit_bytes"],
+                         64 * MIB)
+        self.assertTrue(os.path.exists(listed["path"]))
+        host.ok("destroy", "a")
+        self.assertEqual(host.query("list"), [])
+        self.assertFalse(os.path.exists(listed["path"]))
+        self.assertEqual(self.create("a", "--uuid", made), made)
+
+    def test_duplicates(self):
+        made = self.create("a")
+        self.refused("create", "time-1of4", "--name", "a",
+                     says="that name exists.*--name")
+        self.refused("create", "time-1of4", "--uuid", made,
+                     says=f"{made} is in use by a")
+
+    def test_a_full_device(self):
+        self.create("a", profile="time-1of2")
+        self.create("b")
+        self.assertEqual([p["available"] for p in host.query("profiles")
+                          if p["device"] == "gpu0"], [0, 0, 1, 2, 4])
+        self.refused("create", "time-1of2", "--device", "gpu0",
+                     says="on gpu0: it needs .*iB and .*iB are free.*list")
+        self.refused("set", "b", "--weight", "9", "--memory", "51%",
+                     says="cannot give b .* is free on gpu0")
+        self.assertEqual(host.query("show", "b")["weight"], 400)
+        host.ok("set", "b", "--memory", "50%")
+        self.assertEqual(host.query("devices")[0]["memory_free_bytes"], 0)
+
+    def test_set_changes_only_what_it_is_given(self):
+        def limits():
+            shown = host.query("show", "a")
+            return [shown[key] for key in ("weight", "cap_percent", "priority",
+                                           "bandwidth_bytes_per_second")]
+
+        self.create("a")
+        host.ok("set", "a", "--cap", "30", "--priority", "high",
+                "--bandwidth", "0.5G")
+        self.assertEqual(limits(), [400, 30, "high", 512 * MIB])
+        host.ok("set", "a", "--weight=7", "--cap=none", "--bandwidth=none")
+        self.assertEqual(limits(), [7, None, "high", None])
+
+    def test_a_vgpu_in_use_needs_force(self):
+        self.create("a")
+        holder = self.start("a", "--", "vgpu-hold")
+        self.assertEqual(self.alloc(holder), "0")
+        self.assertEqual(host.query("show", "a")["state"], "in-use")
+        self.refused("destroy", "a", says="in use by a program.*--force")
+        host.ok("destroy", "a", "--force")
+        self.assertEqual(host.query("list"), [])
+        self.assertNotEqual(self.alloc(holder), "0")
+
+    def test_a_vgpu_is_free_as_soon_as_its_program_ends(self):
+        self.create("a")
+        host.ok("run", "a", "--", "vgpu-hold", input="alloc 16\n")
+        host.ok("destroy", "a")
+
+    def test_xml(self):
+        made = self.create("a")
+        if not KERNEL:
+            self.refused("xml", "a", says="userspace mediator.*load vgpu.ko")
+            return
+        element = ElementTree.fromstring(host.ok("xml", "a"))
+        self.assertEqual(
+            (element.tag, element.get("type"), element.get("model"),
+             element.find("source/address").get("uuid")),
+            ("hostdev", "mdev", "vfio-pci", made))
+        self.assertTrue(os.path.isdir(f"/sys/bus/mdev/devices/{made}"))
+
+
+@unittest.skipIf(os.geteuid(), "needs root")
+class Access(Case):
+    @contextlib.contextmanager
+    def nobody(self):
+        os.setegid(NOBODY)
+        os.seteuid(NOBODY)
+        try:
+            yield
+        finally:
+            os.seteuid(0)
+            os.setegid(0)
+
+    def test_others_see_their_own_and_change_nothing(self):
+        self.create("a")
+        self.create("b", "--owner", str(NOBODY))
+        self.create("c", "--owner", f"root:{NOBODY}")
+        nodes = [os.stat(vgpu["path"]) for vgpu in host.query("list")]
+        self.assertEqual(
+            [(stat.S_IMODE(n.st_mode), n.st_uid, n.st_gid) for n in nodes],
+            [(0o600, 0, 0), (0o600, NOBODY, 0), (0o660, 0, NOBODY)])
+        with self.nobody():
+            seen = host.request("list")["result"]
+            self.assertEqual([vgpu["name"] for vgpu in seen], ["b", "c"])
+            self.assertTrue(os.access(seen[0]["path"], os.R_OK | os.W_OK,
+                                      effective_ids=True))
+            self.assertEqual(host.request("show", vgpu="a")["errno"],
+                             errno.ENOENT)
+            for command in "create", "set", "destroy":
+                reply = host.request(command, vgpu="b", profile="time-1of4",
+                                     limits={"weight": "9999"})
+                self.assertEqual(reply["errno"], errno.EACCES)
+
+
+class Running(Case):
+    TEMPORARY = "--profile", "time-1of1", "--device", "gpu0", "--"
+
+    def test_a_program_sees_the_vgpus_that_were_named(self):
+        for name in "abc":
+            self.create(name)
+        paths = [vgpu["path"] for vgpu in host.query("list")]
+        self.assertEqual(
+            host.ok("run", "c,a,c", "--", "printenv", "VGPU_DEVICES"),
+            f"{paths[2]}:{paths[0]}")
+        self.assertEqual(
+            host.ok("run", "a", "--", "vgpuctl", "run", "b", "--",
+                    "printenv", "VGPU_DEVICES"), paths[1])
+
+    def test_arguments_and_status_pass_through(self):
+        result = host.vgpuctl("run", *self.TEMPORARY, "sh", "-c",
+                              'printf "%s|" "$@"; exit 42', "-", "a b", "-h")
+        self.assertEqual((result.returncode, result.stdout), (42, "a b|-h|"))
+        self.refused("run", *self.TEMPORARY, "no-such-program",
+                     says="cannot run 'no-such-program'", status=127)
+        ktap.wait_for(lambda: not host.names(), "the vGPUs to go")
+
+    def test_the_terminal_passes_through(self):
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        self.assertEqual(host.ok("run", *self.TEMPORARY, "tty", stdin=theirs),
+                         os.ttyname(theirs))
+
+    def test_a_temporary_vgpu_goes_however_the_run_ends(self):
+        for number in signal.SIGTERM, signal.SIGKILL:
+            holder = self.start(*self.TEMPORARY, "vgpu-hold")
+            self.assertEqual(self.alloc(holder), "0")
+            vgpu, = host.query("list")
+            self.assertTrue(vgpu["temporary"])
+            holder.send_signal(number)
+            self.assertEqual(holder.wait(), -number)
+        # No request prompts the daemon to look.
+        ktap.wait_for(lambda: not os.path.exists(vgpu["path"]), "it to go")
+        ktap.wait_for(lambda: not host.query("list"), "its worker to go")
+
+
+class Restarting(Case):
+    """With vgpu.ko, tenants outlive the daemon. Without it they are told."""
+
+    def restart(self, between):
+        if KERNEL:
+            script = TOP / "qemu-configs/lib/daemon"
+            os.kill(host.request("hello")["result"]["pid"], signal.SIGKILL)
+            subprocess.run([script, "stop"], check=True)
+            self.addCleanup(subprocess.run, [script, "start"], check=True)
+            between()
+            subprocess.run([script, "start"], check=True)
+        else:
+            host.stop(signal.SIGKILL)
+            between()
+            host.start()
+
+    def test_the_daemon_is_killed(self):
+        def between():
+            self.assertEqual(self.alloc(kept) == "0", KERNEL)
+            lost.kill()
+            lost.wait()
+
+        kept, lost = (self.start("--profile", "time-1of4", "--name", name,
+                                 "--", "vgpu-hold") for name in ("a", "b"))
+        self.assertEqual([self.alloc(kept), self.alloc(lost)], ["0", "0"])
+        self.restart(between)
+        ktap.wait_for(lambda: host.names() == ["a"] * KERNEL, "b to go")
+        self.assertEqual(self.alloc(kept) == "0", KERNEL)
+        kept.kill()
+        ktap.wait_for(lambda: not host.names(), "a to go with its program")
+
+
+if __name__ == "__main__":
+    ktap.main()
