@@ -188,7 +188,7 @@ def memory(rig: Rig) -> Figures:
 
 def objects(rig: Rig) -> Figures:
     """replacing a buffer and an event, among many"""
-    native, ours = measure(rig.pair, "vgpu-measure", "objects")
+    native, ours = measure(rig.pair, "vgpu-measure", "objects", rounds=3)
     few, many = "among_1000_us", "among_10000_us"
     yield Figure("among 1,000 objects", "us", native[few], ours[few])
     yield Figure("among 10,000, against that", "x", native[many] / native[few],
