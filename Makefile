@@ -47,3 +47,24 @@ bench-tree: prepare-bench
 
 format:
 	git ls-files -co --exclude-standard '*.[ch]' | xargs clang-format -i
+
+.PHONY: modules
+
+# For each kernel that scripts/setup has unpacked, or for the one in KDIR.
+KERNEL_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vgpu/kernels
+KERNELS ?= $(if $(KDIR),custom,$(notdir $(wildcard $(KERNEL_CACHE)/*)))
+KMOD_SOURCES := Kbuild $(wildcard kmod/*.h kmod/*/*.[ch] kmod/*/Kbuild)
+
+modules: $(KERNELS:%=$(BUILD)/kmod/%/vgpu_guest.ko)
+	@$(if $^,:,$(error no kernel: run 'scripts/setup vm' or set KDIR))
+
+# Kbuild writes beside the sources, so it gets a tree of links to them.
+$(BUILD)/kmod/%/vgpu_guest.ko: $(KMOD_SOURCES) $(if $(KDIR),FORCE)
+	@mkdir -p $(@D)
+	@cp -rsf $(CURDIR)/Kbuild $(CURDIR)/kmod $(@D)
+	@$(MAKE) --no-print-directory -j$$(nproc) $(KBUILD_OPTIONS) \
+		-C $(or $(KDIR),$(KERNEL_CACHE)/$*/build) M=$(abspath $(@D)) \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+	@cp $(@D)/kmod/*/*.ko $(@D)
+
+FORCE:

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0
+
+# Distributions backport, so kmod/compat.h goes by features, not by versions.
+vgpu-probe = $(shell grep -qs '$(3)' $(srctree)/include/$(2) && \
+	echo -DVGPU_HAVE_$(1))
+
+vgpu-features := \
+	$(call vgpu-probe,CONST_DEVNODE,linux/device.h,devnode..const struct device) \
+	$(call vgpu-probe,EVENTFD_COUNT,linux/eventfd.h,eventfd_signal.struct.*__u64 n) \
+	$(call vgpu-probe,GENL_SPLIT_OPS,net/genetlink.h,struct genl_split_ops) \
+	$(call vgpu-probe,HRTIMER_SETUP,linux/hrtimer.h,void hrtimer_setup) \
+	$(call vgpu-probe,VFIO_DETACH_IOAS,linux/vfio.h,vfio_iommufd_emulated_detach) \
+	$(call vgpu-probe,VFIO_FREE_DEVICE,linux/vfio.h,vfio_free_device) \
+	$(call vgpu-probe,VM_FLAGS_SET,linux/mm.h,vm_flags_set)
+
+subdir-ccflags-y := $(vgpu-features)
+
+# A guest's kernel may well have no mdev.
+obj-$(if $(CONFIG_VFIO_MDEV),m) += kmod/host/
+obj-$(if $(CONFIG_PCI_MSI),m) += kmod/guest/

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An open /dev/vgpu/NAME in a guest: the client's half of uapi/vgpu.h. */
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "guest.h"
+
+struct client_window {
+	u64 offset; /* in the aperture */
+	u64 bytes;
+};
+
+static int client_open(struct inode *inode, struct file *file)
+{
+	struct vgpu_client *client =
+		kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+	int err = -ENOMEM;
+
+	if (!client)
+		return -ENOMEM;
+	client->dummy = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (!client->dummy)
+		goto err_free;
+	err = vgpu_port_init(&client->port, file);
+	if (err)
+		goto err_dummy;
+	/* The file holds the cdev, and that the device. */
+	client->device = container_of(inode->i_cdev, struct vgpu_device, cdev);
+	xa_init_flags(&client->windows, XA_FLAGS_ACCOUNT);
+	file->private_data = client;
+	return 0;
+
+err_dummy:
+	__free_page(client->dummy);
+err_free:
+	kfree(client);
+	return err;
+}
+
+static int client_run_locked(struct vgpu_client *client, u32 command,
+			     struct vgpu_pci_mailbox *mailbox)
+{
+	mailbox->channel = cpu_to_le32(client->channel);
+	return vgpu_device_run_locked(client->device, command, mailbox);
+}
+
+static int client_release(struct inode *inode, struct file *file)
+{
+	struct vgpu_client *client = file->private_data;
+	struct vgpu_pci_mailbox mailbox = {};
+	struct client_window *window;
+	unsigned long id;
+
+	down_write(&client->device->lock);
+	if (client->connected) {
+		vgpu_device_forget_locked(client);
+		client_run_locked(client, VGPU_PCI_CMD_CLOSE_CHANNEL, &mailbox);
+	}
+	up_write(&client->device->lock);
+
+	xa_for_each(&client->windows, id, window)
+		kfree(window);
+	xa_destroy(&client->windows);
+	vgpu_port_uninit(&client->port);
+	__free_page(client->dummy);
+	kfree(client);
+	return 0;
+}
+
+void vgpu_client_disconnect_locked(struct vgpu_client *client, u32 why)
+{
+	lockdep_assert_held_write(&client->device->lock);
+	vgpu_device_forget_locked(client);
+	/* First, so that whoever finds the rings gone also finds out why. */
+	if (!vgpu_port_ended(&client->port))
+		vgpu_port_set_state(&client->port, why);
+	unmap_mapping_range(&client->port.mapping,
+			    vgpu_port_offset(VGPU_WINDOW_RINGS), 0, true);
+	vgpu_port_signal(&client->port);
+}
+
+/* Records the window that the device has just made. */
+static int client_add_window_locked(struct vgpu_client *client,
+				    const struct vgpu_pci_mailbox *mailbox)
+{
+	u64 offset = le64_to_cpu(mailbox->offset);
+	u64 bytes = le64_to_cpu(mailbox->bytes);
+	u32 id = le32_to_cpu(mailbox->window);
+	struct client_window *window;
+	int err;
+
+	if (id == VGPU_WINDOW_STATUS || id >= VGPU_WINDOWS_MAX ||
+	    !PAGE_ALIGNED(offset) || offset > VGPU_APERTURE_BYTES ||
+	    bytes > VGPU_APERTURE_BYTES - offset)
+		return -EIO;
+	window = kmalloc(sizeof(*window), GFP_KERNEL_ACCOUNT);
+	if (!window)
+		return -ENOMEM;
+	window->offset = offset;
+	window->bytes = bytes;
+	err = xa_insert(&client->windows, id, window, GFP_KERNEL);
+	if (err)
+		kfree(window);
+	return err;
+}
+
+static int client_open_channel_locked(struct vgpu_client *client)
+{
+	struct vgpu_pci_mailbox mailbox = {};
+	u32 channel;
+	int err;
+
+	if (client->opened)
+		return -EBUSY;
+	err = client_run_locked(client, VGPU_PCI_CMD_OPEN_CHANNEL, &mailbox);
+	if (err)
+		return err;
+	channel = le32_to_cpu(mailbox.channel);
+	if (channel >= VGPU_CHANNELS_MAX)
+		return -EIO;
+	/* Only a reset behind the driver's back frees a channel that it holds. */
+	if (client->device->clients[channel])
+		vgpu_client_disconnect_locked(client->device->clients[channel],
+					      VGPU_CHANNEL_RESET);
+	WRITE_ONCE(client->channel, channel);
+	err = client_add_window_locked(client, &mailbox);
+	if (err) {
+		client_run_locked(client, VGPU_PCI_CMD_CLOSE_CHANNEL, &mailbox);
+		return err;
+	}
+	WRITE_ONCE(client->opened, true);
+	vgpu_device_connect_locked(client);
+	return 0;
+}
+
+static int client_alloc_window_locked(struct vgpu_client *client,
+				      struct vgpu_window *request)
+{
+	struct vgpu_pci_mailbox mailbox = { .bytes = cpu_to_le64(
+						    request->bytes) };
+	int err;
+
+	if (!PAGE_ALIGNED(request->bytes))
+		return -EINVAL;
+	if (!client->connected)
+		return -EPIPE;
+	err = client_run_locked(client, VGPU_PCI_CMD_WINDOW_ALLOC, &mailbox);
+	if (err)
+		return err;
+	err = client_add_window_locked(client, &mailbox);
+	if (err) {
+		client_run_locked(client, VGPU_PCI_CMD_WINDOW_FREE, &mailbox);
+		return err;
+	}
+	request->id = le32_to_cpu(mailbox.window);
+	request->offset = vgpu_port_offset(request->id);
+	return 0;
+}
+
+static int client_free_window_locked(struct vgpu_client *client, u32 id)
+{
+	struct vgpu_pci_mailbox mailbox = { .window = cpu_to_le32(id) };
+	struct client_window *window;
+
+	if (id <= VGPU_WINDOW_RINGS)
+		return -EINVAL;
+	window = xa_erase(&client->windows, id);
+	if (!window)
+		return -ENOENT;
+	kfree(window);
+	/* Before the device can give the place to another client. */
+	vgpu_port_unmap(&client->port, id);
+	if (!client->connected)
+		return 0;
+	return client_run_locked(client, VGPU_PCI_CMD_WINDOW_FREE, &mailbox);
+}
+
+static u64 client_window_bytes_locked(struct vgpu_client *client,
+				      unsigned long id)
+{
+	struct client_window *window = xa_load(&client->windows, id);
+
+	if (id == VGPU_WINDOW_STATUS)
+		return PAGE_SIZE;
+	return window ? window->bytes : 0;
+}
+
+static int client_window_locked(struct vgpu_client *client, unsigned int cmd,
+				struct vgpu_window *request)
+{
+	if (!client->opened)
+		return -ENOTCONN;
+	if (request->flags)
+		return -EINVAL;
+	if (cmd == VGPU_IOC_WINDOW_ALLOC)
+		return client_alloc_window_locked(client, request);
+	if (cmd == VGPU_IOC_WINDOW_FREE)
+		return client_free_window_locked(client, request->id);
+	request->bytes = client_window_bytes_locked(client, request->id);
+	request->offset = vgpu_port_offset(request->id);
+	return request->bytes ? 0 : -ENOENT;
+}
+
+static int client_change(struct vgpu_client *client, unsigned int cmd,
+			 union vgpu_port_arg *arg)
+{
+	int err;
+
+	if (down_write_killable(&client->device->lock))
+		return -EINTR;
+	if (cmd == VGPU_IOC_OPEN_CHANNEL)
+		err = client_open_channel_locked(client);
+	else
+		err = client_window_locked(client, cmd, &arg->window);
+	up_write(&client->device->lock);
+	return err;
+}
+
+static int client_dispatch(struct file *file, unsigned int cmd,
+			   union vgpu_port_arg *arg)
+{
+	struct vgpu_client *client = file->private_data;
+	struct vgpu_device *device = client->device;
+
+	switch (cmd) {
+	case VGPU_IOC_GET_INFO:
+		return vgpu_device_get_info(device, &arg->info);
+	case VGPU_IOC_GET_FACTS:
+		return vgpu_port_copy_facts(&arg->facts, device->facts,
+					    device->facts_bytes);
+	case VGPU_IOC_KICK:
+		if (!READ_ONCE(client->opened))
+			return -ENOTCONN;
+		vgpu_device_kick(client);
+		return 0;
+	case VGPU_IOC_OPEN_CHANNEL:
+		if (!(file->f_mode & FMODE_WRITE))
+			return -EBADF;
+		fallthrough;
+	case VGPU_IOC_WINDOW_ALLOC:
+	case VGPU_IOC_WINDOW_FREE:
+	case VGPU_IOC_WINDOW_QUERY:
+		return client_change(client, cmd, arg);
+	case VGPU_IOC_ATTACH:
+	case VGPU_IOC_REPORT:
+	case VGPU_IOC_CHARGE_MEMORY:
+	case VGPU_IOC_UNCHARGE_MEMORY:
+	case VGPU_IOC_CHARGE_COPY:
+		return -EPERM;
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long client_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return vgpu_port_ioctl(file, cmd, arg, client_dispatch);
+}
+
+/* After an unplug or a reset a program gets an error, and not SIGBUS. */
+static vm_fault_t client_fault(struct vm_fault *vmf)
+{
+	struct vgpu_client *client = vmf->vma->vm_file->private_data;
+	struct vgpu_device *device = client->device;
+	pgoff_t index = vgpu_port_page(vmf->pgoff);
+	vm_fault_t result = VM_FAULT_SIGBUS;
+	struct client_window *window;
+	unsigned long pfn;
+
+	down_read(&device->lock);
+	window = xa_load(&client->windows, vgpu_port_window(vmf->pgoff));
+	if (window && index < PFN_DOWN(window->bytes)) {
+		pfn = PHYS_PFN(device->aperture + window->offset) + index;
+		if (!client->connected)
+			pfn = page_to_pfn(client->dummy);
+		result = vmf_insert_pfn(vmf->vma, vmf->address, pfn);
+	}
+	up_read(&device->lock);
+	return result;
+}
+
+static const struct vm_operations_struct client_vm_ops = {
+	.fault = client_fault,
+};
+
+static int client_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct vgpu_client *client = file->private_data;
+	u64 bytes;
+
+	if (!READ_ONCE(client->opened))
+		return -ENOTCONN;
+	down_read(&client->device->lock);
+	bytes = client_window_bytes_locked(client,
+					   vgpu_port_window(vma->vm_pgoff));
+	up_read(&client->device->lock);
+	return vgpu_port_mmap(&client->port, vma, bytes, &client_vm_ops,
+			      VM_PFNMAP | VM_IO);
+}
+
+static ssize_t client_read(struct file *file, char __user *buffer, size_t bytes,
+			   loff_t *position)
+{
+	struct vgpu_client *client = file->private_data;
+
+	return vgpu_port_read(&client->port, file, buffer, bytes);
+}
+
+static __poll_t client_poll(struct file *file, poll_table *table)
+{
+	struct vgpu_client *client = file->private_data;
+
+	return vgpu_port_poll(&client->port, file, table);
+}
+
+const struct file_operations vgpu_client_fops = {
+	.owner = THIS_MODULE,
+	.open = client_open,
+	.release = client_release,
+	.unlocked_ioctl = client_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.mmap = client_mmap,
+	.read = client_read,
+	.poll = client_poll,
+};

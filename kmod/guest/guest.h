@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef VGPU_GUEST_H
+#define VGPU_GUEST_H
+
+#include <linux/cdev.h>
+#include <linux/device.h>
+#include <linux/xarray.h>
+
+#include "../port.h"
+#include "../uapi/vgpu_pci.h"
+
+/* A vGPU's PCI function. Open files keep this after it has been unplugged. */
+struct vgpu_device {
+	struct device node; /* /dev/vgpu/NAME; holds the reference count */
+	struct cdev cdev;
+	phys_addr_t aperture;
+
+	/*
+	 * Held for writing over a command, and to change a client's windows;
+	 * for reading, to use them. Nothing under it touches user memory.
+	 */
+	struct rw_semaphore lock;
+	bool offline; /* being reset, or gone */
+	void __iomem *registers;
+	struct vgpu_pci_shared *shared;
+
+	spinlock_t clients_lock; /* shared with the interrupt handler */
+	struct vgpu_client *clients[VGPU_CHANNELS_MAX]; /* written under both */
+
+	/* Read from the device once. */
+	u32 abi_minor;
+	u32 facts_bytes;
+	u8 facts[VGPU_FACTS_MAX];
+};
+
+/* An open file. */
+struct vgpu_client {
+	struct vgpu_device *device;
+	struct vgpu_port port;
+
+	/* Under the device's lock */
+	bool opened; /* has had a channel */
+	bool connected; /* and the device still knows it; under both locks */
+	u32 channel;
+	struct xarray windows;
+	struct page *dummy; /* stands in for them all once it is disconnected */
+};
+
+/* client.c */
+extern const struct file_operations vgpu_client_fops;
+/* The device has dropped the client's channel, and its windows with it. */
+void vgpu_client_disconnect_locked(struct vgpu_client *client, u32 why);
+
+/* device.c */
+/* Arguments and results pass through @mailbox. */
+int vgpu_device_run_locked(struct vgpu_device *device, u32 command,
+			   struct vgpu_pci_mailbox *mailbox);
+int vgpu_device_get_info(struct vgpu_device *device, struct vgpu_info *info);
+void vgpu_device_connect_locked(struct vgpu_client *client);
+void vgpu_device_forget_locked(struct vgpu_client *client);
+void vgpu_device_kick(struct vgpu_client *client);
+
+#endif

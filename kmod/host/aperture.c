@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "../uapi/vgpu_pci.h"
+#include "aperture.h"
+#include "main.h"
+
+/* A tenant that asks for too much gets an error, and nobody is killed. */
+#define APERTURE_GFP (__GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+#define extent_of(entry) rb_entry(entry, struct vgpu_extent, node)
+
+void vgpu_aperture_init(struct vgpu_aperture *aperture)
+{
+	init_rwsem(&aperture->lock);
+	aperture->extents = RB_ROOT;
+}
+
+static bool aperture_less(struct rb_node *a, const struct rb_node *b)
+{
+	return extent_of(a)->first < extent_of(b)->first;
+}
+
+static int aperture_compare(const void *key, const struct rb_node *node)
+{
+	const struct vgpu_extent *extent = extent_of(node);
+	pgoff_t index = *(const pgoff_t *)key;
+
+	if (index < extent->first)
+		return -1;
+	return index - extent->first >= extent->count;
+}
+
+/* Takes the first gap that is large enough. */
+static int aperture_place(struct vgpu_aperture *aperture,
+			  struct vgpu_extent *extent)
+{
+	pgoff_t first = PFN_UP(VGPU_PCI_SHARED_BYTES);
+	struct rb_node *node;
+	int err = -ENOSPC;
+
+	down_write(&aperture->lock);
+	for (node = rb_first(&aperture->extents); node; node = rb_next(node)) {
+		if (extent_of(node)->first - first >= extent->count)
+			break;
+		first = extent_of(node)->first + extent_of(node)->count;
+	}
+	if (first + extent->count <= PFN_DOWN(VGPU_APERTURE_BYTES)) {
+		extent->first = first;
+		rb_add(&extent->node, &aperture->extents, aperture_less);
+		err = 0;
+	}
+	up_write(&aperture->lock);
+	return err;
+}
+
+static int aperture_fill(struct vgpu_extent *extent)
+{
+	pgoff_t i;
+
+	extent->pages = kvcalloc(extent->count, sizeof(*extent->pages),
+				 GFP_KERNEL_ACCOUNT | APERTURE_GFP);
+	if (!extent->pages)
+		return -ENOMEM;
+	for (i = 0; i < extent->count; i++) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		extent->pages[i] =
+			alloc_page(GFP_HIGHUSER | __GFP_ACCOUNT | APERTURE_GFP);
+		if (!extent->pages[i])
+			return -ENOMEM;
+		cond_resched();
+	}
+	return 0;
+}
+
+struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
+					u64 bytes)
+{
+	struct vgpu_extent *extent;
+	int err;
+
+	if (!bytes || !PAGE_ALIGNED(bytes))
+		return ERR_PTR(-EINVAL);
+	extent = vgpu_object_alloc(sizeof(*extent));
+	if (!extent)
+		return ERR_PTR(-ENOMEM);
+	extent->count = PFN_DOWN(bytes);
+
+	/* The place comes first, so that the aperture bounds racing callers. */
+	err = aperture_place(aperture, extent);
+	if (err) {
+		vgpu_object_free(extent);
+		return ERR_PTR(err);
+	}
+	err = aperture_fill(extent);
+	if (err) {
+		vgpu_aperture_free(aperture, extent);
+		return ERR_PTR(err);
+	}
+	return extent;
+}
+
+void vgpu_aperture_free(struct vgpu_aperture *aperture,
+			struct vgpu_extent *extent)
+{
+	pgoff_t i;
+
+	vgpu_aperture_show(aperture, extent, NULL);
+	/* A page that a worker's driver has pinned lives on until unpinned. */
+	for (i = 0; extent->pages && i < extent->count; i++) {
+		if (extent->pages[i])
+			put_page(extent->pages[i]);
+		cond_resched();
+	}
+	kvfree(extent->pages);
+
+	down_write(&aperture->lock);
+	rb_erase(&extent->node, &aperture->extents);
+	up_write(&aperture->lock);
+	vgpu_object_free(extent);
+}
+
+void vgpu_aperture_show(struct vgpu_aperture *aperture,
+			struct vgpu_extent *extent, struct address_space *bar)
+{
+	struct address_space *changed;
+
+	down_write(&aperture->lock);
+	changed = bar ?: extent->bar;
+	extent->bar = bar;
+	/* Drops the window's pages, or the scratch page that stood for them. */
+	if (changed)
+		unmap_mapping_range(changed, vgpu_extent_offset(extent),
+				    vgpu_extent_bytes(extent), true);
+	up_write(&aperture->lock);
+}
+
+struct page *vgpu_aperture_page_locked(struct vgpu_aperture *aperture,
+				       const struct address_space *bar,
+				       pgoff_t index)
+{
+	struct rb_node *node;
+
+	lockdep_assert_held(&aperture->lock);
+	node = rb_find(&index, &aperture->extents, aperture_compare);
+	if (!node || extent_of(node)->bar != bar)
+		return NULL;
+	return extent_of(node)->pages[index - extent_of(node)->first];
+}

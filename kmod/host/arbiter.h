@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A device's core, with the lock, the clock and the timer that it lacks. */
+#ifndef VGPU_ARBITER_H
+#define VGPU_ARBITER_H
+
+#include <linux/hrtimer.h>
+#include <linux/spinlock.h>
+
+#include "../core/core.h"
+
+struct vgpu_arbiter {
+	spinlock_t lock; /* the core, with its tenants and gates */
+	struct hrtimer timer;
+	u64 armed_ns;
+	struct vgpu_core core;
+};
+
+/* A vGPU's place there. Once retired, it leaves with its last gate. */
+struct vgpu_seat {
+	struct vgpu_arbiter *arbiter;
+	struct vgpu_core_tenant tenant;
+	unsigned int users; /* its gates, and the vGPU until it retires */
+};
+
+void vgpu_arbiter_init(struct vgpu_arbiter *arbiter,
+		       const struct vgpu_core_ops *ops,
+		       const struct vgpu_core_config *config);
+void vgpu_arbiter_uninit(struct vgpu_arbiter *arbiter);
+u64 vgpu_arbiter_free_bytes(struct vgpu_arbiter *arbiter);
+u32 vgpu_arbiter_available(struct vgpu_arbiter *arbiter,
+			   const struct vgpu_limits *limits);
+
+int vgpu_arbiter_admit(struct vgpu_arbiter *arbiter, struct vgpu_seat *seat,
+		       const struct vgpu_limits *limits);
+void vgpu_arbiter_retire(struct vgpu_seat *seat);
+int vgpu_arbiter_set(struct vgpu_seat *seat, const struct vgpu_limits *limits);
+/* @usage may be NULL. */
+void vgpu_arbiter_read(struct vgpu_seat *seat, struct vgpu_limits *limits,
+		       struct vgpu_usage *usage);
+
+void vgpu_arbiter_add_gate(struct vgpu_seat *seat, struct vgpu_core_gate *gate);
+void vgpu_arbiter_remove_gate(struct vgpu_core_gate *gate);
+int vgpu_arbiter_report(struct vgpu_core_gate *gate,
+			const struct vgpu_report *report);
+int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate, u64 bytes);
+int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate, u64 bytes);
+u64 vgpu_arbiter_charge_copy(struct vgpu_core_gate *gate, u64 bytes);
+
+#endif

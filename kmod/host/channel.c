@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/moduleparam.h>
+
+#include "channel.h"
+#include "main.h"
+#include "netlink.h"
+
+static unsigned int worker_timeout_ms = 30000;
+module_param(worker_timeout_ms, uint, 0644);
+MODULE_PARM_DESC(worker_timeout_ms, "How long a channel waits for a worker");
+
+/* By id. An entry holds no reference, and is erased before it is freed. */
+static DEFINE_XARRAY(channels);
+static atomic64_t last_id;
+
+#define channel_of(pointer, member) \
+	container_of(pointer, struct vgpu_channel, member)
+
+static void channel_set_state_locked(struct vgpu_channel *channel,
+				     enum vgpu_channel_state state)
+{
+	int side;
+
+	lockdep_assert_held(&channel->instance->lock);
+	WRITE_ONCE(channel->state, state);
+	for (side = 0; side < VGPU_SIDES; side++) {
+		struct vgpu_end *end = channel->ends[side];
+
+		if (end) {
+			end->ops->set_state(end, state);
+			end->ops->signal(end);
+		}
+	}
+}
+
+static void channel_set_end_locked(struct vgpu_channel *channel,
+				   enum vgpu_side side, struct vgpu_end *end)
+{
+	lockdep_assert_held(&channel->instance->lock);
+	spin_lock(&channel->ends_lock);
+	channel->ends[side] = end;
+	spin_unlock(&channel->ends_lock);
+}
+
+void vgpu_channel_end_locked(struct vgpu_channel *channel,
+			     enum vgpu_channel_state why)
+{
+	struct vgpu_instance *instance = channel->instance;
+
+	if (vgpu_channel_ended(channel))
+		return;
+	WRITE_ONCE(instance->live_channels, instance->live_channels - 1);
+	if (why == VGPU_CHANNEL_WORKER_GONE || why == VGPU_CHANNEL_HUNG)
+		atomic64_inc(&instance->faults);
+	channel_set_state_locked(channel, why);
+	vgpu_netlink_notify_channel(channel, VGPU_CMD_CHANNEL_ENDED_NTF);
+}
+
+/* Holds no reference: the release cancels it and waits. */
+static void channel_time_out(struct work_struct *work)
+{
+	struct vgpu_channel *channel = channel_of(work, timeout.work);
+
+	mutex_lock(&channel->instance->lock);
+	if (channel->state == VGPU_CHANNEL_WAITING)
+		vgpu_channel_end_locked(channel, VGPU_CHANNEL_NO_WORKER);
+	else if (READ_ONCE(channel->hung))
+		vgpu_channel_end_locked(channel, VGPU_CHANNEL_HUNG);
+	mutex_unlock(&channel->instance->lock);
+}
+
+static void channel_hung(struct vgpu_core_gate *gate)
+{
+	struct vgpu_channel *channel = channel_of(gate, gate);
+
+	WRITE_ONCE(channel->hung, true);
+	mod_delayed_work(system_wq, &channel->timeout, 0);
+}
+
+/* The worker's end is set for as long as its gate is in the core. */
+static void channel_publish(struct vgpu_core_gate *gate,
+			    const struct vgpu_lease *lease)
+{
+	struct vgpu_port *port =
+		channel_of(gate, gate)->ends[VGPU_SIDE_WORKER]->port;
+	struct vgpu_lease *page = &port->status->lease;
+
+	WRITE_ONCE(page->slices, lease->slices);
+	WRITE_ONCE(page->inflight_us, lease->inflight_us);
+	WRITE_ONCE(page->flags, lease->flags);
+	WRITE_ONCE(page->revoked, lease->revoked);
+	/* Pairs with the gate's acquire: it sees this generation's terms. */
+	smp_store_release(&page->generation, lease->generation);
+	vgpu_port_signal(port);
+}
+
+const struct vgpu_core_ops vgpu_channel_core_ops = {
+	.publish = channel_publish,
+	.hung = channel_hung,
+};
+
+static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance)
+{
+	struct vgpu_channel *channel = vgpu_object_alloc(sizeof(*channel));
+
+	if (!channel)
+		return NULL;
+	kref_init(&channel->ref);
+	channel->id = atomic64_inc_return(&last_id);
+	channel->instance = vgpu_instance_get(instance);
+	INIT_DELAYED_WORK(&channel->timeout, channel_time_out);
+	INIT_LIST_HEAD(&channel->link);
+	spin_lock_init(&channel->ends_lock);
+	init_rwsem(&channel->windows_lock);
+	xa_init_flags(&channel->windows, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
+	return channel;
+}
+
+static void channel_release(struct kref *ref)
+{
+	struct vgpu_channel *channel = channel_of(ref, ref);
+	struct vgpu_instance *instance = channel->instance;
+	struct vgpu_extent *extent;
+	unsigned long id;
+
+	cancel_delayed_work_sync(&channel->timeout);
+	xa_for_each(&channel->windows, id, extent)
+		vgpu_aperture_free(&instance->aperture, extent);
+	xa_destroy(&channel->windows);
+
+	mutex_lock(&instance->lock);
+	if (!list_empty(&channel->link)) {
+		list_del(&channel->link);
+		instance->channel_count--;
+	}
+	mutex_unlock(&instance->lock);
+	xa_erase(&channels, channel->id);
+	vgpu_object_free(channel);
+	vgpu_instance_put(instance);
+}
+
+void vgpu_channel_put(struct vgpu_channel *channel)
+{
+	kref_put(&channel->ref, channel_release);
+}
+
+static struct vgpu_channel *channel_get_between(unsigned long first,
+						unsigned long last)
+{
+	struct vgpu_channel *channel;
+	unsigned long id;
+
+	xa_lock(&channels);
+	xa_for_each_range(&channels, id, channel, first,
+			  last) if (kref_get_unless_zero(&channel->ref)) break;
+	xa_unlock(&channels);
+	return channel;
+}
+
+struct vgpu_channel *vgpu_channel_get_next(unsigned long id)
+{
+	return channel_get_between(id, ULONG_MAX);
+}
+
+static void channel_hand_over(struct vgpu_channel *channel,
+			      struct vgpu_end *end, enum vgpu_side side)
+{
+	end->side = side;
+	/* Pairs with file_channel(), which takes no lock. */
+	smp_store_release(&end->channel, channel);
+}
+
+static int channel_list_locked(struct vgpu_channel *channel,
+			       struct vgpu_end *client)
+{
+	struct vgpu_instance *instance = channel->instance;
+	int err;
+
+	if (instance->revoked)
+		return -ENODEV;
+	if (instance->channel_count == VGPU_CHANNELS_MAX)
+		return -EUSERS;
+	err = xa_insert(&channels, channel->id, channel, GFP_KERNEL);
+	if (err)
+		return err;
+	list_add_tail(&channel->link, &instance->channels);
+	instance->channel_count++;
+	WRITE_ONCE(instance->live_channels, instance->live_channels + 1);
+
+	client->ops->set_state(client, VGPU_CHANNEL_WAITING);
+	channel_set_end_locked(channel, VGPU_SIDE_CLIENT, client);
+	channel_hand_over(channel, client, VGPU_SIDE_CLIENT);
+	queue_delayed_work(system_wq, &channel->timeout,
+			   msecs_to_jiffies(READ_ONCE(worker_timeout_ms)));
+	vgpu_netlink_notify_channel(channel, VGPU_CMD_CHANNEL_OPENED_NTF);
+	return 0;
+}
+
+int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client)
+{
+	struct vgpu_channel *channel = channel_alloc(instance);
+	int err;
+
+	if (!channel)
+		return -ENOMEM;
+	err = vgpu_channel_alloc_window(channel, VGPU_RINGS_BYTES);
+	if (err == VGPU_WINDOW_RINGS) {
+		mutex_lock(&instance->lock);
+		err = channel_list_locked(channel, client);
+		mutex_unlock(&instance->lock);
+	}
+	if (err)
+		vgpu_channel_put(channel);
+	return err;
+}
+
+/* Returns a reference, with the instance locked, if channel @id still waits. */
+static struct vgpu_channel *channel_lock_waiting(u64 id)
+{
+	struct vgpu_channel *channel = channel_get_between(id, id);
+
+	if (!channel)
+		return NULL;
+	mutex_lock(&channel->instance->lock);
+	if (channel->state == VGPU_CHANNEL_WAITING)
+		return channel;
+	mutex_unlock(&channel->instance->lock);
+	vgpu_channel_put(channel);
+	return NULL;
+}
+
+int vgpu_channel_attach(u64 id, struct vgpu_end *worker)
+{
+	struct vgpu_channel *channel = channel_lock_waiting(id);
+
+	if (!channel)
+		return -ENOENT;
+	cancel_delayed_work(&channel->timeout);
+	channel_set_end_locked(channel, VGPU_SIDE_WORKER, worker);
+	vgpu_arbiter_add_gate(&channel->instance->seat, &channel->gate);
+	channel_hand_over(channel, worker, VGPU_SIDE_WORKER);
+	channel_set_state_locked(channel, VGPU_CHANNEL_LIVE);
+	mutex_unlock(&channel->instance->lock);
+	return 0;
+}
+
+int vgpu_channel_abort(u64 id)
+{
+	struct vgpu_channel *channel = channel_lock_waiting(id);
+
+	if (!channel)
+		return -ENOENT;
+	vgpu_channel_end_locked(channel, VGPU_CHANNEL_NO_WORKER);
+	mutex_unlock(&channel->instance->lock);
+	vgpu_channel_put(channel);
+	return 0;
+}
+
+void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why)
+{
+	struct vgpu_channel *channel = end->channel;
+
+	if (end->side == VGPU_SIDE_WORKER)
+		vgpu_arbiter_remove_gate(&channel->gate);
+	mutex_lock(&channel->instance->lock);
+	channel_set_end_locked(channel, end->side, NULL);
+	vgpu_channel_end_locked(channel, why);
+	mutex_unlock(&channel->instance->lock);
+	end->channel = NULL;
+	vgpu_channel_put(channel);
+}
+
+void vgpu_channel_kick(struct vgpu_end *end)
+{
+	struct vgpu_channel *channel = end->channel;
+	struct vgpu_end *peer;
+
+	if (end->side == VGPU_SIDE_CLIENT)
+		atomic64_inc(&channel->instance->doorbells);
+	spin_lock(&channel->ends_lock);
+	peer = channel->ends[!end->side];
+	if (peer)
+		peer->ops->signal(peer);
+	spin_unlock(&channel->ends_lock);
+}
+
+/* The worker of an ended channel may give its lease back, but get no other. */
+int vgpu_channel_report(struct vgpu_channel *channel,
+			const struct vgpu_report *report)
+{
+	struct vgpu_report own = *report;
+
+	if (vgpu_channel_ended(channel)) {
+		if (own.report == VGPU_GATE_WANT)
+			return -EPIPE;
+		if (own.report == VGPU_GATE_DRAINED_WANT)
+			own.report = VGPU_GATE_DRAINED;
+	}
+	return vgpu_arbiter_report(&channel->gate, &own);
+}
+
+int vgpu_channel_alloc_window(struct vgpu_channel *channel, u64 bytes)
+{
+	struct vgpu_aperture *aperture = &channel->instance->aperture;
+	struct vgpu_extent *extent;
+	int err;
+	u32 id;
+
+	if (vgpu_channel_ended(channel))
+		return -EPIPE;
+	extent = vgpu_aperture_alloc(aperture, bytes);
+	if (IS_ERR(extent))
+		return PTR_ERR(extent);
+	err = xa_alloc(&channel->windows, &id, extent,
+		       XA_LIMIT(VGPU_WINDOW_RINGS, VGPU_WINDOWS_MAX - 1),
+		       GFP_KERNEL);
+	if (err) {
+		vgpu_aperture_free(aperture, extent);
+		return err == -EBUSY ? -ENOSPC : err;
+	}
+	return id;
+}
+
+int vgpu_channel_free_window(struct vgpu_channel *channel, u32 id)
+{
+	struct vgpu_instance *instance = channel->instance;
+	struct vgpu_extent *extent;
+	int side;
+
+	if (id <= VGPU_WINDOW_RINGS)
+		return -EINVAL;
+	down_write(&channel->windows_lock);
+	extent = xa_erase(&channel->windows, id);
+	up_write(&channel->windows_lock);
+	if (!extent)
+		return -ENOENT;
+
+	/* No fault can find it now, so what is unmapped stays unmapped. */
+	mutex_lock(&instance->lock);
+	for (side = 0; side < VGPU_SIDES; side++)
+		if (channel->ends[side] && channel->ends[side]->port)
+			vgpu_port_unmap(channel->ends[side]->port, id);
+	mutex_unlock(&instance->lock);
+	vgpu_aperture_free(&instance->aperture, extent);
+	return 0;
+}
+
+u64 vgpu_channel_window_bytes(struct vgpu_channel *channel, unsigned long id)
+{
+	struct vgpu_extent *extent;
+	u64 bytes;
+
+	if (id == VGPU_WINDOW_STATUS)
+		return PAGE_SIZE;
+	down_read(&channel->windows_lock);
+	extent = xa_load(&channel->windows, id);
+	bytes = extent ? vgpu_extent_bytes(extent) : 0;
+	up_read(&channel->windows_lock);
+	return bytes;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One client's connection to a vGPU. It ends when either end leaves, and keeps
+ * its windows until both have, so that the survivor's mappings stay good.
+ */
+#ifndef VGPU_CHANNEL_H
+#define VGPU_CHANNEL_H
+
+#include <linux/kref.h>
+#include <linux/workqueue.h>
+
+#include "../port.h"
+#include "instance.h"
+
+enum vgpu_side {
+	VGPU_SIDE_CLIENT,
+	VGPU_SIDE_WORKER,
+	VGPU_SIDES
+};
+
+struct vgpu_end;
+
+/* Neither may sleep. */
+struct vgpu_end_ops {
+	void (*set_state)(struct vgpu_end *end, u32 state);
+	void (*signal)(struct vgpu_end *end);
+};
+
+/* Embedded in a file or a vm, which fills in @ops and @port. */
+struct vgpu_end {
+	const struct vgpu_end_ops *ops;
+	struct vgpu_port *port; /* NULL in a vm */
+	enum vgpu_side side;
+	struct vgpu_channel *channel; /* stored last, with release ordering */
+};
+
+struct vgpu_channel {
+	struct kref ref;
+	u64 id;
+	struct vgpu_instance *instance;
+	struct vgpu_core_gate gate; /* in the core while a worker is here */
+	struct delayed_work timeout; /* for a worker, or on a hang */
+	bool hung;
+
+	/* Under the instance's lock */
+	struct list_head link;
+	enum vgpu_channel_state state;
+
+	spinlock_t ends_lock; /* this or the instance's to read; both to write */
+	struct vgpu_end *ends[VGPU_SIDES];
+
+	struct rw_semaphore windows_lock; /* keeps a window while it is used */
+	struct xarray windows; /* struct vgpu_extent by id */
+};
+
+extern const struct vgpu_core_ops vgpu_channel_core_ops;
+
+int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client);
+int vgpu_channel_attach(u64 id, struct vgpu_end *worker);
+/* @why is what the channel ends with, unless it has ended already. */
+void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why);
+int vgpu_channel_abort(u64 id);
+void vgpu_channel_end_locked(struct vgpu_channel *channel,
+			     enum vgpu_channel_state why);
+
+/* Returns a reference to the first channel from @id on, or NULL. */
+struct vgpu_channel *vgpu_channel_get_next(unsigned long id);
+void vgpu_channel_put(struct vgpu_channel *channel);
+
+void vgpu_channel_kick(struct vgpu_end *end);
+int vgpu_channel_report(struct vgpu_channel *channel,
+			const struct vgpu_report *report);
+
+/* Returns the window's id. */
+int vgpu_channel_alloc_window(struct vgpu_channel *channel, u64 bytes);
+int vgpu_channel_free_window(struct vgpu_channel *channel, u32 id);
+/* Returns 0 if there is no such window. */
+u64 vgpu_channel_window_bytes(struct vgpu_channel *channel, unsigned long id);
+
+/* Unlocked, for callers to whom the answer may come a moment late. */
+static inline bool vgpu_channel_ended(const struct vgpu_channel *channel)
+{
+	return READ_ONCE(channel->state) > VGPU_CHANNEL_LIVE;
+}
+
+#endif

@@ -1,0 +1,349 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An open /dev/vgpu/NAME or /dev/vgpu-control: at most one end of a channel. */
+#include <linux/cdev.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+
+#include "channel.h"
+#include "file.h"
+#include "main.h"
+
+struct vgpu_file {
+	struct vgpu_instance *instance; /* NULL for /dev/vgpu-control */
+	struct mutex lock; /* held while it becomes an end */
+	struct vgpu_end end;
+	struct vgpu_port port;
+};
+
+static struct cdev file_cdev;
+
+static void file_set_state(struct vgpu_end *end, u32 state)
+{
+	vgpu_port_set_state(end->port, state);
+}
+
+static void file_signal(struct vgpu_end *end)
+{
+	vgpu_port_signal(end->port);
+}
+
+static const struct vgpu_end_ops file_end_ops = {
+	.set_state = file_set_state,
+	.signal = file_signal,
+};
+
+static struct vgpu_channel *file_channel(struct vgpu_file *own)
+{
+	/* Pairs with channel_hand_over(). Once set, it stays until release. */
+	return smp_load_acquire(&own->end.channel);
+}
+
+static int file_open(struct file *file, struct vgpu_instance *instance)
+{
+	struct vgpu_file *own = vgpu_object_alloc(sizeof(*own));
+	int err;
+
+	if (!own)
+		return -ENOMEM;
+	err = vgpu_port_init(&own->port, file);
+	if (err) {
+		vgpu_object_free(own);
+		return err;
+	}
+	own->instance = instance;
+	mutex_init(&own->lock);
+	own->end.ops = &file_end_ops;
+	own->end.port = &own->port;
+	file->private_data = own;
+	return 0;
+}
+
+static int file_open_control(struct inode *inode, struct file *file)
+{
+	return file_open(file, NULL);
+}
+
+static int file_open_instance(struct inode *inode, struct file *file)
+{
+	struct vgpu_instance *instance = vgpu_instance_get_minor(iminor(inode));
+	int err;
+
+	if (!instance)
+		return -ENODEV;
+	err = file_open(file, instance);
+	if (err)
+		vgpu_instance_put(instance);
+	return err;
+}
+
+static int file_release(struct inode *inode, struct file *file)
+{
+	struct vgpu_file *own = file->private_data;
+
+	if (own->end.channel)
+		vgpu_channel_leave(&own->end, own->instance ?
+						      VGPU_CHANNEL_CLIENT_GONE :
+						      VGPU_CHANNEL_WORKER_GONE);
+	if (own->instance)
+		vgpu_instance_put(own->instance);
+	vgpu_port_uninit(&own->port);
+	mutex_destroy(&own->lock);
+	vgpu_object_free(own);
+	return 0;
+}
+
+static int file_open_channel(struct file *file)
+{
+	struct vgpu_file *own = file->private_data;
+	int err = -EBUSY;
+
+	if (!own->instance)
+		return -EPERM;
+	if (!(file->f_mode & FMODE_WRITE))
+		return -EBADF;
+	if (mutex_lock_killable(&own->lock))
+		return -EINTR;
+	if (!own->end.channel)
+		err = vgpu_channel_open(own->instance, &own->end);
+	mutex_unlock(&own->lock);
+	return err;
+}
+
+static int file_attach(struct vgpu_file *own, const struct vgpu_attach *attach)
+{
+	int err = -EBUSY;
+
+	if (own->instance || !capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	if (attach->flags)
+		return -EINVAL;
+	mutex_lock(&own->lock);
+	if (!own->end.channel)
+		err = vgpu_channel_attach(attach->channel, &own->end);
+	mutex_unlock(&own->lock);
+	return err;
+}
+
+static int file_describe(struct vgpu_file *own, unsigned int cmd,
+			 union vgpu_port_arg *arg)
+{
+	struct vgpu_channel *channel = file_channel(own);
+	struct vgpu_instance *instance = channel ? channel->instance :
+						   own->instance;
+	const struct vgpu_parent_spec *spec;
+
+	if (!instance)
+		return -ENOTCONN;
+	if (cmd == VGPU_IOC_GET_INFO) {
+		vgpu_instance_describe(instance, &arg->info);
+		return 0;
+	}
+	spec = &instance->parent->spec;
+	return vgpu_port_copy_facts(&arg->facts, spec->facts,
+				    spec->facts_bytes);
+}
+
+static int file_window(struct vgpu_channel *channel, unsigned int cmd,
+		       struct vgpu_window *window)
+{
+	int id;
+
+	if (window->flags)
+		return -EINVAL;
+	switch (cmd) {
+	case VGPU_IOC_WINDOW_FREE:
+		return vgpu_channel_free_window(channel, window->id);
+	case VGPU_IOC_WINDOW_ALLOC:
+		id = vgpu_channel_alloc_window(channel, window->bytes);
+		if (id < 0)
+			return id;
+		window->id = id;
+		break;
+	default:
+		window->bytes = vgpu_channel_window_bytes(channel, window->id);
+		if (!window->bytes)
+			return -ENOENT;
+	}
+	window->offset = vgpu_port_offset(window->id);
+	return 0;
+}
+
+static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
+		     union vgpu_port_arg *arg)
+{
+	struct vgpu_core_gate *gate = &channel->gate;
+	struct vgpu_charge *charge = &arg->charge;
+
+	if (cmd == VGPU_IOC_REPORT)
+		return vgpu_channel_report(channel, &arg->report);
+	if (cmd == VGPU_IOC_UNCHARGE_MEMORY)
+		return vgpu_arbiter_uncharge_memory(gate, charge->bytes);
+	if (vgpu_channel_ended(channel))
+		return -EPIPE;
+	if (cmd == VGPU_IOC_CHARGE_MEMORY)
+		return vgpu_arbiter_charge_memory(gate, charge->bytes);
+	charge->delay_ns = vgpu_arbiter_charge_copy(gate, charge->bytes);
+	return 0;
+}
+
+static int file_dispatch(struct file *file, unsigned int cmd,
+			 union vgpu_port_arg *arg)
+{
+	struct vgpu_file *own = file->private_data;
+	struct vgpu_channel *channel = file_channel(own);
+
+	switch (cmd) {
+	case VGPU_IOC_GET_INFO:
+	case VGPU_IOC_GET_FACTS:
+		return file_describe(own, cmd, arg);
+	case VGPU_IOC_OPEN_CHANNEL:
+		return file_open_channel(file);
+	case VGPU_IOC_ATTACH:
+		return file_attach(own, &arg->attach);
+	case VGPU_IOC_KICK:
+		if (!channel)
+			return -ENOTCONN;
+		vgpu_channel_kick(&own->end);
+		return 0;
+	case VGPU_IOC_WINDOW_ALLOC:
+	case VGPU_IOC_WINDOW_FREE:
+		if (!own->instance)
+			return -EPERM;
+		fallthrough;
+	case VGPU_IOC_WINDOW_QUERY:
+		return channel ? file_window(channel, cmd, &arg->window) :
+				 -ENOTCONN;
+	case VGPU_IOC_REPORT:
+	case VGPU_IOC_CHARGE_MEMORY:
+	case VGPU_IOC_UNCHARGE_MEMORY:
+	case VGPU_IOC_CHARGE_COPY:
+		if (own->instance)
+			return -EPERM;
+		return channel ? file_gate(channel, cmd, arg) : -ENOTCONN;
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long file_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return vgpu_port_ioctl(file, cmd, arg, file_dispatch);
+}
+
+static vm_fault_t file_fault(struct vm_fault *vmf)
+{
+	struct vgpu_channel *channel =
+		file_channel(vmf->vma->vm_file->private_data);
+	pgoff_t index = vgpu_port_page(vmf->pgoff);
+	vm_fault_t result = VM_FAULT_SIGBUS;
+	struct vgpu_extent *extent;
+
+	/* Inserted under the lock, or it could slip in behind an unmap. */
+	down_read(&channel->windows_lock);
+	extent = xa_load(&channel->windows, vgpu_port_window(vmf->pgoff));
+	if (extent && index < extent->count)
+		result = vmf_insert_page(vmf->vma, vmf->address,
+					 extent->pages[index]);
+	up_read(&channel->windows_lock);
+	return result;
+}
+
+static const struct vm_operations_struct file_vm_ops = {
+	.fault = file_fault,
+};
+
+static int file_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct vgpu_file *own = file->private_data;
+	struct vgpu_channel *channel = file_channel(own);
+	u64 bytes;
+
+	if (!channel)
+		return -ENOTCONN;
+	bytes = vgpu_channel_window_bytes(channel,
+					  vgpu_port_window(vma->vm_pgoff));
+	/* Real pages, so that a vendor's driver can pin them. */
+	return vgpu_port_mmap(&own->port, vma, bytes, &file_vm_ops,
+			      VM_MIXEDMAP);
+}
+
+static ssize_t file_read(struct file *file, char __user *buffer, size_t bytes,
+			 loff_t *position)
+{
+	struct vgpu_file *own = file->private_data;
+
+	return vgpu_port_read(&own->port, file, buffer, bytes);
+}
+
+static __poll_t file_poll(struct file *file, poll_table *table)
+{
+	struct vgpu_file *own = file->private_data;
+
+	return vgpu_port_poll(&own->port, file, table);
+}
+
+static const struct file_operations file_instance_fops = {
+	.owner = THIS_MODULE,
+	.open = file_open_instance,
+	.release = file_release,
+	.unlocked_ioctl = file_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.mmap = file_mmap,
+	.read = file_read,
+	.poll = file_poll,
+};
+
+static const struct file_operations file_control_fops = {
+	.owner = THIS_MODULE,
+	.open = file_open_control,
+	.release = file_release,
+	.unlocked_ioctl = file_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.mmap = file_mmap,
+	.read = file_read,
+	.poll = file_poll,
+};
+
+static struct miscdevice file_control = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "vgpu-control",
+	.fops = &file_control_fops,
+	.mode = 0600,
+};
+
+dev_t vgpu_file_devt(unsigned int minor)
+{
+	return file_cdev.dev + minor;
+}
+
+int __init vgpu_file_init(void)
+{
+	dev_t first;
+	int err;
+
+	err = alloc_chrdev_region(&first, 0, VGPU_FILE_MINORS, "vgpu");
+	if (err)
+		return err;
+	cdev_init(&file_cdev, &file_instance_fops);
+	file_cdev.owner = THIS_MODULE;
+	err = cdev_add(&file_cdev, first, VGPU_FILE_MINORS);
+	if (err)
+		goto err_region;
+	err = misc_register(&file_control);
+	if (err)
+		goto err_cdev;
+	return 0;
+
+err_cdev:
+	cdev_del(&file_cdev);
+err_region:
+	unregister_chrdev_region(first, VGPU_FILE_MINORS);
+	return err;
+}
+
+void vgpu_file_uninit(void)
+{
+	misc_deregister(&file_control);
+	cdev_del(&file_cdev);
+	unregister_chrdev_region(file_cdev.dev, VGPU_FILE_MINORS);
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The kernel mediator. vgpud registers each device as a parent. An instance is
+ * a vGPU on a parent, which tenants reach through a file (its character device)
+ * or a vm (its VFIO device). Either opens channels, whose other end is a
+ * worker's file. Each object holds a reference to the one before it.
+ *
+ * Locks, outermost first:
+ *
+ *   parents_lock		registration of parents
+ *   vgpu_registry_lock		which parents and instances exist; limits
+ *   vfio->lock, file->lock	one tenant's requests
+ *   mmap_lock			nothing below copies from or to user space
+ *   channel->windows_lock, aperture->lock
+ *   instance->lock		its channels and their states
+ *   arbiter->lock, channel->ends_lock, irq->lock (spinlocks)
+ */
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "file.h"
+#include "main.h"
+#include "mdev.h"
+#include "netlink.h"
+#include "parent.h"
+
+struct class vgpu_class = {
+	.name = "vgpu",
+};
+
+static atomic_long_t live_objects;
+
+void *vgpu_object_alloc(size_t bytes)
+{
+	void *object = kvzalloc(bytes, GFP_KERNEL_ACCOUNT);
+
+	if (object)
+		atomic_long_inc(&live_objects);
+	return object;
+}
+
+void vgpu_object_free(void *object)
+{
+	kvfree(object);
+	atomic_long_dec(&live_objects);
+}
+
+static int __init vgpu_init(void)
+{
+	int err;
+
+	/* Channel ids and offsets in files are used as indices. */
+	BUILD_BUG_ON(BITS_PER_LONG < 64);
+
+	err = class_register(&vgpu_class);
+	if (err)
+		return err;
+	err = vgpu_file_init();
+	if (err)
+		goto err_class;
+	err = vgpu_mdev_init();
+	if (err)
+		goto err_file;
+	err = vgpu_netlink_init();
+	if (err)
+		goto err_mdev;
+	return 0;
+
+err_mdev:
+	vgpu_mdev_uninit();
+err_file:
+	vgpu_file_uninit();
+err_class:
+	class_unregister(&vgpu_class);
+	return err;
+}
+module_init(vgpu_init);
+
+static void __exit vgpu_exit(void)
+{
+	long leaked;
+
+	/* Events still flow, so that vgpud hears of each vGPU that goes. */
+	vgpu_parents_uninit();
+	vgpu_netlink_uninit();
+	vgpu_mdev_uninit();
+	vgpu_file_uninit();
+	class_unregister(&vgpu_class);
+
+	leaked = atomic_long_read(&live_objects);
+	WARN(leaked, "vgpu: %ld objects were not freed\n", leaked);
+}
+module_exit(vgpu_exit);
+
+MODULE_DESCRIPTION("Mediated virtual GPUs for compute");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/cred.h>
+#include <net/genetlink.h>
+
+#include "channel.h"
+#include "message.h"
+
+#define WEIGHT_DEFAULT 100
+
+/* clang-format off */
+#define STRING_POLICY(size) { .type = NLA_NUL_STRING, .len = (size) - 1 }
+
+#define PROFILE_POLICY							\
+	[VGPU_A_PROFILE_NAME] = STRING_POLICY(VGPU_PROFILE_NAME_SIZE),	\
+	[VGPU_A_MEMORY_BYTES] = NLA_POLICY_MIN(NLA_U64, 1),		\
+	[VGPU_A_WEIGHT] = NLA_POLICY_RANGE(NLA_U32, 1, VGPU_WEIGHT_MAX),\
+	[VGPU_A_CAP_PERCENT] = NLA_POLICY_MAX(NLA_U32, 100),		\
+	[VGPU_A_PRIORITY] = NLA_POLICY_MAX(NLA_U32, VGPU_PRIORITY_HIGH),\
+	[VGPU_A_BANDWIDTH] = { .type = NLA_U64 }
+/* clang-format on */
+
+static const struct nla_policy profile_policy[VGPU_A_BANDWIDTH + 1] = {
+	PROFILE_POLICY,
+};
+
+const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1] = {
+	PROFILE_POLICY,
+	[VGPU_A_DEVICE] = STRING_POLICY(VGPU_NAME_SIZE),
+	[VGPU_A_DEVICE_UUID] = NLA_POLICY_EXACT_LEN(VGPU_UUID_SIZE),
+	/* The limit is too large for NLA_POLICY_MAX(). */
+	[VGPU_A_FACTS] = { .type = NLA_BINARY, .len = VGPU_FACTS_MAX },
+	[VGPU_A_SLICE_US] = { .type = NLA_U32 },
+	[VGPU_A_HANG_MS] = { .type = NLA_U32 },
+	[VGPU_A_PROFILE] = NLA_POLICY_NESTED(profile_policy),
+	[VGPU_A_UUID] = NLA_POLICY_EXACT_LEN(VGPU_UUID_SIZE),
+	[VGPU_A_NAME] = STRING_POLICY(VGPU_NAME_SIZE),
+	[VGPU_A_OWNER_UID] = { .type = NLA_U32 },
+	[VGPU_A_OWNER_GID] = { .type = NLA_U32 },
+	[VGPU_A_FORCE] = { .type = NLA_FLAG },
+	[VGPU_A_CHANNEL] = { .type = NLA_U64 },
+};
+
+static int put_u64(struct sk_buff *skb, enum vgpu_attr type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, VGPU_A_PAD);
+}
+
+static int put_limits(struct sk_buff *skb, const struct vgpu_limits *limits)
+{
+	return put_u64(skb, VGPU_A_MEMORY_BYTES, limits->memory_bytes) ||
+	       nla_put_u32(skb, VGPU_A_WEIGHT, limits->weight) ||
+	       nla_put_u32(skb, VGPU_A_CAP_PERCENT, limits->cap_percent) ||
+	       nla_put_u32(skb, VGPU_A_PRIORITY, limits->priority) ||
+	       put_u64(skb, VGPU_A_BANDWIDTH, limits->bandwidth);
+}
+
+static int put_profile(struct sk_buff *skb, struct vgpu_parent *parent,
+		       const struct vgpu_profile *profile)
+{
+	u32 available =
+		vgpu_arbiter_available(&parent->arbiter, &profile->limits);
+	struct nlattr *nest = nla_nest_start(skb, VGPU_A_PROFILE);
+
+	if (!nest || nla_put_string(skb, VGPU_A_PROFILE_NAME, profile->name) ||
+	    put_limits(skb, &profile->limits) ||
+	    nla_put_u32(skb, VGPU_A_AVAILABLE, available))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+int vgpu_message_put_parent(struct sk_buff *skb, void *object)
+{
+	struct vgpu_parent *parent = object;
+	const struct vgpu_core_config *config = &parent->arbiter.core.config;
+	const struct vgpu_parent_spec *spec = &parent->spec;
+	unsigned int i;
+
+	if (nla_put_string(skb, VGPU_A_DEVICE, spec->name) ||
+	    nla_put(skb, VGPU_A_DEVICE_UUID, VGPU_UUID_SIZE, &spec->uuid) ||
+	    put_u64(skb, VGPU_A_MEMORY_BYTES, config->memory_bytes) ||
+	    put_u64(skb, VGPU_A_MEMORY_FREE_BYTES,
+		    vgpu_arbiter_free_bytes(&parent->arbiter)) ||
+	    nla_put_u32(skb, VGPU_A_SLICE_US, config->slice_us) ||
+	    nla_put_u32(skb, VGPU_A_HANG_MS, config->hang_ms))
+		return -EMSGSIZE;
+	for (i = 0; i < spec->profile_count; i++)
+		if (put_profile(skb, parent, &spec->profiles[i]))
+			return -EMSGSIZE;
+	return 0;
+}
+
+static int put_identity(struct sk_buff *skb, struct vgpu_instance *instance)
+{
+	return nla_put_string(skb, VGPU_A_DEVICE,
+			      instance->parent->spec.name) ||
+	       nla_put(skb, VGPU_A_UUID, VGPU_UUID_SIZE,
+		       &instance->spec.uuid) ||
+	       nla_put_string(skb, VGPU_A_NAME, instance->spec.name);
+}
+
+/* An event has no one reader, so ids are those of the initial namespace. */
+static int put_owner(struct sk_buff *skb, const struct vgpu_instance_spec *spec)
+{
+	return nla_put_u32(skb, VGPU_A_OWNER_UID,
+			   from_kuid(&init_user_ns, spec->uid)) ||
+	       (gid_valid(spec->gid) &&
+		nla_put_u32(skb, VGPU_A_OWNER_GID,
+			    from_kgid(&init_user_ns, spec->gid)));
+}
+
+static int put_usage(struct sk_buff *skb, const struct vgpu_usage *usage)
+{
+	return put_u64(skb, VGPU_A_MEMORY_USED_BYTES, usage->memory_bytes) ||
+	       put_u64(skb, VGPU_A_BUSY_NS, usage->busy_ns) ||
+	       put_u64(skb, VGPU_A_THROTTLED_NS, usage->throttled_ns) ||
+	       put_u64(skb, VGPU_A_COPIED_BYTES, usage->copied_bytes) ||
+	       put_u64(skb, VGPU_A_WAIT_NS, usage->wait_ns) ||
+	       nla_put_64bit(skb, VGPU_A_WAIT_BUCKETS,
+			     sizeof(usage->wait_buckets), usage->wait_buckets,
+			     VGPU_A_PAD);
+}
+
+static int put_counts(struct sk_buff *skb, struct vgpu_instance *instance)
+{
+	return nla_put_u32(skb, VGPU_A_CHANNELS,
+			   READ_ONCE(instance->live_channels)) ||
+	       put_u64(skb, VGPU_A_FAULTS, atomic64_read(&instance->faults)) ||
+	       put_u64(skb, VGPU_A_DOORBELLS,
+		       atomic64_read(&instance->doorbells)) ||
+	       put_u64(skb, VGPU_A_TRAPS, atomic64_read(&instance->traps)) ||
+	       put_u64(skb, VGPU_A_INTERRUPTS,
+		       atomic64_read(&instance->interrupts));
+}
+
+int vgpu_message_put_instance(struct sk_buff *skb, void *object)
+{
+	struct vgpu_instance *instance = object;
+	struct vgpu_limits limits;
+	struct vgpu_usage usage;
+
+	lockdep_assert_held(&vgpu_registry_lock);
+	vgpu_arbiter_read(&instance->seat, &limits, &usage);
+	return put_identity(skb, instance) ||
+	       nla_put_string(skb, VGPU_A_PROFILE_NAME,
+			      instance->spec.profile->name) ||
+	       put_owner(skb, &instance->spec) ||
+	       (instance->revoked && nla_put_flag(skb, VGPU_A_REVOKED)) ||
+	       (instance->vm_open && nla_put_flag(skb, VGPU_A_VM_OPEN)) ||
+	       put_limits(skb, &limits) || put_usage(skb, &usage) ||
+	       put_counts(skb, instance);
+}
+
+int vgpu_message_put_channel(struct sk_buff *skb, void *object)
+{
+	struct vgpu_channel *channel = object;
+
+	return put_identity(skb, channel->instance) ||
+	       put_u64(skb, VGPU_A_CHANNEL, channel->id) ||
+	       nla_put_u32(skb, VGPU_A_CHANNEL_STATE,
+			   READ_ONCE(channel->state));
+}
+
+void vgpu_message_get_limits(struct nlattr **attrs, struct vgpu_limits *limits)
+{
+	if (attrs[VGPU_A_MEMORY_BYTES])
+		limits->memory_bytes = nla_get_u64(attrs[VGPU_A_MEMORY_BYTES]);
+	if (attrs[VGPU_A_WEIGHT])
+		limits->weight = nla_get_u32(attrs[VGPU_A_WEIGHT]);
+	if (attrs[VGPU_A_CAP_PERCENT])
+		limits->cap_percent = nla_get_u32(attrs[VGPU_A_CAP_PERCENT]);
+	if (attrs[VGPU_A_PRIORITY])
+		limits->priority = nla_get_u32(attrs[VGPU_A_PRIORITY]);
+	if (attrs[VGPU_A_BANDWIDTH])
+		limits->bandwidth = nla_get_u64(attrs[VGPU_A_BANDWIDTH]);
+}
+
+static int refuse(struct netlink_ext_ack *extack, const struct nlattr *attr,
+		  const char *reason)
+{
+	extack->_msg = reason;
+	NL_SET_BAD_ATTR(extack, attr);
+	return -EINVAL;
+}
+
+/* Names become file names. The policy has checked that this one fits. */
+static int get_name(char *name, size_t size, const struct nlattr *attr,
+		    struct netlink_ext_ack *extack)
+{
+	strscpy_pad(name, nla_data(attr), size);
+	if (vgpu_core_name_valid(name))
+		return 0;
+	return refuse(extack, attr,
+		      "a name must match [A-Za-z0-9][A-Za-z0-9._-]*");
+}
+
+static int get_profile(const struct nlattr *nest, struct vgpu_parent_spec *spec,
+		       struct netlink_ext_ack *extack)
+{
+	struct nlattr *attrs[ARRAY_SIZE(profile_policy)];
+	struct vgpu_profile *profile;
+	int err;
+
+	if (spec->profile_count == VGPU_PROFILES_MAX)
+		return refuse(extack, nest, "there are too many profiles");
+	profile = &spec->profiles[spec->profile_count];
+	err = nla_parse_nested(attrs, ARRAY_SIZE(attrs) - 1, nest,
+			       profile_policy, extack);
+	if (err)
+		return err;
+	if (!attrs[VGPU_A_PROFILE_NAME] || !attrs[VGPU_A_MEMORY_BYTES])
+		return refuse(extack, nest,
+			      "a profile needs a name and memory");
+	err = get_name(profile->name, sizeof(profile->name),
+		       attrs[VGPU_A_PROFILE_NAME], extack);
+	if (err)
+		return err;
+	if (vgpu_parent_find_profile(spec, profile->name))
+		return refuse(extack, nest, "two profiles have the same name");
+
+	profile->limits.weight = WEIGHT_DEFAULT;
+	profile->limits.priority = VGPU_PRIORITY_NORMAL;
+	vgpu_message_get_limits(attrs, &profile->limits);
+	spec->profile_count++;
+	return 0;
+}
+
+int vgpu_message_get_parent(const struct nlmsghdr *header,
+			    struct nlattr **attrs,
+			    struct vgpu_parent_spec *spec,
+			    struct netlink_ext_ack *extack)
+{
+	struct nlattr *attr;
+	int err, left;
+
+	err = get_name(spec->name, sizeof(spec->name), attrs[VGPU_A_DEVICE],
+		       extack);
+	if (err)
+		return err;
+	import_uuid(&spec->uuid, nla_data(attrs[VGPU_A_DEVICE_UUID]));
+	spec->config.memory_bytes = nla_get_u64(attrs[VGPU_A_MEMORY_BYTES]);
+	if (attrs[VGPU_A_SLICE_US])
+		spec->config.slice_us = nla_get_u32(attrs[VGPU_A_SLICE_US]);
+	if (attrs[VGPU_A_HANG_MS])
+		spec->config.hang_ms = nla_get_u32(attrs[VGPU_A_HANG_MS]);
+	spec->facts_bytes = nla_memcpy(spec->facts, attrs[VGPU_A_FACTS],
+				       sizeof(spec->facts));
+
+	nlmsg_for_each_attr(attr, header, GENL_HDRLEN, left) {
+		if (nla_type(attr) != VGPU_A_PROFILE)
+			continue;
+		err = get_profile(attr, spec, extack);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int vgpu_message_get_instance(struct nlattr **attrs,
+			      struct vgpu_instance_spec *spec,
+			      struct netlink_ext_ack *extack)
+{
+	const struct nlattr *uid = attrs[VGPU_A_OWNER_UID];
+	const struct nlattr *gid = attrs[VGPU_A_OWNER_GID];
+
+	import_uuid(&spec->uuid, nla_data(attrs[VGPU_A_UUID]));
+	spec->uid = make_kuid(&init_user_ns, uid ? nla_get_u32(uid) : 0);
+	if (!uid_valid(spec->uid))
+		return refuse(extack, uid, "that is not a user id");
+	spec->gid = gid ? make_kgid(&init_user_ns, nla_get_u32(gid)) :
+			  INVALID_GID;
+	if (gid && !gid_valid(spec->gid))
+		return refuse(extack, gid, "that is not a group id");
+	if (!attrs[VGPU_A_NAME])
+		return 0;
+	return get_name(spec->name, sizeof(spec->name), attrs[VGPU_A_NAME],
+			extack);
+}

@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The generic netlink family. No handler waits for a tenant. */
+#include <linux/module.h>
+#include <net/genetlink.h>
+
+#include "message.h"
+#include "netlink.h"
+
+static struct genl_family family;
+
+static int netlink_fill(struct sk_buff *skb, u32 port, u32 sequence, int flags,
+			u8 cmd, vgpu_message_put_fn *put, void *object)
+{
+	void *header = genlmsg_put(skb, port, sequence, &family, flags, cmd);
+
+	if (!header)
+		return -EMSGSIZE;
+	if (put(skb, object)) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+/* Listeners that miss an event get ENOBUFS, and know to dump again. */
+static void netlink_announce(u8 event, vgpu_message_put_fn *put, void *object)
+{
+	struct sk_buff *skb;
+
+	if (!genl_has_listeners(&family, &init_net, 0))
+		return;
+	skb = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	if (!skb || netlink_fill(skb, 0, 0, 0, event, put, object)) {
+		nlmsg_free(skb);
+		genl_set_err(&family, &init_net, 0, 0, ENOBUFS);
+		return;
+	}
+	genlmsg_multicast(&family, skb, 0, 0, GFP_KERNEL);
+}
+
+void vgpu_netlink_notify_instance(struct vgpu_instance *instance,
+				  enum vgpu_cmd event)
+{
+	netlink_announce(event, vgpu_message_put_instance, instance);
+}
+
+void vgpu_netlink_notify_channel(struct vgpu_channel *channel,
+				 enum vgpu_cmd event)
+{
+	netlink_announce(event, vgpu_message_put_channel, channel);
+}
+
+static int netlink_dump_one(struct sk_buff *skb, struct netlink_callback *cb,
+			    vgpu_message_put_fn *put, void *object)
+{
+	const struct genlmsghdr *request = nlmsg_data(cb->nlh);
+
+	return netlink_fill(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
+			    NLM_F_MULTI, request->cmd, put, object);
+}
+
+/* Dumps resume at an index, so an object that stays comes exactly once. */
+static int netlink_dump_registry(struct sk_buff *skb,
+				 struct netlink_callback *cb,
+				 struct xarray *objects,
+				 vgpu_message_put_fn *put)
+{
+	unsigned long index;
+	void *object;
+	int err = 0;
+
+	mutex_lock(&vgpu_registry_lock);
+	xa_for_each_start(objects, index, object, cb->args[0]) {
+		err = netlink_dump_one(skb, cb, put, object);
+		if (err)
+			break;
+		cb->args[0] = index + 1;
+	}
+	mutex_unlock(&vgpu_registry_lock);
+	return skb->len ?: err;
+}
+
+static int netlink_dump_parents(struct sk_buff *skb,
+				struct netlink_callback *cb)
+{
+	return netlink_dump_registry(skb, cb, &vgpu_parents,
+				     vgpu_message_put_parent);
+}
+
+static int netlink_dump_instances(struct sk_buff *skb,
+				  struct netlink_callback *cb)
+{
+	return netlink_dump_registry(skb, cb, &vgpu_instances,
+				     vgpu_message_put_instance);
+}
+
+static int netlink_dump_channels(struct sk_buff *skb,
+				 struct netlink_callback *cb)
+{
+	struct vgpu_channel *channel;
+	int err = 0;
+
+	while (!err && (channel = vgpu_channel_get_next(cb->args[0]))) {
+		err = netlink_dump_one(skb, cb, vgpu_message_put_channel,
+				       channel);
+		if (!err)
+			cb->args[0] = channel->id + 1;
+		vgpu_channel_put(channel);
+	}
+	return skb->len ?: err;
+}
+
+static int netlink_device_add(struct sk_buff *skb, struct genl_info *info)
+{
+	struct vgpu_parent_spec *spec;
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_DEVICE) ||
+	    GENL_REQ_ATTR_CHECK(info, VGPU_A_DEVICE_UUID) ||
+	    GENL_REQ_ATTR_CHECK(info, VGPU_A_MEMORY_BYTES) ||
+	    GENL_REQ_ATTR_CHECK(info, VGPU_A_FACTS) ||
+	    GENL_REQ_ATTR_CHECK(info, VGPU_A_PROFILE))
+		return -EINVAL;
+	spec = kvzalloc(sizeof(*spec), GFP_KERNEL);
+	if (!spec)
+		return -ENOMEM;
+	err = vgpu_message_get_parent(info->nlhdr, info->attrs, spec,
+				      info->extack);
+	if (!err)
+		err = vgpu_parent_add(spec, info->extack);
+	kvfree(spec);
+	return err;
+}
+
+static int netlink_device_del(struct sk_buff *skb, struct genl_info *info)
+{
+	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_DEVICE))
+		return -EINVAL;
+	return vgpu_parent_del(nla_data(info->attrs[VGPU_A_DEVICE]),
+			       info->extack);
+}
+
+/* Says in words why a change to a vGPU was refused. */
+static int netlink_explain(struct genl_info *info, int err)
+{
+	if (err == -EEXIST)
+		GENL_SET_ERR_MSG(info, "another vGPU has that name or UUID");
+	else if (err == -ENOSPC)
+		GENL_SET_ERR_MSG(info, "the device has no room for that");
+	else if (err == -EBUSY)
+		GENL_SET_ERR_MSG(info, "the vGPU is in use");
+	else if (err == -ENODEV)
+		GENL_SET_ERR_MSG(info, "the vGPU has been destroyed");
+	return err;
+}
+
+static int netlink_create_locked(struct genl_info *info,
+				 struct vgpu_instance_spec *spec)
+{
+	struct vgpu_instance *instance;
+	struct vgpu_parent *parent;
+	struct vgpu_limits limits;
+
+	parent = vgpu_parent_find_locked(nla_data(info->attrs[VGPU_A_DEVICE]));
+	if (!parent) {
+		GENL_SET_ERR_MSG(info, "there is no such device");
+		return -ENOENT;
+	}
+	spec->profile = vgpu_parent_find_profile(
+		&parent->spec, nla_data(info->attrs[VGPU_A_PROFILE_NAME]));
+	if (!spec->profile) {
+		GENL_SET_ERR_MSG(info, "the device has no such profile");
+		return -ENOENT;
+	}
+	limits = spec->profile->limits;
+	vgpu_message_get_limits(info->attrs, &limits);
+	instance = vgpu_instance_create_locked(parent, spec, &limits);
+	return netlink_explain(info, PTR_ERR_OR_ZERO(instance));
+}
+
+static int netlink_create(struct sk_buff *skb, struct genl_info *info)
+{
+	struct vgpu_instance_spec spec = {};
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_DEVICE) ||
+	    GENL_REQ_ATTR_CHECK(info, VGPU_A_PROFILE_NAME) ||
+	    GENL_REQ_ATTR_CHECK(info, VGPU_A_UUID))
+		return -EINVAL;
+	err = vgpu_message_get_instance(info->attrs, &spec, info->extack);
+	if (err)
+		return err;
+	mutex_lock(&vgpu_registry_lock);
+	err = netlink_create_locked(info, &spec);
+	mutex_unlock(&vgpu_registry_lock);
+	return err;
+}
+
+static int netlink_set_locked(struct genl_info *info,
+			      struct vgpu_instance *instance)
+{
+	struct vgpu_limits limits;
+
+	vgpu_arbiter_read(&instance->seat, &limits, NULL);
+	vgpu_message_get_limits(info->attrs, &limits);
+	return vgpu_instance_set_limits_locked(instance, &limits);
+}
+
+static int netlink_get_locked(struct genl_info *info,
+			      struct vgpu_instance *instance)
+{
+	struct sk_buff *skb = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	int err;
+
+	if (!skb)
+		return -ENOMEM;
+	err = netlink_fill(skb, info->snd_portid, info->snd_seq, 0,
+			   VGPU_CMD_GET, vgpu_message_put_instance, instance);
+	if (err) {
+		nlmsg_free(skb);
+		return err;
+	}
+	return genlmsg_reply(skb, info);
+}
+
+/* GET, SET and DESTROY. */
+static int netlink_on_instance(struct sk_buff *skb, struct genl_info *info)
+{
+	struct vgpu_instance *instance;
+	uuid_t uuid;
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_UUID))
+		return -EINVAL;
+	import_uuid(&uuid, nla_data(info->attrs[VGPU_A_UUID]));
+
+	mutex_lock(&vgpu_registry_lock);
+	instance = vgpu_instance_find_locked(&uuid);
+	if (!instance) {
+		GENL_SET_ERR_MSG(info, "there is no such vGPU");
+		err = -ENOENT;
+	} else if (info->genlhdr->cmd == VGPU_CMD_GET) {
+		err = netlink_get_locked(info, instance);
+	} else if (info->genlhdr->cmd == VGPU_CMD_SET) {
+		err = netlink_set_locked(info, instance);
+	} else {
+		err = vgpu_instance_destroy_locked(
+			instance, nla_get_flag(info->attrs[VGPU_A_FORCE]));
+	}
+	mutex_unlock(&vgpu_registry_lock);
+	return netlink_explain(info, err);
+}
+
+static int netlink_channel_abort(struct sk_buff *skb, struct genl_info *info)
+{
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_CHANNEL))
+		return -EINVAL;
+	err = vgpu_channel_abort(nla_get_u64(info->attrs[VGPU_A_CHANNEL]));
+	if (err)
+		GENL_SET_ERR_MSG(info, "no such channel waits for a worker");
+	return err;
+}
+
+/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN, which is not about this. */
+static int netlink_check_admin(const struct vgpu_genl_ops *ops,
+			       struct sk_buff *skb, struct genl_info *info)
+{
+	if (ops->cmd == VGPU_CMD_GET || netlink_capable(skb, CAP_SYS_ADMIN))
+		return 0;
+	GENL_SET_ERR_MSG(info, "changes need CAP_SYS_ADMIN");
+	return -EPERM;
+}
+
+static const struct genl_small_ops family_ops[] = {
+	{ .cmd = VGPU_CMD_DEVICE_ADD, .doit = netlink_device_add },
+	{ .cmd = VGPU_CMD_DEVICE_DEL, .doit = netlink_device_del },
+	{ .cmd = VGPU_CMD_DEVICE_GET, .dumpit = netlink_dump_parents },
+	{ .cmd = VGPU_CMD_CREATE, .doit = netlink_create },
+	{ .cmd = VGPU_CMD_SET, .doit = netlink_on_instance },
+	{ .cmd = VGPU_CMD_DESTROY, .doit = netlink_on_instance },
+	{ .cmd = VGPU_CMD_GET,
+	  .doit = netlink_on_instance,
+	  .dumpit = netlink_dump_instances },
+	{ .cmd = VGPU_CMD_CHANNEL_GET, .dumpit = netlink_dump_channels },
+	{ .cmd = VGPU_CMD_CHANNEL_ABORT, .doit = netlink_channel_abort },
+};
+
+static const struct genl_multicast_group family_groups[] = {
+	{ .name = VGPU_GENL_EVENTS },
+};
+
+static struct genl_family family __ro_after_init = {
+	.name = VGPU_GENL_NAME,
+	.version = VGPU_GENL_VERSION,
+	.module = THIS_MODULE,
+	.parallel_ops = true,
+	.maxattr = VGPU_A_MAX,
+	.policy = vgpu_message_policy,
+	.pre_doit = netlink_check_admin,
+	.small_ops = family_ops,
+	.n_small_ops = ARRAY_SIZE(family_ops),
+	.mcgrps = family_groups,
+	.n_mcgrps = ARRAY_SIZE(family_groups),
+};
+
+int __init vgpu_netlink_init(void)
+{
+	return genl_register_family(&family);
+}
+
+void vgpu_netlink_uninit(void)
+{
+	genl_unregister_family(&family);
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/netlink.h>
+
+#include "channel.h"
+#include "instance.h"
+#include "main.h"
+#include "mdev.h"
+#include "parent.h"
+
+DEFINE_MUTEX(vgpu_registry_lock);
+DEFINE_XARRAY_ALLOC(vgpu_parents);
+
+/*
+ * The mdev core waits for probes, which take vgpu_registry_lock, so parents
+ * come and go under this. Either lock keeps vgpu_parents as it is.
+ */
+static DEFINE_MUTEX(parents_lock);
+static bool unloading; /* under parents_lock */
+
+static void parent_release(struct device *dev)
+{
+	struct vgpu_parent *parent = container_of(dev, struct vgpu_parent, dev);
+
+	vgpu_arbiter_uninit(&parent->arbiter);
+	vgpu_object_free(parent);
+}
+
+static const struct device_type parent_type = {
+	.name = "vgpu_parent",
+	.release = parent_release,
+};
+
+static struct vgpu_parent *parent_alloc(const struct vgpu_parent_spec *spec)
+{
+	struct vgpu_parent *parent = vgpu_object_alloc(sizeof(*parent));
+	unsigned int i;
+
+	if (!parent)
+		return NULL;
+	memcpy(&parent->spec, spec, sizeof(*spec));
+	vgpu_arbiter_init(&parent->arbiter, &vgpu_channel_core_ops,
+			  &spec->config);
+	for (i = 0; i < spec->profile_count; i++) {
+		parent->types[i].sysfs_name = parent->spec.profiles[i].name;
+		parent->types[i].pretty_name = parent->spec.profiles[i].name;
+		parent->type_list[i] = &parent->types[i];
+	}
+	device_initialize(&parent->dev);
+	parent->dev.class = &vgpu_class;
+	parent->dev.type = &parent_type;
+	return parent;
+}
+
+static int parent_create(const struct vgpu_parent_spec *spec)
+{
+	struct vgpu_parent *parent = parent_alloc(spec);
+	int err;
+
+	if (!parent)
+		return -ENOMEM;
+	err = xa_alloc(&vgpu_parents, &parent->index, NULL, xa_limit_16b,
+		       GFP_KERNEL);
+	if (err)
+		goto err_put;
+	err = dev_set_name(&parent->dev, "%s", spec->name);
+	if (!err)
+		err = device_add(&parent->dev);
+	if (err)
+		goto err_index;
+	/* mdevctl may create vGPUs from here on; they need no more than this. */
+	err = mdev_register_parent(&parent->mdev, &parent->dev,
+				   &vgpu_mdev_driver, parent->type_list,
+				   spec->profile_count);
+	if (err)
+		goto err_device;
+
+	mutex_lock(&vgpu_registry_lock);
+	xa_store(&vgpu_parents, parent->index, parent, GFP_KERNEL);
+	mutex_unlock(&vgpu_registry_lock);
+	return 0;
+
+err_device:
+	device_del(&parent->dev);
+err_index:
+	xa_erase(&vgpu_parents, parent->index);
+err_put:
+	put_device(&parent->dev);
+	return err;
+}
+
+/*
+ * Unregistering waits for each mdev's user. An empty parent has none, and nor
+ * has any while the module is being unloaded.
+ */
+static int parent_destroy(struct vgpu_parent *parent)
+{
+	struct vgpu_instance *instance;
+	unsigned long minor;
+
+	lockdep_assert_held(&parents_lock);
+	mutex_lock(&vgpu_registry_lock);
+	xa_for_each(&vgpu_instances, minor, instance) {
+		if (instance->parent != parent)
+			continue;
+		if (!unloading) {
+			mutex_unlock(&vgpu_registry_lock);
+			return -EBUSY;
+		}
+		vgpu_instance_destroy_locked(instance, true);
+	}
+	parent->closing = true;
+	xa_erase(&vgpu_parents, parent->index);
+	mutex_unlock(&vgpu_registry_lock);
+
+	mdev_unregister_parent(&parent->mdev);
+	device_unregister(&parent->dev);
+	return 0;
+}
+
+struct vgpu_parent *vgpu_parent_find_locked(const char *name)
+{
+	struct vgpu_parent *parent;
+	unsigned long index;
+
+	lockdep_assert(lockdep_is_held(&vgpu_registry_lock) ||
+		       lockdep_is_held(&parents_lock));
+	xa_for_each(&vgpu_parents, index, parent)
+		if (!strcmp(parent->spec.name, name))
+			return parent;
+	return NULL;
+}
+
+static struct vgpu_parent *parent_find_uuid_locked(const uuid_t *uuid)
+{
+	struct vgpu_parent *parent;
+	unsigned long index;
+
+	xa_for_each(&vgpu_parents, index, parent)
+		if (uuid_equal(&parent->spec.uuid, uuid))
+			return parent;
+	return NULL;
+}
+
+const struct vgpu_profile *
+vgpu_parent_find_profile(const struct vgpu_parent_spec *spec, const char *name)
+{
+	unsigned int i;
+
+	for (i = 0; i < spec->profile_count; i++)
+		if (!strcmp(spec->profiles[i].name, name))
+			return &spec->profiles[i];
+	return NULL;
+}
+
+static int parent_add_locked(const struct vgpu_parent_spec *spec,
+			     struct netlink_ext_ack *extack)
+{
+	struct vgpu_parent *old = vgpu_parent_find_locked(spec->name);
+
+	if (unloading)
+		return -ESHUTDOWN;
+	if (old != parent_find_uuid_locked(&spec->uuid)) {
+		NL_SET_ERR_MSG(extack, "another device has that name or UUID");
+		return -EEXIST;
+	}
+	if (old && !memcmp(&old->spec, spec, sizeof(*spec)))
+		return 0;
+	if (old && parent_destroy(old)) {
+		NL_SET_ERR_MSG(extack, "a device can change only while empty");
+		return -EBUSY;
+	}
+	return parent_create(spec);
+}
+
+int vgpu_parent_add(const struct vgpu_parent_spec *spec,
+		    struct netlink_ext_ack *extack)
+{
+	int err;
+
+	mutex_lock(&parents_lock);
+	err = parent_add_locked(spec, extack);
+	mutex_unlock(&parents_lock);
+	return err;
+}
+
+int vgpu_parent_del(const char *name, struct netlink_ext_ack *extack)
+{
+	struct vgpu_parent *parent;
+	int err;
+
+	mutex_lock(&parents_lock);
+	parent = vgpu_parent_find_locked(name);
+	err = parent ? parent_destroy(parent) : -ENOENT;
+	mutex_unlock(&parents_lock);
+	if (!parent)
+		NL_SET_ERR_MSG(extack, "there is no such device");
+	else if (err)
+		NL_SET_ERR_MSG(extack, "the device still has vGPUs");
+	return err;
+}
+
+void vgpu_parents_uninit(void)
+{
+	struct vgpu_parent *parent;
+	unsigned long index;
+
+	mutex_lock(&parents_lock);
+	unloading = true;
+	xa_for_each(&vgpu_parents, index, parent)
+		parent_destroy(parent);
+	mutex_unlock(&parents_lock);
+}

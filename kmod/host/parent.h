@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A device that vgpud has registered, and its profiles. */
+#ifndef VGPU_PARENT_H
+#define VGPU_PARENT_H
+
+#include <linux/mdev.h>
+#include <linux/xarray.h>
+
+#include "arbiter.h"
+
+struct netlink_ext_ack;
+
+struct vgpu_profile {
+	char name[VGPU_PROFILE_NAME_SIZE];
+	struct vgpu_limits limits;
+};
+
+/* Zeroed before it is filled in, so that two compare with memcmp(). */
+struct vgpu_parent_spec {
+	char name[VGPU_NAME_SIZE];
+	uuid_t uuid;
+	struct vgpu_core_config config;
+	unsigned int profile_count;
+	struct vgpu_profile profiles[VGPU_PROFILES_MAX];
+	u32 facts_bytes;
+	u8 facts[VGPU_FACTS_MAX];
+};
+
+struct vgpu_parent {
+	struct device dev; /* holds the reference count */
+	u32 index;
+	bool closing; /* admits no more; under vgpu_registry_lock */
+	struct vgpu_arbiter arbiter;
+	struct mdev_parent mdev;
+	struct mdev_type types[VGPU_PROFILES_MAX];
+	struct mdev_type *type_list[VGPU_PROFILES_MAX];
+	struct vgpu_parent_spec spec; /* never changes */
+};
+
+/* Held to walk or change vgpu_parents and vgpu_instances. */
+extern struct mutex vgpu_registry_lock;
+extern struct xarray vgpu_parents;
+
+static inline struct vgpu_parent *vgpu_parent_of(const struct mdev_type *type)
+{
+	return container_of(type->parent, struct vgpu_parent, mdev);
+}
+
+static inline const struct vgpu_profile *
+vgpu_profile_of(const struct mdev_type *type)
+{
+	struct vgpu_parent *parent = vgpu_parent_of(type);
+
+	return &parent->spec.profiles[type - parent->types];
+}
+
+int vgpu_parent_add(const struct vgpu_parent_spec *spec,
+		    struct netlink_ext_ack *extack);
+int vgpu_parent_del(const char *name, struct netlink_ext_ack *extack);
+struct vgpu_parent *vgpu_parent_find_locked(const char *name);
+const struct vgpu_profile *
+vgpu_parent_find_profile(const struct vgpu_parent_spec *spec, const char *name);
+void vgpu_parents_uninit(void);
+
+#endif
