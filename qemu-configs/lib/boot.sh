@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# What vm-run and guest-run share: a throwaway VM that runs one command.
+#
+# It has no disk and no network. Its root is this system's, read-only under a
+# tmpfs. A job folder carries the command in and the exit status out.
+
+lib=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+top=${lib%/*/*}
+cache_home=${XDG_CACHE_HOME:-$HOME/.cache}
+build=${VGPU_BUILD:-$top/build}
+PATH=$PATH:/usr/sbin:/sbin
+
+# As env and timeout have it, so that it is not taken for the command's status.
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 125
+}
+
+misused() {
+	echo "${0##*/}: $* (see '${0##*/} --help')" >&2
+	exit 2
+}
+
+# Takes the option at the head of "$@" and its value.
+boot_option() {
+	case $1 in
+	--kernel | --memory | --cpus) [ $# -ge 2 ] || misused "$1 needs a value" ;;
+	*) misused "there is no option '$1'" ;;
+	esac
+	case $1 in
+	--kernel) series=$2 ;;
+	--memory) memory=$2 ;;
+	--cpus) cpus=$2 ;;
+	esac
+}
+
+boot_find_kernel() {
+	local tool
+
+	for tool in qemu-system-x86_64 busybox cpio modprobe; do
+		command -v $tool >/dev/null ||
+			die "$tool is not installed; run 'scripts/setup vm'"
+	done
+	kernel=$cache_home/vgpu/kernels/$series
+	[ -e "$kernel/release" ] ||
+		die "there is no kernel '$series' in ${kernel%/*}; 'scripts/setup vm' fetches 6.1, and 'scripts/setup check' 6.12"
+	release=$(<"$kernel/release")
+}
+
+boot_pack_initramfs() {
+	local root=$job/initramfs number=10 verb path module
+
+	mkdir -p "$root"/{bin,modules}
+	cp "$(command -v busybox)" "$root/bin/"
+	cp "$lib/initramfs-init" "$root/init"
+	modprobe -d "$kernel/root" -S "$release" --show-depends -a \
+		virtio_pci virtio_console 9pnet_virtio 9p overlay |
+		awk '!seen[$2]++' | while read -r verb path _; do
+		[ "$verb" = insmod ] || continue
+		module=$root/modules/$((number++)).ko
+		case $path in
+		*.xz) xz -dc "$path" >"$module" ;;
+		*) cp "$path" "$module" ;;
+		esac
+	done
+	(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$initramfs.$$"
+	mv "$initramfs.$$" "$initramfs"
+}
+
+# The remaining arguments are the command.
+boot_write_job() {
+	local role=$1 name
+
+	shift
+	ln -s "$lib/init" "$job/init"
+	{
+		printf '%s=%q\n' role "$role" directory "$PWD"
+		printf 'export %s=%q\n' XDG_CACHE_HOME "$cache_home" \
+			VGPU_BUILD "$build" VGPU_KERNEL "$series"
+		for name in TERM NO_COLOR "${!VGPU_TEST_@}"; do
+			[ ! -v "$name" ] || printf 'export %s=%q\n' "$name" "${!name}"
+		done
+		printf 'command=(%s)\n' "$(printf '%q ' "$@")"
+	} >"$job/settings"
+	: >"$job/stdout"
+	: >"$job/stderr"
+	: >"$job/console"
+}
+
+boot_has_kvm() {
+	[ -r /dev/kvm ] && [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo
+}
+
+# A kernel warning panics, and a panic ends QEMU with no exit status written.
+boot_qemu() {
+	local at=${job//,/,,} accel=(-accel "tcg,thread=multi" -cpu max)
+	local append="console=ttyS0 quiet mitigations=off no_timer_check"
+
+	append+=" panic_on_warn=1 oops=panic panic=-1 cryptomgr.notests"
+	! boot_has_kvm || accel=(-accel kvm -cpu host)
+	exec setpriv --pdeathsig KILL qemu-system-x86_64 \
+		-nodefaults -no-user-config -display none -no-reboot \
+		-M q35,sata=off,smbus=off "${accel[@]}" -smp "$cpus" -m "$memory" \
+		-kernel "$kernel/vmlinux" -initrd "$initramfs" -append "$append" \
+		-chardev "file,id=console,path=$at/console" -serial chardev:console \
+		-virtfs local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap \
+		-virtfs "local,path=$at,mount_tag=job,security_model=none" \
+		-device virtio-serial-pci,max_ports=4 \
+		-chardev stdio,id=stdin,signal=off \
+		-chardev "file,id=stdout,path=$at/stdout" \
+		-chardev "file,id=stderr,path=$at/stderr" \
+		-device virtserialport,nr=1,chardev=stdin \
+		-device virtserialport,nr=2,chardev=stdout \
+		-device virtserialport,nr=3,chardev=stderr \
+		"$@"
+}
+
+boot_clean_up() {
+	local running
+
+	mapfile -t running < <(jobs -rp)
+	[ ${#running[@]} = 0 ] || kill "${running[@]}" 2>/dev/null || true
+	wait
+	rm -rf "$job"
+}
+
+# Boots as role $1 with "${qemu_args[@]}", and exits with the command's status.
+boot() {
+	local qemu out err
+
+	job=$(mktemp -d -t vgpu-vm.XXXXXX)
+	trap boot_clean_up EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM
+	initramfs=$kernel/initramfs-$(cat "$lib"/{initramfs-init,boot.sh} | cksum | cut -d' ' -f1)
+	[ -e "$initramfs" ] || boot_pack_initramfs
+	boot_write_job "$@"
+
+	# QEMU would change a terminal's modes, and drop what a full pipe refuses.
+	mkfifo "$job/stdin"
+	setpriv --pdeathsig KILL cat <&0 >"$job/stdin" 2>/dev/null &
+	boot_qemu "${qemu_args[@]}" <"$job/stdin" >/dev/null &
+	qemu=$!
+	tail -c +1 -f -s 0.1 --pid $qemu "$job/stdout" &
+	out=$!
+	tail -c +1 -f -s 0.1 --pid $qemu "$job/stderr" >&2 &
+	err=$!
+	wait $qemu 2>/dev/null || true
+	wait $out $err || true
+
+	[ ! -s "$job/status" ] || exit "$(<"$job/status")"
+	tail -n 150 "$job/console" | tr -d '\r' >&2
+	! grep -q 'Kernel panic' "$job/console" ||
+		die "the VM's kernel warned or crashed; its console is above"
+	die "the VM stopped before its job was done"
+}
