@@ -23,6 +23,21 @@ int command_survey(struct request *request)
 	return err ? command_mediator_failed(request, err) : 0;
 }
 
+bool command_memory_is_returning(const struct request *request)
+{
+	const struct device *device;
+	const struct vgpu *vgpu;
+	uint64_t taken = 0, owned = 0;
+
+	device_for_each(device)
+		taken += device->offer.memory_bytes - device->offer.free_bytes;
+	roster_for_each(vgpu, &request->roster)
+		if (!vgpu->revoked)
+			owned += MAX(vgpu->limits.memory_bytes,
+				     vgpu->usage.memory_bytes);
+	return request->patient && taken > owned;
+}
+
 static int command_hello(struct request *request)
 {
 	request->result = describe_daemon();
@@ -140,6 +155,8 @@ static int command_set(struct request *request)
 	if (err)
 		return err;
 	err = vgpud.mediator->set(vgpu->uuid, &limits);
+	if (err == -ENOSPC && command_memory_is_returning(request))
+		return -EINPROGRESS;
 	if (err == -ENOSPC)
 		return error_set(
 			&request->error, err,
@@ -159,6 +176,8 @@ static int command_await_removal(struct request *request)
 
 	if (vgpu && vgpu->revoked && !vgpu->vm_open && request->patient)
 		return -EINPROGRESS;
+	if (!command_survey(request) && command_memory_is_returning(request))
+		return -EINPROGRESS;
 	return 0;
 }
 
@@ -175,9 +194,7 @@ static int command_destroy(struct request *request)
 	if (!vgpu->revoked)
 		err = vgpud.mediator->destroy(
 			vgpu->uuid, field_bool(request->json, "force"));
-	if (err == -EAGAIN && request->patient)
-		return -EINPROGRESS;
-	if (err == -EBUSY || err == -EAGAIN)
+	if (err == -EBUSY)
 		return error_set(
 			&request->error, -EBUSY,
 			"cannot destroy %s: it is in use by %s (stop that first, or add --force)",

@@ -36,6 +36,8 @@ int command_run(struct request *request);
 int command_parse_limits(struct request *request, const struct device *device,
 			 struct vgpu_limits *limits);
 int command_survey(struct request *request);
+/* After a survey: whether to wait for the workers of a destroyed vGPU to die. */
+bool command_memory_is_returning(const struct request *request);
 int create_vgpu(struct request *request);
 
 /* The objects as JSON, which is what `vgpuctl --json` prints. */

@@ -178,16 +178,6 @@ static int create_place(struct request *request, struct vgpu *vgpu)
 		only ?: list_entry(vgpud.devices.next, struct device, node));
 }
 
-static bool create_room_is_coming(const struct request *request)
-{
-	const struct vgpu *vgpu;
-
-	roster_for_each(vgpu, &request->roster)
-		if (vgpu->revoked && !vgpu->vm_open)
-			return request->patient;
-	return false;
-}
-
 int create_vgpu(struct request *request)
 {
 	bool temporary = field_bool(request->json, "temporary");
@@ -203,9 +193,10 @@ int create_vgpu(struct request *request)
 	err = create_place(request, &vgpu);
 	if (err) {
 		temporary_forget(vgpu.uuid);
-		return err == -ENOSPC && create_room_is_coming(request) ?
-			       -EINPROGRESS :
-			       err;
+		if ((err == -EAGAIN && request->patient) ||
+		    (err == -ENOSPC && command_memory_is_returning(request)))
+			return -EINPROGRESS;
+		return err == -EAGAIN ? -EEXIST : err;
 	}
 	log_line("created %s, a %s on %s, for user %u", vgpu.name, vgpu.profile,
 		 vgpu.device->name, vgpu.uid);

@@ -72,13 +72,12 @@ struct mediator_ops {
 	/* What a client opens. */
 	void (*path)(const struct vgpu *vgpu, char path[PATH_MAX]);
 
-	/* -EEXIST for a name or a UUID in use, -ENOSPC if it does not fit. */
+	/* -ENOSPC if it does not fit, -EAGAIN if its UUID is about to be free. */
 	int (*create)(const struct vgpu *vgpu, struct error *error);
 	int (*set)(const uuid_t uuid, const struct vgpu_limits *limits);
 	/*
 	 * Revokes at once. The vGPU is listed until its workers and its VM have
-	 * let go. Without @force: -EBUSY if it is in use, and -EAGAIN if only by
-	 * workers that are leaving.
+	 * let go. Without @force, -EBUSY if it has a VM or a live channel.
 	 */
 	int (*destroy)(const uuid_t uuid, bool force);
 };

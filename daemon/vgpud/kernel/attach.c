@@ -60,9 +60,8 @@ static void attach_worker(const struct seen *seen)
 		return;
 	}
 	/* It fails if the channel has ended, or was seen in a dump as well. */
-	if (!ioctl(fd, VGPU_IOC_ATTACH, &attach) &&
-	    worker_start(&vgpu, seen->channel, fd))
-		attach_abort(seen->channel);
+	if (!ioctl(fd, VGPU_IOC_ATTACH, &attach))
+		worker_start(&vgpu, seen->channel, fd);
 	close(fd);
 }
 
@@ -131,16 +130,4 @@ void attach_reconcile(void)
 	for (size_t i = 0; i < census.count; i++)
 		attach_act(&census.channels[i]);
 	free(census.channels);
-}
-
-bool attach_has_client(const uuid_t vgpu)
-{
-	struct census census = {};
-	bool found = attach_count(&census);
-
-	for (size_t i = 0; i < census.count; i++)
-		found |= !uuid_compare(census.channels[i].vgpu, vgpu) &&
-			 census.channels[i].state != VGPU_CHANNEL_CLIENT_GONE;
-	free(census.channels);
-	return found;
 }

@@ -22,6 +22,5 @@ void mdev_reconcile(void);
 /* Starts or retires a worker, as the channel's state demands. */
 void attach_follow(struct nlattr **attrs);
 void attach_reconcile(void);
-bool attach_has_client(const uuid_t vgpu);
 
 #endif

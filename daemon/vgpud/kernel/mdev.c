@@ -81,6 +81,14 @@ static int mdev_revoke(const uuid_t uuid, bool force)
 	return netlink_request(message, NULL, NULL);
 }
 
+static bool mdev_exists(const uuid_t uuid)
+{
+	char path[PATH_MAX];
+
+	file_path(path, KERNEL_MDEVS "/%s", UUID_TEXT(uuid));
+	return !access(path, F_OK);
+}
+
 static int mdev_make(const struct vgpu *vgpu, struct error *error)
 {
 	char path[PATH_MAX];
@@ -92,9 +100,10 @@ static int mdev_make(const struct vgpu *vgpu, struct error *error)
 	if (!err)
 		return 0;
 	mdev_revoke(vgpu->uuid, true);
+	/* An mdev keeps its UUID for a moment after it has left sysfs. */
 	if (err == -EEXIST)
 		return error_set(
-			error, err,
+			error, mdev_exists(vgpu->uuid) ? err : -EAGAIN,
 			"another mediated device has that UUID (choose another, or leave --uuid out)");
 	return error_set(error, -EIO, "cannot write %s: %s (see 'dmesg')", path,
 			 strerror(-err));
@@ -156,8 +165,6 @@ int mdev_destroy(const uuid_t uuid, bool force)
 		return err ?: -ENOENT;
 	}
 	err = mdev_revoke(uuid, force);
-	if (err == -EBUSY && !vgpu->vm_open && !attach_has_client(uuid))
-		err = -EAGAIN;
 	if (!err) {
 		log_line("destroyed %s", vgpu->name);
 		mdev_remove(uuid);
@@ -170,15 +177,13 @@ void mdev_reconcile(void)
 {
 	const struct vgpu *vgpu;
 	struct roster roster;
-	char path[PATH_MAX];
 	struct error error;
 
 	roster_load(&roster);
 	roster_for_each(vgpu, &roster) {
-		file_path(path, KERNEL_MDEVS "/%s", UUID_TEXT(vgpu->uuid));
 		if (vgpu->revoked)
 			mdev_remove(vgpu->uuid);
-		else if (access(path, F_OK) && mdev_make(vgpu, &error))
+		else if (!mdev_exists(vgpu->uuid) && mdev_make(vgpu, &error))
 			log_line("cannot finish creating %s: %s", vgpu->name,
 				 error.text);
 	}

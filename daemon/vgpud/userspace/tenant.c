@@ -122,16 +122,26 @@ static int tenant_set(const uuid_t uuid, const struct vgpu_limits *limits)
 	return err;
 }
 
+static bool tenant_is_in_use(struct tenant *tenant)
+{
+	const struct channel *channel;
+	bool live = false;
+
+	arbiter_lock(tenant->arbiter);
+	list_for_each(channel, &tenant->channels, node)
+		live |= channel->state <= VGPU_CHANNEL_LIVE;
+	arbiter_unlock(tenant->arbiter);
+	return live;
+}
+
 static int tenant_destroy(const uuid_t uuid, bool force)
 {
 	struct tenant *tenant = tenant_find(uuid);
-	const struct channel *channel;
 
 	if (!tenant)
 		return -ENOENT;
-	list_for_each(channel, &tenant->channels, node)
-		if (channel->has_client && !force)
-			return -EBUSY;
+	if (!force && tenant_is_in_use(tenant))
+		return -EBUSY;
 	log_line("destroyed %s", tenant->vgpu.name);
 	tenant_revoke(tenant);
 	tenant_collect(tenant);

@@ -11,6 +11,7 @@ import subprocess
 import unittest
 import uuid
 import xml.etree.ElementTree as ElementTree
+from pathlib import Path
 
 import daemon
 import ktap
@@ -47,6 +48,20 @@ class Case(unittest.TestCase):
             stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         self.addCleanup(process.kill)
         return process
+
+    def restart(self, between):
+        if KERNEL:
+            script = TOP / "qemu-configs/lib/daemon"
+            os.kill(host.request("hello")["result"]["pid"], signal.SIGKILL)
+            subprocess.run([script, "stop"], check=True)
+            try:
+                between()
+            finally:
+                subprocess.run([script, "start"], check=True)
+        else:
+            host.stop(signal.SIGKILL)
+            between()
+            host.start()
 
     def alloc(self, holder):
         print("alloc 16", file=holder.stdin, flush=True)
@@ -253,19 +268,6 @@ class Running(Case):
 class Restarting(Case):
     """With vgpu.ko, tenants outlive the daemon. Without it they are told."""
 
-    def restart(self, between):
-        if KERNEL:
-            script = TOP / "qemu-configs/lib/daemon"
-            os.kill(host.request("hello")["result"]["pid"], signal.SIGKILL)
-            subprocess.run([script, "stop"], check=True)
-            self.addCleanup(subprocess.run, [script, "start"], check=True)
-            between()
-            subprocess.run([script, "start"], check=True)
-        else:
-            host.stop(signal.SIGKILL)
-            between()
-            host.start()
-
     def test_the_daemon_is_killed(self):
         def between():
             self.assertEqual(self.alloc(kept) == "0", KERNEL)
@@ -280,6 +282,34 @@ class Restarting(Case):
         self.assertEqual(self.alloc(kept) == "0", KERNEL)
         kept.kill()
         ktap.wait_for(lambda: not host.names(), "a to go with its program")
+
+
+if KERNEL:
+    class Sysfs(Case):
+        TYPES = Path("/sys/class/mdev_bus/gpu0/mdev_supported_types")
+        CONFIG = Path("/etc/vgpu/vgpu.conf")
+
+        def test_a_vgpu_made_in_sysfs_is_as_good(self):
+            made = str(uuid.uuid4())
+            (self.TYPES / "vgpu-time-1of8/create").write_text(made)
+            host.ok("set", made, "--weight", "7")
+            self.assertEqual(host.ok("run", made, "--", "vgpu-hold",
+                                     input="alloc 1\n"), "0")
+            mdev = Path(host.query("show", made)["mdev_path"])
+            self.assertEqual((mdev / "weight").read_text(), "7\n")
+            host.ok("destroy", made)
+            self.assertFalse(mdev.exists())
+
+        def test_new_profiles_wait_until_the_device_is_empty(self):
+            self.create("a")
+            self.CONFIG.parent.mkdir(exist_ok=True)
+            self.addCleanup(self.restart, self.CONFIG.unlink)
+            self.restart(
+                lambda: self.CONFIG.write_text("[profile own]\nmemory=64M"))
+            self.refused("create", "own", says="unknown profile")
+            host.ok("destroy", "a")
+            ktap.wait_for((self.TYPES / "vgpu-own").exists, "the new type")
+            self.create("b", profile="own")
 
 
 if __name__ == "__main__":
