@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* clSetKernelArg. The driver judges the first argument of each size or sort. */
+/*
+ * clSetKernelArg is untyped, and drivers need not describe a kernel's arguments.
+ * So a value is taken for a handle if it is the address of a live buffer, image
+ * or sampler, and the driver judges the first argument of each size or sort.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,10 +14,18 @@
 
 #define ARGUMENT_VALUE_MAX (64 * KIB)
 
+/* The sorts below these are a memory object's type and access. */
+enum {
+	SORT_SAMPLER = 28,
+	SORT_NULL_WORD,
+	SORT_NULL,
+	SORT_ZERO_WORD
+};
+
 static cl_int argument_ask(cl_kernel kernel, cl_uint index,
 			   struct vgpu_cl_arg arg, const void *value)
 {
-	size_t bytes = vgpu_cl_arg_size(&arg, kernel->function->kinds[index]);
+	size_t bytes = vgpu_cl_arg_size(&arg);
 	uint8_t *encoded = calloc(1, bytes);
 	struct vgpu_cl_check_arg check = {
 		.header.opcode = VGPU_CL_CHECK_ARG,
@@ -27,7 +39,7 @@ static cl_int argument_ask(cl_kernel kernel, cl_uint index,
 	if (!encoded)
 		return CL_OUT_OF_HOST_MEMORY;
 	memcpy(encoded, &arg, sizeof(arg));
-	if (value)
+	if (!arg.object)
 		memcpy(encoded + sizeof(arg), value, arg.bytes);
 	err = link_request(kernel->object.link, &check, NULL);
 	free(encoded);
@@ -55,131 +67,90 @@ static cl_int argument_resize(cl_kernel kernel, cl_uint index, size_t before,
 	return CL_SUCCESS;
 }
 
+static uint64_t argument_hash(cl_uint index, const struct vgpu_cl_arg *arg)
+{
+	return arg->object == VGPU_CL_ARG_NULL ?
+		       vgpu_hash_word((uint64_t)index << 32, arg->bytes) :
+		       0;
+}
+
 static cl_int argument_store(cl_kernel kernel, cl_uint index,
 			     struct vgpu_cl_arg arg, const void *value)
 {
-	char kind = kernel->function->kinds[index];
-	size_t before = vgpu_cl_arg_size(kernel_arg(kernel, index), kind);
-	size_t after = vgpu_cl_arg_size(&arg, kind);
+	size_t before = vgpu_cl_arg_size(kernel_arg(kernel, index));
+	size_t after = vgpu_cl_arg_size(&arg);
 	struct vgpu_cl_arg *place;
 
 	if (before != after && argument_resize(kernel, index, before, after))
 		return CL_OUT_OF_HOST_MEMORY;
 	place = kernel_arg(kernel, index);
-	kernel->unset -= !place->bytes;
+	kernel->unset -= !place->bytes && !place->object;
+	kernel->local_hash +=
+		argument_hash(index, &arg) - argument_hash(index, place);
 	*place = arg;
-	if (value)
+	if (!arg.object)
 		memcpy(place + 1, value, arg.bytes);
 	return CL_SUCCESS;
 }
 
-static cl_int argument_set_value(cl_kernel kernel, cl_uint index, size_t bytes,
-				 const void *value)
+static uint32_t argument_sort_of_object(struct object *object)
 {
-	uint32_t *accepted = &kernel->function->accepted[index];
-	struct vgpu_cl_arg arg = { .bytes = bytes };
-
-	if (!value)
-		return CL_INVALID_ARG_VALUE;
-	if (!bytes || bytes > ARGUMENT_VALUE_MAX)
-		return CL_INVALID_ARG_SIZE;
-	if (*accepted != bytes) {
-		cl_int err = argument_ask(kernel, index, arg, value);
-
-		if (err)
-			return err;
-		*accepted = bytes;
-	}
-	return argument_store(kernel, index, arg, value);
-}
-
-static cl_int argument_set_local(cl_kernel kernel, cl_uint index, size_t bytes,
-				 const void *value)
-{
-	struct vgpu_cl_arg arg = { .bytes = MIN(bytes, UINT32_MAX) };
-	uint32_t before = kernel_arg(kernel, index)->bytes;
-
-	if (value)
-		return CL_INVALID_ARG_VALUE;
-	if (!bytes)
-		return CL_INVALID_ARG_SIZE;
-	if (before)
-		kernel->local_hash -=
-			vgpu_hash_word((uint64_t)index << 32, before);
-	kernel->local_hash += vgpu_hash_word((uint64_t)index << 32, arg.bytes);
-	return argument_store(kernel, index, arg, NULL);
-}
-
-/* The bit for its type and its access, which is what a driver looks at. */
-static uint32_t argument_sort(cl_mem mem)
-{
+	cl_mem mem = (cl_mem)object;
 	unsigned int access;
 
-	if (!mem)
-		return 1U << 31;
+	if (object->type == &sampler_type)
+		return 1U << SORT_SAMPLER;
 	access = (mem->flags & (CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)) >> 1;
 	return 1U << (4 * (mem->type - CL_MEM_OBJECT_BUFFER) + access);
 }
 
-static cl_int argument_set_memory(cl_kernel kernel, cl_uint index, size_t bytes,
+/* Completes @arg, and returns the bit of its sort, or 0 for a plain value. */
+static uint32_t argument_classify(struct link *link, struct vgpu_cl_arg *arg,
 				  const void *value)
 {
-	uint32_t *accepted = &kernel->function->accepted[index];
-	struct vgpu_cl_arg arg = { .bytes = sizeof(uint64_t) };
-	cl_mem mem = NULL;
+	bool is_word = arg->bytes == sizeof(void *);
+	struct object *object;
+	void *word;
 
-	if (bytes != sizeof(cl_mem))
-		return CL_INVALID_ARG_SIZE;
-	if (value)
-		memcpy(&mem, value, sizeof(cl_mem));
-	if (mem && (!object_is(mem, &memory_type) ||
-		    mem->object.link != kernel->object.link))
-		return CL_INVALID_MEM_OBJECT;
-	arg.object = mem ? mem->object.id : 0;
-	if (!(*accepted & argument_sort(mem))) {
-		cl_int err = argument_ask(kernel, index, arg, NULL);
-
-		if (err)
-			return err;
-		*accepted |= argument_sort(mem);
+	if (!value) {
+		arg->object = VGPU_CL_ARG_NULL;
+		return 1U << (is_word ? SORT_NULL_WORD : SORT_NULL);
 	}
-	return argument_store(kernel, index, arg, NULL);
-}
-
-static cl_int argument_set_sampler(cl_kernel kernel, cl_uint index,
-				   size_t bytes, const void *value)
-{
-	struct vgpu_cl_arg arg = { .bytes = sizeof(uint64_t) };
-	struct object *sampler;
-
-	if (bytes != sizeof(cl_sampler))
-		return CL_INVALID_ARG_SIZE;
-	if (!value)
-		return CL_INVALID_ARG_VALUE;
-	memcpy(&sampler, value, sizeof(cl_sampler));
-	if (!object_is(sampler, &sampler_type) ||
-	    sampler->link != kernel->object.link)
-		return CL_INVALID_SAMPLER;
-	arg.object = sampler->id;
-	return argument_store(kernel, index, arg, NULL);
+	if (!is_word)
+		return 0;
+	memcpy(&word, value, sizeof(word));
+	object = handles_find(&link->handles, word);
+	if (!object)
+		return word ? 0 : 1U << SORT_ZERO_WORD;
+	arg->object = object->id;
+	return argument_sort_of_object(object);
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes,
 		      const void *value)
 {
+	struct vgpu_cl_arg arg = { .bytes = MIN(bytes, UINT32_MAX) };
+	struct accepted *accepted;
+	uint32_t sort;
+	cl_int err;
+
 	if (!object_is(kernel, &kernel_type))
 		return CL_INVALID_KERNEL;
 	if (index >= kernel->function->arg_count)
 		return CL_INVALID_ARG_INDEX;
+	if (value && (!bytes || bytes > ARGUMENT_VALUE_MAX))
+		return CL_INVALID_ARG_SIZE;
 	LINK_GUARD(kernel->object.link);
-	switch (kernel->function->kinds[index]) {
-	case VGPU_CL_ARG_MEMORY:
-		return argument_set_memory(kernel, index, bytes, value);
-	case VGPU_CL_ARG_LOCAL:
-		return argument_set_local(kernel, index, bytes, value);
-	case VGPU_CL_ARG_SAMPLER:
-		return argument_set_sampler(kernel, index, bytes, value);
-	default:
-		return argument_set_value(kernel, index, bytes, value);
+	accepted = &kernel->function->accepted[index];
+	sort = argument_classify(kernel->object.link, &arg, value);
+	if (!bytes || (sort ? !(accepted->sorts & sort) :
+			      accepted->value_bytes != bytes)) {
+		err = argument_ask(kernel, index, arg, value);
+		if (err)
+			return err;
+		accepted->sorts |= sort;
+		if (!sort)
+			accepted->value_bytes = bytes;
 	}
+	return argument_store(kernel, index, arg, value);
 }

@@ -350,7 +350,7 @@ int include_flatten(const char *source, const char *options,
 				&rest);
 
 	text_add(&flat.output, "", 0);
-	if (strstr(source, "include"))
+	if (strchr(source, '#'))
 		include_expand(&flat, source, NULL);
 	else
 		text_add_string(&flat.output, source);

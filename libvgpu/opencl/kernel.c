@@ -9,7 +9,6 @@ static void function_destroy(struct object *object)
 	struct function *function = (struct function *)object;
 
 	free(function->name);
-	free(function->kinds);
 	free(function->accepted);
 }
 
@@ -37,10 +36,11 @@ static cl_int function_load(struct function *function, cl_program program,
 	struct ticket result;
 	cl_int err = link_request(program->object.link, &create, &result);
 
-	function->kinds = result.data;
-	function->arg_count = result.bytes;
+	free(result.data);
+	function->arg_count = result.value;
 	function->name = strdup(name);
-	function->accepted = calloc(result.bytes + 1, sizeof(uint32_t));
+	function->accepted =
+		calloc(result.value + 1, sizeof(*function->accepted));
 	if (!err && (!function->name || !function->accepted))
 		err = CL_OUT_OF_HOST_MEMORY;
 	return err;

@@ -15,9 +15,10 @@ struct function {
 	struct list link; /* in its program, which owns it */
 	char *name;
 	cl_uint arg_count;
-	char *kinds;
-	/* For each argument, a value's size or a bit for each sort of memory. */
-	uint32_t *accepted;
+	struct accepted {
+		uint32_t value_bytes;
+		uint32_t sorts; /* a bit for each sort of anything else */
+	} * accepted;
 	uint64_t shapes[FUNCTION_SHAPES]; /* hashes of launches */
 };
 
@@ -29,7 +30,7 @@ struct _cl_kernel {
 	size_t args_bytes;
 	uint32_t *offsets; /* of each argument there */
 	cl_uint unset;
-	uint64_t local_hash; /* of the sizes of local arguments */
+	uint64_t local_hash; /* of the sizes of NULL arguments */
 };
 
 extern const struct object_type kernel_type;

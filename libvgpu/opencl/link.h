@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "libvgpu/opencl/handles.h"
 #include "libvgpu/opencl/heap.h"
 #include "libvgpu/opencl/ids.h"
 #include "libvgpu/transport/endpoint.h"
@@ -25,6 +26,7 @@ struct link {
 	struct vgpu_endpoint end;
 	struct vgpu_stream stream;
 	struct ids ids;
+	struct handles handles;
 	struct list tickets;
 	uint32_t last_ticket;
 	unsigned int contexts;

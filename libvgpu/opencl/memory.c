@@ -13,8 +13,11 @@ static void memory_destroy(struct object *object)
 	object_put(mem->parent);
 }
 
-const struct object_type memory_type = { CL_INVALID_MEM_OBJECT,
-					 memory_destroy };
+const struct object_type memory_type = {
+	.invalid = CL_INVALID_MEM_OBJECT,
+	.destroy = memory_destroy,
+	.is_argument = true,
+};
 
 cl_int memory_check(const struct order *order, cl_mem mem,
 		    enum memory_kind kind)

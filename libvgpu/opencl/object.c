@@ -20,6 +20,8 @@ void *object_new(const struct object_type *type, size_t bytes,
 		.handles = 1,
 	};
 	list_init(&object->destructors);
+	if (type->is_argument)
+		handles_add(&link->handles, object);
 	return object;
 }
 
@@ -49,6 +51,8 @@ void object_put(void *handle)
 	if (!object || --object->refs)
 		return;
 	context = object->context;
+	if (object->type->is_argument)
+		handles_remove(&object->link->handles, object);
 	object_unname(object);
 	callback_destructors_due(object);
 	if (object->type->destroy)

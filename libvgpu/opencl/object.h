@@ -13,6 +13,7 @@ struct object;
 struct object_type {
 	cl_int invalid; /* the error for a handle of any other type */
 	void (*destroy)(struct object *object);
+	bool is_argument; /* kernels take it: see handles.h */
 };
 
 /* The link's lock covers an object, apart from what never changes. */
@@ -24,6 +25,7 @@ struct object {
 	uint32_t id; /* the worker's name for it, or 0 */
 	unsigned int refs;
 	unsigned int handles; /* those of the references that are the program's */
+	struct object *next_handle;
 	struct list destructors; /* struct callback, newest first */
 };
 

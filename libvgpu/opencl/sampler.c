@@ -18,7 +18,10 @@ struct _cl_sampler {
 	size_t property_count;
 };
 
-const struct object_type sampler_type = { CL_INVALID_SAMPLER };
+const struct object_type sampler_type = {
+	.invalid = CL_INVALID_SAMPLER,
+	.is_argument = true,
+};
 
 cl_sampler clCreateSampler(cl_context context, cl_bool normalized,
 			   cl_addressing_mode addressing, cl_filter_mode filter,

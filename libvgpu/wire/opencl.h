@@ -63,28 +63,28 @@ enum vgpu_cl_query {
 	VGPU_CL_QUERY_ARG,
 };
 
-enum vgpu_cl_arg_kind {
-	VGPU_CL_ARG_VALUE = 'v',
-	VGPU_CL_ARG_LOCAL = 'l',
-	VGPU_CL_ARG_MEMORY = 'm',
-	VGPU_CL_ARG_SAMPLER = 's',
-};
+/* The program passed a NULL pointer, as it does for local memory. */
+#define VGPU_CL_ARG_NULL UINT32_MAX
 
 /*
- * A kernel's arguments are one of these each, in order. A value's bytes follow
- * it, padded to 8. The sizes of a launch are its global size, local size (0 for
- * the driver's choice) and offset, for each dimension in turn.
+ * A kernel's arguments are one of these each, in order. If it names no object,
+ * a value's bytes follow it, padded to 8. All zeroes is an argument that is not
+ * set. The sizes of a launch are its global size, local size (0 for the
+ * driver's choice) and offset, for each dimension in turn.
  */
 struct vgpu_cl_arg {
-	uint32_t bytes; /* 0 while the argument is not set */
-	uint32_t object;
+	uint32_t bytes;
+	uint32_t object; /* an id, VGPU_CL_ARG_NULL or 0 */
 };
 
-static inline size_t vgpu_cl_arg_size(const struct vgpu_cl_arg *arg, char kind)
+static inline size_t vgpu_cl_arg_value_bytes(const struct vgpu_cl_arg *arg)
 {
-	size_t value_bytes = kind == VGPU_CL_ARG_VALUE ? arg->bytes : 0;
+	return arg->object ? 0 : arg->bytes;
+}
 
-	return sizeof(*arg) + ALIGN_UP(value_bytes, 8);
+static inline size_t vgpu_cl_arg_size(const struct vgpu_cl_arg *arg)
+{
+	return sizeof(*arg) + ALIGN_UP(vgpu_cl_arg_value_bytes(arg), 8);
 }
 
 #include "libvgpu/wire/opencl_messages.h"

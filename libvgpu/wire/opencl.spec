@@ -77,7 +77,7 @@ request create_program 11
 	u8 binary[]
 	u32 inputs[]
 
-# The result's data has an enum vgpu_cl_arg_kind for each argument.
+# The result's value is how many arguments it has.
 request create_kernel 12
 	u32 id
 	u32 program

@@ -18,55 +18,10 @@ static void kernel_destroy(struct object *object)
 
 	cl->clReleaseKernel(kernel->kernel);
 	object_put(&kernel->program->object);
-	free(kernel->kinds);
 	free(kernel->args);
 }
 
 const struct object_type kernel_type = { kernel_destroy };
-
-/*
- * Drivers need not describe arguments, and most do not for a binary. But the
- * specification has each kind refuse a NULL in its own way.
- */
-static char kernel_try_kind(cl_kernel kernel, cl_uint index)
-{
-	void *none = NULL;
-	cl_int err;
-
-	if (!cl->clSetKernelArg(kernel, index, 3 * sizeof(none), NULL))
-		return VGPU_CL_ARG_LOCAL;
-	if (!cl->clSetKernelArg(kernel, index, sizeof(none), NULL))
-		return VGPU_CL_ARG_MEMORY;
-	err = cl->clSetKernelArg(kernel, index, sizeof(none), &none);
-	if (err == CL_INVALID_SAMPLER)
-		return VGPU_CL_ARG_SAMPLER;
-	if (err == CL_INVALID_MEM_OBJECT || err == CL_INVALID_ARG_VALUE)
-		return VGPU_CL_ARG_MEMORY;
-	return VGPU_CL_ARG_VALUE;
-}
-
-static char kernel_kind(cl_kernel kernel, cl_uint index)
-{
-	cl_kernel_arg_address_qualifier space;
-	char type[16] = "";
-
-	if (cl->clGetKernelArgInfo(kernel, index,
-				   CL_KERNEL_ARG_ADDRESS_QUALIFIER,
-				   sizeof(space), &space, NULL))
-		return kernel_try_kind(kernel, index);
-	cl->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME,
-			       sizeof(type) - 1, type, NULL);
-	if (!strcmp(type, "sampler_t"))
-		return VGPU_CL_ARG_SAMPLER;
-	if (space == CL_KERNEL_ARG_ADDRESS_LOCAL)
-		return VGPU_CL_ARG_LOCAL;
-	if (space != CL_KERNEL_ARG_ADDRESS_PRIVATE)
-		return VGPU_CL_ARG_MEMORY;
-	/* A typedef can hide a sampler. */
-	return kernel_try_kind(kernel, index) == VGPU_CL_ARG_SAMPLER ?
-		       VGPU_CL_ARG_SAMPLER :
-		       VGPU_CL_ARG_VALUE;
-}
 
 static struct kernel *kernel_new(struct program *program, cl_kernel made)
 {
@@ -77,11 +32,8 @@ static struct kernel *kernel_new(struct program *program, cl_kernel made)
 	object_get(&program->object);
 	cl->clGetKernelInfo(made, CL_KERNEL_NUM_ARGS, sizeof(kernel->arg_count),
 			    &kernel->arg_count, NULL);
-	kernel->kinds = must_have(calloc(kernel->arg_count + 1, 1));
 	kernel->args =
 		must_have(calloc(kernel->arg_count + 1, sizeof(*kernel->args)));
-	for (cl_uint i = 0; i < kernel->arg_count; i++)
-		kernel->kinds[i] = kernel_kind(made, i);
 	return kernel;
 }
 
@@ -101,52 +53,60 @@ void handle_create_kernel(const struct vgpu_cl_create_kernel *message)
 		return;
 	}
 	kernel = kernel_new(program, made);
-	backend_answer_data(message->ticket, CL_SUCCESS, 0, kernel->kinds,
-			    kernel->arg_count);
+	backend_answer_data(message->ticket, CL_SUCCESS, kernel->arg_count,
+			    NULL, 0);
 	object_name(message->id, &kernel->object);
 }
 
-static const struct vgpu_cl_arg *arg_read(struct arg_reader *reader, char kind)
+static const struct vgpu_cl_arg *arg_read(struct arg_reader *reader)
 {
 	const struct vgpu_cl_arg *arg = (const void *)reader->at;
 
-	if (reader->left < sizeof(*arg) ||
-	    reader->left < vgpu_cl_arg_size(arg, kind))
+	if (reader->left < sizeof(*arg) || reader->left < vgpu_cl_arg_size(arg))
 		log_fatal("the client's kernel arguments are cut short");
-	reader->at += vgpu_cl_arg_size(arg, kind);
-	reader->left -= vgpu_cl_arg_size(arg, kind);
+	reader->at += vgpu_cl_arg_size(arg);
+	reader->left -= vgpu_cl_arg_size(arg);
 	return arg;
 }
 
-static cl_int arg_find_object(const struct vgpu_cl_arg *arg, char kind,
+static cl_int arg_find_object(const struct vgpu_cl_arg *arg,
 			      struct object **object)
 {
-	bool is_sampler = kind == VGPU_CL_ARG_SAMPLER;
-
 	*object = NULL;
-	if (!arg->object || !(is_sampler || kind == VGPU_CL_ARG_MEMORY))
+	if (!arg->object || arg->object == VGPU_CL_ARG_NULL)
 		return CL_SUCCESS;
-	*object = object_find(arg->object,
-			      is_sampler ? &sampler_type : &memory_type);
-	if (*object)
-		return CL_SUCCESS;
-	return is_sampler ? CL_INVALID_SAMPLER : CL_INVALID_MEM_OBJECT;
+	*object = object_find(arg->object, &memory_type) ?:
+			  object_find(arg->object, &sampler_type);
+	return *object ? CL_SUCCESS : CL_INVALID_MEM_OBJECT;
 }
 
-static const void *arg_value(const struct vgpu_cl_arg *arg, char kind,
+static const void *arg_value(const struct vgpu_cl_arg *arg,
 			     struct object *object)
 {
-	static const void *const none;
-
-	if (kind == VGPU_CL_ARG_VALUE)
-		return arg + 1;
-	if (kind == VGPU_CL_ARG_LOCAL)
-		return NULL;
 	if (!object)
-		return &none;
-	if (kind == VGPU_CL_ARG_SAMPLER)
+		return arg->object ? NULL : arg + 1;
+	if (object->type == &sampler_type)
 		return &container_of(object, struct sampler, object)->sampler;
 	return &container_of(object, struct memory, object)->mem;
+}
+
+/*
+ * A driver would follow a value that it takes for a handle. It need not say
+ * which arguments are pointers, but only those accept NULL.
+ */
+static bool kernel_may_take(struct kernel *kernel, cl_uint index,
+			    const struct vgpu_cl_arg *arg)
+{
+	static const void *const none;
+	struct kernel_arg *known = &kernel->args[index];
+
+	if (known->takes_words ||
+	    vgpu_cl_arg_value_bytes(arg) != sizeof(none) ||
+	    !memcmp(arg + 1, &none, sizeof(none)))
+		return true;
+	known->takes_words =
+		cl->clSetKernelArg(kernel->kernel, index, sizeof(none), NULL);
+	return known->takes_words;
 }
 
 static cl_int kernel_set_arg(struct kernel *kernel, cl_uint index,
@@ -154,21 +114,23 @@ static cl_int kernel_set_arg(struct kernel *kernel, cl_uint index,
 			     struct object *object)
 {
 	struct kernel_arg *last = &kernel->args[index];
-	char kind = kernel->kinds[index];
-	size_t value_bytes = kind == VGPU_CL_ARG_VALUE ? arg->bytes : 0;
-	bool is_handle = kind == VGPU_CL_ARG_MEMORY ||
-			 kind == VGPU_CL_ARG_SAMPLER;
-	uint64_t serial = object ? object->serial : 0;
+	size_t value_bytes = vgpu_cl_arg_value_bytes(arg);
+	uint64_t serial = arg->object ? UINT64_MAX : 0;
 	cl_int err;
 
+	if (object)
+		serial = object->serial;
 	if (last->bytes && last->bytes == arg->bytes &&
 	    last->serial == serial &&
 	    !memcmp(last->value, arg + 1, value_bytes))
 		return CL_SUCCESS;
-	err = cl->clSetKernelArg(kernel->kernel, index,
-				 is_handle ? sizeof(void *) : arg->bytes,
-				 arg_value(arg, kind, object));
 	last->bytes = 0;
+	if (!kernel_may_take(kernel, index, arg))
+		return cl->clSetKernelArg(kernel->kernel, index, arg->bytes, &(void *){ NULL }) ?:
+			       CL_INVALID_MEM_OBJECT;
+	err = cl->clSetKernelArg(kernel->kernel, index,
+				 object ? sizeof(void *) : arg->bytes,
+				 arg_value(arg, object));
 	if (!err && value_bytes <= sizeof(last->value)) {
 		last->bytes = arg->bytes;
 		last->serial = serial;
@@ -183,10 +145,9 @@ void kernel_set_local_args(struct kernel *kernel, const uint8_t *args,
 	struct arg_reader reader = { args, bytes };
 
 	for (cl_uint i = 0; reader.left && i < kernel->arg_count; i++) {
-		const struct vgpu_cl_arg *arg =
-			arg_read(&reader, kernel->kinds[i]);
+		const struct vgpu_cl_arg *arg = arg_read(&reader);
 
-		if (kernel->kinds[i] == VGPU_CL_ARG_LOCAL && arg->bytes)
+		if (arg->object == VGPU_CL_ARG_NULL)
 			kernel_set_arg(kernel, i, arg, NULL);
 	}
 }
@@ -195,19 +156,17 @@ void handle_check_arg(const struct vgpu_cl_check_arg *message)
 {
 	struct kernel *kernel = object_find(message->kernel, &kernel_type);
 	struct arg_reader reader = { message->args, message->args_count };
-	const struct vgpu_cl_arg *arg;
-	uint32_t index = message->index;
+	const struct vgpu_cl_arg *arg = arg_read(&reader);
 	struct object *object;
+	cl_int err = arg_find_object(arg, &object);
 
-	if (!kernel || index >= kernel->arg_count) {
-		backend_answer(message->ticket, kernel ? CL_INVALID_ARG_INDEX :
-							 CL_INVALID_KERNEL);
-		return;
-	}
-	arg = arg_read(&reader, kernel->kinds[index]);
-	backend_answer(message->ticket,
-		       arg_find_object(arg, kernel->kinds[index], &object) ?:
-			       kernel_set_arg(kernel, index, arg, object));
+	if (!kernel)
+		err = CL_INVALID_KERNEL;
+	else if (message->index >= kernel->arg_count)
+		err = CL_INVALID_ARG_INDEX;
+	else if (!err)
+		err = kernel_set_arg(kernel, message->index, arg, object);
+	backend_answer(message->ticket, err);
 }
 
 /* A launch holds its kernel, and then an object or NULL for each argument. */
@@ -234,9 +193,7 @@ static cl_int launch_prepare(struct command *command)
 	command_hold(command, &kernel->object);
 	for (cl_uint i = 0; i < kernel->arg_count; i++) {
 		struct object *object;
-		cl_int err =
-			arg_find_object(arg_read(&reader, kernel->kinds[i]),
-					kernel->kinds[i], &object);
+		cl_int err = arg_find_object(arg_read(&reader), &object);
 
 		if (err)
 			return err;
@@ -258,8 +215,7 @@ static cl_int launch_submit(struct command *command, const struct order *order)
 	size_t global[3] = { 0 }, local[3] = { 0 }, offset[3] = { 0 };
 
 	for (cl_uint i = 0; i < kernel->arg_count; i++) {
-		cl_int err = kernel_set_arg(kernel, i,
-					    arg_read(&reader, kernel->kinds[i]),
+		cl_int err = kernel_set_arg(kernel, i, arg_read(&reader),
 					    command->holds[1 + i]);
 
 		if (err)

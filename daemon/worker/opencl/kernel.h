@@ -11,8 +11,9 @@
 /* What the driver was last given, which need not be given again. */
 struct kernel_arg {
 	uint64_t bytes; /* 0 if that is not known */
-	uint64_t serial;
+	uint64_t serial; /* an object's; 0 for a value, and all ones for NULL */
 	char value[64];
+	bool takes_words; /* it is known to be no pointer */
 };
 
 struct kernel {
@@ -20,7 +21,6 @@ struct kernel {
 	cl_kernel kernel;
 	struct program *program;
 	cl_uint arg_count;
-	char *kinds;
 	struct kernel_arg *args;
 };
 

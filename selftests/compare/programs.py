@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: MIT
+"""Other people's OpenCL programs, and what each says has worked."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Callable, Iterator, NamedTuple
+
+PIGLIT = Path(os.environ.get("PIGLIT", "/usr/lib/x86_64-linux-gnu/piglit"))
+# Debian's own Python, which has Debian's PyOpenCL.
+PYTHON = "/usr/bin/python3"
+QUICK_KERNELS = ("image-read-2d.cl", "local-memory.cl", "sampler.cl")
+COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+WORD = "vg42"
+
+
+class Program(NamedTuple):
+    name: str
+    command: list[str]
+    # From the exit status and the output: the checks that passed.
+    passed: Callable[[int, str], set[str]]
+
+
+def piglit_passed(status: int, output: str) -> set[str]:
+    passed = set()
+    for line in re.findall(r"^PIGLIT: (\{.*\})$", output, re.M):
+        report = json.loads(line, strict=False)
+        if report.get("result") == "pass" and not status:
+            passed.add("result")
+        passed |= {name for name, result in report.get("subtest", {}).items()
+                   if result == "pass"}
+    return passed
+
+
+def piglit_api(quick: bool) -> Iterator[Program]:
+    for pattern in "cl-api-*", "cl-custom-*":
+        for path in sorted(PIGLIT.glob(f"bin/{pattern}")):
+            yield Program(path.name, [str(path)], piglit_passed)
+
+
+def piglit_kernels(quick: bool) -> Iterator[Program]:
+    tester = PIGLIT / "bin/cl-program-tester"
+    for path in sorted(PIGLIT.glob("bin/cl-program-*")):
+        if path != tester and not quick:
+            yield Program(path.name, [str(path)], piglit_passed)
+    for path in sorted(PIGLIT.glob("*tests/cl/**/*")):
+        if (path.suffix in (".cl", ".program_test") and
+                (not quick or path.name in QUICK_KERNELS)):
+            yield Program(str(path.relative_to(PIGLIT)),
+                          [str(tester), str(path)], piglit_passed)
+
+
+def clblast_passed(status: int, output: str) -> set[str]:
+    """Each routine, with its counts of cases passed, skipped and failed."""
+    return {" ".join(match) for match in re.findall(
+        r"for the '(\w+)' routine\.(?:(?!Starting tests).)*?"
+        r"(\d+) test\(s\) passed\s+(\d+) test\(s\) skipped\s+"
+        r"0 test\(s\) failed", COLOURS.sub("", output), re.S)}
+
+
+def clblast(quick: bool) -> Iterator[Program]:
+    first = shutil.which("clblast_test_xscal")
+    pattern = "clblast_test_xscal" if quick else "clblast_test_x*"
+    for path in sorted(Path(first).parent.glob(pattern)) if first else []:
+        yield Program(path.name, [str(path)], clblast_passed)
+
+
+def tuner_passed(status: int, output: str) -> set[str]:
+    """Each configuration that it tried, with the verdict on it."""
+    rows = [line.split("|") for line in COLOURS.sub("", output).splitlines()
+            if re.match(r"\| +\d+ \|", line)]
+    return {f"{' '.join(row[3].split())}: {row[-2].strip()}" for row in rows}
+
+
+def tuner(quick: bool) -> Iterator[Program]:
+    if shutil.which("clblast_tuner_xaxpy") and not quick:
+        yield Program("clblast_tuner_xaxpy",
+                      ["clblast_tuner_xaxpy", "-runs", "1"], tuner_passed)
+
+
+def hashcat(quick: bool) -> Iterator[Program]:
+    for mode, name in (("0", "md5"), ("1400", "sha256")):
+        digest = hashlib.new(name, WORD.encode()).hexdigest()
+        if shutil.which("hashcat") and not quick:
+            yield Program(
+                f"hashcat-{name}",
+                ["hashcat", "--quiet", "--potfile-disable", "--force",
+                 "--backend-ignore-cuda", "--backend-ignore-hip", "-D", "1,2",
+                 "--session", name, "-m", mode, "-a", "3", digest, "?l?l?d?d"],
+                lambda _, output: set(re.findall(f"[0-9a-f]+:{WORD}", output)))
+
+
+def clpeak_passed(status: int, output: str) -> set[str]:
+    """Each figure that it could measure, by section."""
+    passed, section = set(), ""
+    for line in output.splitlines():
+        name, colon, value = (part.strip() for part in line.partition(":"))
+        if not colon:
+            section = name
+        elif re.fullmatch(r"[\d.]+( us)?", value) and not status:
+            passed.add(f"{section} {name}")
+    return passed
+
+
+def clpeak(quick: bool) -> Iterator[Program]:
+    if shutil.which("clpeak") and not quick:
+        yield Program("clpeak", ["clpeak"], clpeak_passed)
+
+
+def pyopencl(quick: bool) -> Iterator[Program]:
+    yield Program("pyopencl",
+                  [PYTHON, str(Path(__file__).with_name("arrays.py"))],
+                  lambda _, output: set(re.findall("^ok (.*)", output, re.M)))
+
+
+SUITES: dict[str, Callable[[bool], Iterator[Program]]] = {
+    "piglit-api": piglit_api,
+    "piglit-kernels": piglit_kernels,
+    "clblast": clblast,
+    "tuner": tuner,
+    "hashcat": hashcat,
+    "clpeak": clpeak,
+    "pyopencl": pyopencl,
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT
+/* A real preprocessor must make the same of a source and of its flat form. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libvgpu/opencl/include.h"
+#include "libvgpu/opencl/text.h"
+#include "selftests/lib/seeded.h"
+
+#define HEADERS 6
+
+static void save(const char *path, const char *content)
+{
+	FILE *file = fopen(path, "we");
+
+	assert_non_null(file);
+	fputs(content, file);
+	fclose(file);
+}
+
+static int enter_scratch(void **state)
+{
+	char folder[] = "includeXXXXXX";
+
+	return chdir(getenv("TMPDIR") ?: "/tmp") || !mkdtemp(folder) ||
+	       chdir(folder) || mkdir("inc", 0700) || mkdir("flat", 0700);
+}
+
+/* The tokens that come out, without any space. */
+static char *preprocess(const char *command)
+{
+	struct text tokens = { .limit = SIZE_MAX };
+	FILE *output = popen(command, "re"); /* NOLINT(cert-env33-c) */
+	int c;
+
+	text_add(&tokens, "", 0);
+	while ((c = fgetc(output)) != EOF)
+		if (!strchr(" \t\r\n", c))
+			text_add(&tokens, &(char){ (char)c }, 1);
+	assert_int_equal(pclose(output), 0);
+	return tokens.data;
+}
+
+static void assert_same(const char *source)
+{
+	struct include_result flat;
+	char *direct, *ours;
+
+	assert_false(include_flatten(source,
+				     "-Iinc -D DIR=inc -DX(x)=#x -D S(x)=X(x)",
+				     NULL, 0, &flat));
+	assert_string_equal(flat.options, " -D DIR=inc -DX(x)=#x -D S(x)=X(x)");
+	save("main.c", source);
+	save("flat/main.c", flat.source);
+	direct = preprocess(
+		"cpp -w -P -Iinc -DDIR=inc '-DX(x)=#x' '-DS(x)=X(x)' main.c");
+	ours = preprocess("cd flat && cpp -w -P main.c");
+	assert_string_equal(ours, direct);
+	free(direct);
+	free(ours);
+	free(flat.source);
+	free(flat.options);
+}
+
+/* Includes only headers from @first on, so that there is no endless cycle. */
+static void random_lines(struct text *text, int first, int depth)
+{
+	static const char *const includes[] = {
+		"#include \"h%d.h\"\n",
+		" # include <h%d.h> // why\r\n",
+		"#inc\\\nlude /* a\nb */ \"h%d.h\"\n",
+		"#include S(../DIR/h%d.h)\n",
+	};
+	static const char *const others[] = {
+		"word%d __LINE__\n",
+		"#define M%d\n",
+		"#undef M%d\n",
+		"#undef G%d\n",
+		"/*\n#include \"h%d.h\"\n*/\n",
+		"\"/* %d\" '\"'\n",
+		"// \\\n#include \"h%d.h\"\n",
+		"#if 0\n#include \"missing%d.h\"\n#endif\n",
+	};
+
+	for (int left = (int)seeded_between(1, 5); left; left--) {
+		uint64_t choice = seeded_between(0, 9);
+		int any = (int)seeded_between(0, HEADERS - 1);
+
+		if (choice < 4 && first < HEADERS) {
+			text_printf(text, includes[choice],
+				    (int)seeded_between(first, HEADERS - 1));
+		} else if (choice < 6 && depth < 2) {
+			text_printf(text, "#ifdef M%d\n", any);
+			random_lines(text, first, depth + 1);
+			text_add_string(text, "#else\n");
+			random_lines(text, first, depth + 1);
+			text_add_string(text, "#endif\n");
+		} else {
+			text_printf(text,
+				    others[seeded_between(
+					    0, ARRAY_SIZE(others) - 1)],
+				    any);
+		}
+	}
+}
+
+static void save_random_header(int number)
+{
+	struct text text = { .limit = SIZE_MAX };
+	uint64_t style = seeded_between(0, 3);
+	char path[32];
+
+	if (style < 2)
+		text_printf(&text, "#ifndef G%d\n#define G%d\n", number,
+			    number);
+	if (style == 2)
+		text_add_string(&text, "#pragma once\n");
+	text_printf(&text, "header%d\n", number);
+	random_lines(&text, number + 1, 0);
+	if (style < 2)
+		text_add_string(&text, style ? "#endif" : "#endif\nafter");
+	snprintf(path, sizeof(path), "inc/h%d.h", number);
+	save(path, text.data);
+	free(text.data);
+}
+
+static void any_tree_of_headers_preprocesses_alike(void **state)
+{
+	for (int round = 0; round < 60; round++) {
+		struct text source = { .limit = SIZE_MAX };
+
+		for (int i = 0; i < HEADERS; i++)
+			save_random_header(i);
+		random_lines(&source, 0, 0);
+		random_lines(&source, 0, 0);
+		assert_same(source.data);
+		free(source.data);
+	}
+}
+
+static void headers_may_include_each_other_and_themselves(void **state)
+{
+	save("inc/a.h",
+	     "\xef\xbb\xbf#ifndef A\n#define A\n#include \"b.h\"\na\n#endif");
+	save("inc/b.h", "#pragma once\n#include \"a.h\"\nb");
+	save("inc/self.h",
+	     "self\n#ifndef AGAIN\n#define AGAIN\n#include \"self.h\"\n#endif");
+	assert_same("#include <a.h>\n#include <self.h>\n#include <b.h>");
+}
+
+static void a_name_may_be_pasted_together(void **state)
+{
+	save("inc/part_two.h", "found");
+	assert_same("#define JOIN(a, b) S(a ## _ ## b.h)\n"
+		    "#include JOIN(part, two)\n");
+}
+
+static void a_flood_of_includes_is_refused(void **state)
+{
+	struct include_result flat;
+
+	save("inc/flood.h", "#include <flood.h>\n");
+	for (int i = 0; i < 40; i++) {
+		char path[32], content[96];
+
+		snprintf(path, sizeof(path), "inc/f%d.h", i);
+		snprintf(content, sizeof(content),
+			 "#include <f%d.h>\n#include <f%d.h>\n", i + 1, i + 1);
+		save(path, content);
+	}
+	save("inc/f40.h", memset((char[4097]){ 0 }, 'x', 4096));
+	assert_int_equal(include_flatten("#include <f0.h>", "-Iinc", NULL, 0,
+					 &flat),
+			 -EFBIG);
+	assert_false(
+		include_flatten("#include <flood.h>\n#include \"/dev/zero\"",
+				"-Iinc", NULL, 0, &flat));
+	assert_non_null(strstr(flat.source, "#error"));
+	free(flat.source);
+	free(flat.options);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(any_tree_of_headers_preprocesses_alike),
+		cmocka_unit_test(headers_may_include_each_other_and_themselves),
+		cmocka_unit_test(a_name_may_be_pasted_together),
+		cmocka_unit_test(a_flood_of_includes_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, enter_scratch, NULL);
+}
