@@ -3,10 +3,12 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import pty
 import signal
 import stat
+import struct
 import subprocess
 import unittest
 import uuid
@@ -20,7 +22,8 @@ from suite import TOP
 MIB = 1 << 20
 NOBODY = 65534
 KERNEL = daemon.MEDIATOR == "kernel"
-COMMANDS = "devices profiles list show create set destroy run xml".split()
+VFIO_SET_IOMMU, VFIO_TYPE1V2_IOMMU = 0x3b66, 3
+VFIO_GROUP_SET_CONTAINER, VFIO_GROUP_GET_DEVICE_FD = 0x3b68, 0x3b6a
 
 
 def setUpModule():
@@ -68,34 +71,7 @@ class Case(unittest.TestCase):
         return holder.stdout.readline().strip()
 
 
-class Usage(Case):
-    def test_everything_has_help_and_a_version(self):
-        for command in [[]] + [[name] for name in COMMANDS]:
-            self.assertIn(" ".join(["Usage: vgpuctl", *command]),
-                          host.ok(*command, "--help"))
-        self.assertRegex(host.ok("list", "--version"), r"^vgpuctl \d+\.\d+")
-
-    def test_wrong_usage(self):
-        for line, says in [
-                ("dance", "unknown command 'dance'"),
-                ("list --colour", "unknown option '--colour'"),
-                ("list extra", "unexpected argument 'extra'"),
-                ("show", "needs a NAME"),
-                ("set a", "give a limit"),
-                ("set a --name b", "does not take --name"),
-                ("set a --weight", "needs a value"),
-                ("set a --weight 10001", "from 1 to 10000"),
-                ("set a --memory 4X", "such as 4G"),
-                ("create time-1of4 --name ../a", "invalid name"),
-                ("create time-1of4 --uuid 12", "invalid UUID"),
-                ("create time-1of4 --owner no-such-user", "no user"),
-                ("run a", "give a program"),
-                ("run a true", "put '--' before"),
-                ("run -- true", "either the name of a vGPU or --profile"),
-                ("run a --weight 1 -- true", "go with --profile")]:
-            with self.subTest(line):
-                self.refused(*line.split(), says=says, status=2)
-
+class Messages(Case):
     def test_a_missing_daemon(self):
         self.refused("list", says="vgpud is not running.*/nonexistent.*start",
                      env=dict(host.env, VGPU_RUNTIME_DIR="/nonexistent"))
@@ -285,7 +261,7 @@ class Restarting(Case):
 
 
 if KERNEL:
-    class Sysfs(Case):
+    class Mdevs(Case):
         TYPES = Path("/sys/class/mdev_bus/gpu0/mdev_supported_types")
         CONFIG = Path("/etc/vgpu/vgpu.conf")
 
@@ -299,6 +275,32 @@ if KERNEL:
             self.assertEqual((mdev / "weight").read_text(), "7\n")
             host.ok("destroy", made)
             self.assertFalse(mdev.exists())
+
+        def open_as_a_vm(self, name):
+            """Gives the VFIO device, as QEMU would hold it."""
+            mdev = Path(host.query("show", name)["mdev_path"])
+            number = (mdev / "iommu_group").resolve().name
+            container, group = (self.enterContext(open(path, "r+b", 0)) for
+                                path in ("/dev/vfio/vfio",
+                                         f"/dev/vfio/{number}"))
+            fcntl.ioctl(group, VFIO_GROUP_SET_CONTAINER,
+                        struct.pack("i", container.fileno()))
+            fcntl.ioctl(container, VFIO_SET_IOMMU, VFIO_TYPE1V2_IOMMU)
+            device = fcntl.ioctl(group, VFIO_GROUP_GET_DEVICE_FD,
+                                 bytearray(f"{mdev.name}\0".encode()))
+            return self.enterContext(open(device, "r+b", 0))
+
+        def test_a_vm_that_will_not_let_go_holds_nobody_up(self):
+            self.create("a", profile="time-1of1")
+            device = self.open_as_a_vm("a")
+            self.refused("destroy", "a", says="in use by a VM")
+            host.ok("destroy", "a", "--force")
+            self.assertEqual(host.query("show", "a")["state"], "removing")
+            self.refused("create", "time-1of4", "--name", "a",
+                         says="still held by its VM")
+            self.create("b", profile="time-1of1")
+            device.close()
+            ktap.wait_for(lambda: host.names() == ["b"], "a to go")
 
         def test_new_profiles_wait_until_the_device_is_empty(self):
             self.create("a")

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+"""What vgpuctl says before it looks for a daemon."""
+
+import unittest
+
+import ktap
+from daemon import Host
+
+COMMANDS = "devices profiles list show create set destroy run xml".split()
+host = Host()
+host.env["VGPU_RUNTIME_DIR"] = "/nonexistent"
+
+
+class Usage(unittest.TestCase):
+    def test_everything_has_help_and_a_version(self):
+        for command in [[]] + [[name] for name in COMMANDS]:
+            self.assertIn(" ".join(["Usage: vgpuctl", *command]),
+                          host.ok(*command, "--help"))
+        self.assertRegex(host.ok("list", "--version"), r"^vgpuctl \d+\.\d+")
+
+    def test_wrong_usage(self):
+        for line, says in [
+                ("dance", "unknown command 'dance'"),
+                ("list --colour", "unknown option '--colour'"),
+                ("list extra", "unexpected argument 'extra'"),
+                ("show", "needs a NAME"),
+                ("set a", "give a limit"),
+                ("set a --name b", "does not take --name"),
+                ("set a --weight", "needs a value"),
+                ("set a --weight 10001", "from 1 to 10000"),
+                ("set a --memory 4X", "such as 4G"),
+                ("create time-1of4 --name ../a", "invalid name"),
+                ("create time-1of4 --uuid 12", "invalid UUID"),
+                ("create time-1of4 --owner no-such-user", "no user"),
+                ("run a", "give a program"),
+                ("run a true", "put '--' before"),
+                ("run -- true", "either the name of a vGPU or --profile"),
+                ("run a --weight 1 -- true", "go with --profile")]:
+            with self.subTest(line):
+                result = host.vgpuctl(*line.split())
+                self.assertEqual((result.returncode, result.stdout), (2, ""))
+                self.assertRegex(result.stderr, f"^vgpuctl: .*{says}")
+
+
+if __name__ == "__main__":
+    ktap.main()
