@@ -1,19 +1,33 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/worker/log.h"
 #include "daemon/worker/object.h"
 #include "libvgpu/wire/opencl.h"
 
+#define OBJECT_BLOCK_BYTES 512
+#define OBJECT_SPARES_MAX 2048
+
 /* Clients use the lowest ids first, so few of its pages are ever touched. */
 static struct object *objects[VGPU_CL_IDS_MAX];
 static uint64_t serials;
 
+/* Most objects are commands, and malloc would be a third of what one costs. */
+static struct object *spare_blocks[OBJECT_SPARES_MAX];
+static size_t spare_count;
+
 void *object_new(const struct object_type *type, size_t bytes)
 {
-	struct object *object = must_have(calloc(1, bytes));
+	bool is_block = bytes <= OBJECT_BLOCK_BYTES;
+	struct object *object;
 
-	*object = (struct object){ type, ++serials, 1 };
+	if (is_block && spare_count)
+		object = spare_blocks[--spare_count];
+	else
+		object = must_have(malloc(MAX(bytes, OBJECT_BLOCK_BYTES)));
+	memset(object, 0, bytes);
+	*object = (struct object){ type, ++serials, 1, is_block };
 	return object;
 }
 
@@ -22,7 +36,10 @@ void object_put(struct object *object)
 	if (!object || --object->refs)
 		return;
 	object->type->destroy(object);
-	free(object);
+	if (object->is_block && spare_count < OBJECT_SPARES_MAX)
+		spare_blocks[spare_count++] = object;
+	else
+		free(object);
 }
 
 void object_name(uint32_t id, struct object *object)

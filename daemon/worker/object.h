@@ -15,6 +15,7 @@ struct object {
 	const struct object_type *type;
 	uint64_t serial; /* never used again, unlike an id or an address */
 	unsigned int refs;
+	bool is_block; /* of the one size that is kept for reuse */
 };
 
 /* Returns @bytes of zeroes that start with an object of one reference. */

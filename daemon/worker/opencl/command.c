@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <string.h>
+
 #include "daemon/worker/opencl/command.h"
 #include "daemon/worker/opencl/output.h"
 
@@ -36,14 +38,16 @@ struct command *command_new(const struct command_type *type,
 		&command_object_type,
 		sizeof(*command) + message->header.bytes +
 			(order->waits_count + holds) * sizeof(void *));
+	struct vgpu_header *copy;
 
 	command->type = type;
 	command->ticket = order->ticket;
 	command->event_id = order->event;
 	command->waits = (void *)(command + 1);
 	command->holds = (void *)(command->waits + order->waits_count);
-	command->message = vgpu_message_copy(
-		&vgpu_cl_commands, &message->header, command->holds + holds);
+	copy = memcpy(command->holds + holds, message, message->header.bytes);
+	vgpu_message_decode(&vgpu_cl_commands, copy);
+	command->message = copy;
 	list_init(&command->link);
 	list_init(&command->tracked_link);
 	command_find_waits(command, order);

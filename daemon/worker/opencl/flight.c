@@ -5,7 +5,9 @@
 #include "daemon/worker/opencl/queue.h"
 #include "libvgpu/gate/estimate.h"
 
-#define FLIGHT_TAIL_MAX 256
+#define FLIGHT_TAIL_MAX 384
+/* Asking the driver costs as much as a launch. An idle worker watches instead. */
+#define FLIGHT_POLL_NS (500 * NSEC_PER_USEC)
 /* So many tracked commands fit in the gate's budget, to refill it in time. */
 #define FLIGHT_MARKS_PER_BUDGET 4
 
@@ -169,8 +171,11 @@ bool flight_poll(struct queue *queue, uint64_t now)
 	struct command *command, *last = NULL;
 	cl_int status = CL_COMPLETE;
 
-	if (queue->watched || list_empty(&queue->tracked))
+	if (queue->watched || list_empty(&queue->tracked) ||
+	    now - queue->polled_at < FLIGHT_POLL_NS ||
+	    now - flight_oldest(queue)->submitted_at < FLIGHT_POLL_NS)
 		return false;
+	queue->polled_at = now;
 	queue_flush(queue);
 	list_for_each(command, &queue->tracked, tracked_link) {
 		cl_int seen = flight_status(command);
