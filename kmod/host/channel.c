@@ -148,11 +148,12 @@ static struct vgpu_channel *channel_get_between(unsigned long first,
 						unsigned long last)
 {
 	struct vgpu_channel *channel;
-	unsigned long id;
+	unsigned long id = first;
 
 	xa_lock(&channels);
-	xa_for_each_range(&channels, id, channel, first,
-			  last) if (kref_get_unless_zero(&channel->ref)) break;
+	channel = xa_find(&channels, &id, last, XA_PRESENT);
+	while (channel && !kref_get_unless_zero(&channel->ref))
+		channel = xa_find_after(&channels, &id, last, XA_PRESENT);
 	xa_unlock(&channels);
 	return channel;
 }

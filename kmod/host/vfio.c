@@ -139,8 +139,7 @@ static ssize_t vgpu_vfio_access_aperture(struct vgpu_vfio *vfio, u64 offset,
 static ssize_t vgpu_vfio_access(struct vgpu_vfio *vfio, char __user *buffer,
 				size_t bytes, loff_t *position, bool write)
 {
-	ssize_t (*access)(struct vgpu_vfio * vfio, u64 offset,
-			  char __user *buffer, size_t bytes, bool write);
+	typeof(vgpu_vfio_access_config) *access;
 	u64 index = (u64)*position >> REGION_SHIFT;
 	u64 offset = *position & REGION_MASK;
 	u64 size = vgpu_vfio_region_bytes(index);
@@ -249,7 +248,9 @@ static int vgpu_vfio_get_irq_info(struct vgpu_vfio *vfio, void __user *user)
 
 	if (err)
 		return err;
-	if (info.index >= VFIO_PCI_NUM_IRQS)
+	/* As in vfio-pci: QEMU warns of an error IRQ that has no vectors. */
+	if (info.index >= VFIO_PCI_NUM_IRQS ||
+	    info.index == VFIO_PCI_ERR_IRQ_INDEX)
 		return -EINVAL;
 	info.count = !!vgpu_vfio_irq(vfio, info.index);
 	info.flags = info.count ? VFIO_IRQ_INFO_EVENTFD : 0;

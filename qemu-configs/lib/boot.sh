@@ -9,6 +9,7 @@ lib=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 top=${lib%/*/*}
 cache_home=${XDG_CACHE_HOME:-$HOME/.cache}
 build=${VGPU_BUILD:-$top/build}
+qemu_args=()
 PATH=$PATH:/usr/sbin:/sbin
 
 # As env and timeout have it, so that it is not taken for the command's status.
@@ -98,7 +99,11 @@ boot_qemu() {
 	local append="console=ttyS0 quiet mitigations=off no_timer_check"
 
 	append+=" panic_on_warn=1 oops=panic panic=-1 cryptomgr.notests"
-	! boot_has_kvm || accel=(-accel kvm -cpu host)
+	if boot_has_kvm; then
+		accel=(-accel kvm -cpu host)
+		# KVM on an emulated CPU gets XSAVE's sizes wrong, and Linux warns.
+		! grep -q 'QEMU TCG' /proc/cpuinfo || accel[3]+=,-xsave
+	fi
 	exec setpriv --pdeathsig KILL qemu-system-x86_64 \
 		-nodefaults -no-user-config -display none -no-reboot \
 		-M q35,sata=off,smbus=off "${accel[@]}" -smp "$cpus" -m "$memory" \
