@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: MIT
+import os
+from pathlib import Path
+
+import chardev
+import client_abi
+import kernel
+import ktap
+from chardev import PAGE, UAPI, End, refused
+from kernel import MIB
+
+
+class Client(kernel.DeviceTest, client_abi.ClientTests):
+    def setUp(self):
+        kernel.DeviceTest.setUp(self)
+        self.vgpu("abi")
+        client_abi.ClientTests.setUp(self)
+
+
+class Channel(kernel.DeviceTest):
+    def test_ends_share_windows_and_count_kicks(self):
+        vgpu = self.vgpu()
+        client, worker = vgpu.connect()
+        self.assertEqual((client.take(), worker.take()), (1, 1))
+        self.assertTrue(client.in_state("LIVE"))
+        for window in 1, client.alloc(3 * PAGE):
+            client.map(window)[-4:] = b"vgpu"
+            self.assertEqual(worker.map(window)[-4:], b"vgpu")
+        for _ in range(3):
+            client.call(chardev.KICK)
+        self.assertEqual((worker.take(), client.poll()), (3, 0))
+        worker.call(chardev.KICK)
+        self.assertEqual((client.take(), vgpu["doorbells"]), (1, 3))
+
+    def test_a_death_wakes_the_peer_and_keeps_its_mappings(self):
+        vgpu = self.vgpu()
+        for side, state in enumerate(("CLIENT_GONE", "WORKER_GONE")):
+            ends = vgpu.connect()
+            ends[side].map(1)[0] = 7
+            ends[side].close()
+            self.assertTrue(ends[not side].ends_as(state))
+            self.assertEqual(ends[not side].map(1)[0], 7)
+        self.assertEqual((vgpu["faults"], vgpu["channels"]), (1, 0))
+
+    def test_memory_is_bounded_and_returns_with_the_worker(self):
+        vgpu = self.vgpu()
+        (client, first), (_, second) = vgpu.connect(), vgpu.connect()
+        first.call(chardev.CHARGE, 200 * MIB, 0)
+        with refused("EDQUOT"):
+            second.call(chardev.CHARGE, 57 * MIB, 0)
+        with refused("EINVAL"):
+            second.call(chardev.UNCHARGE, 1, 0)
+        client.close()
+        self.assertEqual(vgpu["memory_used_bytes"], 200 * MIB)
+        first.close()
+        second.call(chardev.CHARGE, 256 * MIB, 0)
+
+    def test_the_timer_passes_the_lease_on(self):
+        first, second = (self.vgpu(name).connect()[1] for name in "ab")
+        first.report("WANT")
+        _, generation, flags, _ = first.status()
+        self.assertTrue(generation and flags & 1)
+        second.report("WANT")
+        ktap.wait_for(lambda: first.status()[3] == generation, "the revoke")
+        first.report("DRAINED", generation)
+        ktap.wait_for(lambda: second.status()[1] > generation, "the lease")
+
+    def test_a_gate_that_never_drains_is_hung(self):
+        self.link.call("DEVICE_ADD", **kernel.device(hang_ms=50))
+        vgpu = self.vgpu()
+        (client, worker), (_, rival) = vgpu.connect(), self.vgpu("b").connect()
+        worker.report("WANT")
+        rival.report("WANT")
+        self.assertTrue(client.ends_as("HUNG"))
+        self.assertEqual(vgpu["faults"], 1)
+        with refused("EPIPE"):
+            worker.report("WANT")
+        self.assertTrue(vgpu.connect()[0].in_state("LIVE"))
+
+    def test_a_bandwidth_limit_delays_copies(self):
+        _, worker = self.vgpu(bandwidth=MIB).connect()
+        worker.call(chardev.CHARGE_COPY, 100 * MIB, 0)
+        self.assertGreater(worker.call(chardev.CHARGE_COPY, MIB, 0)[1], 0)
+
+    def test_a_channel_without_a_worker_times_out(self):
+        timeout = Path("/sys/module/vgpu/parameters/worker_timeout_ms")
+        self.addCleanup(timeout.write_text, timeout.read_text())
+        timeout.write_text("20")
+        client = End(self.vgpu().node).open_channel()
+        self.assertTrue(client.ends_as("NO_WORKER"))
+
+    def test_attaching_takes_privilege_and_happens_once(self):
+        vgpu = self.vgpu()
+        End(vgpu.node).open_channel()
+        channel, = vgpu.waiting()
+        late = End("/dev/vgpu-control")
+        with kernel.unprivileged(), refused("EPERM"):
+            late.call(chardev.ATTACH, channel, 0)
+        worker = vgpu.attach()
+        with refused("ENOENT"):
+            late.call(chardev.ATTACH, channel, 0)
+        with refused("EPERM"):
+            worker.alloc(PAGE)
+
+    def test_channels_are_bounded_and_all_dumped(self):
+        vgpu = self.vgpu()
+        for _ in range(UAPI["CHANNELS_MAX"]):
+            End(vgpu.node).open_channel()
+        with refused("EUSERS"):
+            End(vgpu.node).open_channel()
+        self.assertEqual(len(set(vgpu.waiting())), UAPI["CHANNELS_MAX"])
+
+    def test_windows_are_charged_to_the_memory_cgroup(self):
+        root = Path("/sys/fs/cgroup")
+        (root / "cgroup.subtree_control").write_text("+memory")
+        (group := root / "windows").mkdir()
+        self.addCleanup(group.rmdir)
+        (group / "memory.max").write_text(str(32 * MIB))
+        client = End(self.vgpu().node).open_channel()
+        home = Path("/proc/self/cgroup").read_text().strip()[4:]
+        self.addCleanup((root / home / "cgroup.procs").write_text, "0")
+        (group / "cgroup.procs").write_text("0")
+        with refused("ENOMEM"):
+            client.alloc(64 * MIB)
+        client.alloc(8 * MIB)
+
+    def test_the_node_belongs_to_its_owner(self):
+        for name, owner, expected in (
+                ("a", {}, (0o600, 0, 0)),
+                ("b", {"owner_uid": 7, "owner_gid": 8}, (0o660, 7, 8))):
+            node = os.stat(self.vgpu(name, **owner).node)
+            self.assertEqual((node.st_mode & 0o777, node.st_uid, node.st_gid),
+                             expected)
+
+
+if __name__ == "__main__":
+    ktap.main()

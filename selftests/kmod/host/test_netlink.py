@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: MIT
+import os
+import random
+
+import chardev
+import kernel
+import ktap
+from chardev import UAPI, End, refused
+from kernel import DEVICE, MIB
+
+
+class Family(kernel.DeviceTest):
+    def test_only_queries_work_without_cap_sys_admin(self):
+        vgpu = self.vgpu()
+        with kernel.unprivileged():
+            for command in ("DEVICE_ADD", "DEVICE_DEL", "CREATE", "SET",
+                            "DESTROY", "CHANNEL_ABORT"):
+                with refused("EPERM"):
+                    vgpu.call(command)
+            self.assertEqual(vgpu["weight"], 1600)
+            self.assertEqual(len(self.link.dump("DEVICE_GET")), 1)
+            borrowed = self.enterContext(kernel.Netlink())
+        with refused("EPERM"):
+            borrowed.call("DESTROY", uuid=vgpu.uuid.bytes)
+
+    def test_a_device_changes_only_while_empty(self):
+        vgpu = self.vgpu()
+        self.link.call("DEVICE_ADD", **kernel.device())
+        with refused("EBUSY"):
+            self.link.call("DEVICE_ADD", **kernel.device(slice_us=777))
+        with refused("EBUSY"):
+            self.link.call("DEVICE_DEL", device=DEVICE)
+        with refused("EEXIST"):
+            self.link.call("DEVICE_ADD", **kernel.device(device="test1"))
+        vgpu.call("DESTROY")
+        self.link.call("DEVICE_ADD", **kernel.device(slice_us=777))
+        self.assertEqual(self.link.dump("DEVICE_GET")[0]["slice_us"], 777)
+
+    def test_bad_devices_are_refused(self):
+        def profiles(*names):
+            return [{"profile_name": n, "memory_bytes": MIB} for n in names]
+
+        for change in ({"device": "../x"}, {"profile": []},
+                       {"profile": profiles("a", "a")},
+                       {"profile": profiles("a/b")},
+                       {"profile": profiles(*map(str, range(33)))},
+                       {"profile": [{"profile_name": "a"}]}):
+            with refused("EINVAL"):
+                self.link.call("DEVICE_ADD", **kernel.device(**change))
+
+    def test_bad_vgpus_are_refused(self):
+        self.vgpu("taken")
+        for fields, error in (
+                ({"name": "taken"}, "EEXIST"), ({"name": "a/b"}, "EINVAL"),
+                ({"name": ""}, "EINVAL"), ({"name": "x" * 64}, "EINVAL"),
+                ({"device": "none"}, "ENOENT"), ({"weight": 0}, "ERANGE"),
+                ({"priority": 3}, "ERANGE"), ({"cap_percent": 101}, "ERANGE"),
+                ({"owner_uid": 2**32 - 1}, "EINVAL"),
+                ({"profile_name": "none"}, "ENOENT"),
+                ({"profile_name": "time-1of1"}, "ENOSPC")):
+            with self.subTest(fields), refused(error):
+                self.vgpu(**fields)
+
+    def test_a_long_dump_lists_each_vgpu_once(self):
+        names = [f"v{i}" for i in range(UAPI["INSTANCES_MAX"])]
+        for name in names:
+            self.vgpu(name, profile_name="time-1of64")
+        self.assertEqual([v["name"] for v in self.link.dump("GET")], names)
+
+    def test_events_tell_a_vgpus_life_in_order(self):
+        events = self.enterContext(kernel.Netlink())
+        events.subscribe()
+        vgpu = self.vgpu()
+        self.assertEqual(events.event("CREATED"), vgpu.call("GET")[0])
+        vgpu.call("SET", weight=9)
+        self.assertEqual(events.event("CHANGED")["weight"], 9)
+        client = End(vgpu.node).open_channel()
+        channel = events.event("CHANNEL_OPENED")["channel"]
+        self.link.call("CHANNEL_ABORT", channel=channel)
+        self.assertEqual(events.event("CHANNEL_ENDED")["channel"], channel)
+        self.assertTrue(client.ends_as("NO_WORKER"))
+        vgpu.call("DESTROY")
+        self.assertEqual(events.event("DESTROYED")["name"], "a")
+
+    def test_destroy_revokes_at_once_and_frees_with_the_worker(self):
+        vgpu = self.vgpu(profile_name="time-1of1")
+        idle, (client, worker) = End(vgpu.node), vgpu.connect()
+        with refused("EBUSY"):
+            vgpu.call("DESTROY")
+        vgpu.call("DESTROY", force=b"")
+        self.assertTrue(client.ends_as("DESTROYED"))
+        self.assertFalse(os.path.exists(vgpu.node))
+        with refused("ENODEV"):
+            idle.open_channel()
+        with refused("EPIPE"):
+            worker.call(chardev.CHARGE, 1, 0)
+        with refused("ENOSPC"):
+            self.vgpu()
+        worker.close()
+        self.vgpu()
+
+    def test_capacity_adds_up_in_any_order(self):
+        rng = random.Random(os.environ.get("VGPU_TEST_SEED", "1"))
+        held = {}
+        for step in range(60):
+            size = rng.randint(1, 400) * MIB
+            vgpu = rng.choice([None, *held])
+            if size > 1024 * MIB - sum(held.values()) + held.get(vgpu, 0):
+                with refused("ENOSPC"):
+                    vgpu.call("SET", memory_bytes=size) if vgpu else \
+                        self.vgpu("extra", memory_bytes=size)
+            elif not vgpu:
+                held[self.vgpu(f"v{step}", memory_bytes=size)] = size
+            elif rng.random() < 0.2:
+                vgpu.call("DESTROY")
+                del held[vgpu]
+            else:
+                vgpu.call("SET", memory_bytes=size)
+                held[vgpu] = size
+            free = 1024 * MIB - sum(held.values())
+            device, = self.link.dump("DEVICE_GET")
+            self.assertEqual(device["memory_free_bytes"], free)
+            self.assertEqual(device["profile"][1]["available"],
+                             free // (256 * MIB))
+
+
+if __name__ == "__main__":
+    ktap.main()

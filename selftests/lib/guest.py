@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: MIT
+"""A tenant's shell, so that one boot of a guest serves many commands."""
+
+import os
+import queue
+import shlex
+import subprocess
+import threading
+from pathlib import Path
+from typing import Any, Optional, Sequence
+
+TOOLS = Path(__file__).resolve().parents[2].joinpath(
+    os.environ.get("VGPU_BUILD", "build"), "user/selftests")
+MARK = "shell-status: "
+SECONDS = 300  # for a boot or a first compile, on a busy, emulated machine
+
+
+class Shell:
+    """Runs bash behind a prefix such as ["guest-run", NAME, "--"]."""
+
+    def __init__(self, prefix: Sequence[str]) -> None:
+        self.process = subprocess.Popen(
+            [*prefix, "bash", "--norc"], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+            errors="replace")
+        self.lines: queue.Queue[Optional[str]] = queue.Queue()
+        threading.Thread(target=self.read, daemon=True).start()
+        self.send(f"PATH+=:{shlex.quote(f'{TOOLS}/bench')}")
+
+    def __enter__(self) -> "Shell":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.process.terminate()
+        self.process.wait(SECONDS)
+
+    def read(self) -> None:
+        assert self.process.stdout
+        for line in self.process.stdout:
+            self.lines.put(line)
+        self.lines.put(None)
+
+    def send(self, line: str) -> None:
+        print(line, file=self.process.stdin, flush=True)
+
+    def until(self, start: str) -> tuple[str, str]:
+        """The output before a line with that start, and that line's rest."""
+        output = ""
+        try:
+            while (line := self.lines.get(timeout=SECONDS)) is not None:
+                if line.startswith(start):
+                    return output, line[len(start):].strip()
+                output += line
+        except queue.Empty:
+            raise AssertionError(f"the tenant hangs after:\n{output}")
+        self.lines.put(None)
+        raise AssertionError(f"the tenant has ended:\n{output}")
+
+    def run(self, command: str) -> str:
+        """Returns the output, and raises unless the command succeeds."""
+        self.send(f"{{ {command}\n}} </dev/null 2>&1; "
+                  f"printf '\\n{MARK}%d\\n' $?")
+        output, status = self.until(MARK)
+        assert status == "0", f"'{command}' exited with {status}:\n{output}"
+        return output.strip()
+
+    def close(self) -> None:
+        """Ends in order. A guest unloads its driver, and must not warn."""
+        self.send(f"exec echo {MARK}")
+        self.until(MARK)
+        status = self.process.wait(SECONDS)
+        assert not status, "".join(iter(self.lines.get, None))
+
+    def start_load(self, options: str = "") -> None:
+        """Starts a vgpu-load, which gets ready and waits to be released."""
+        self.send("coproc exec vgpu-load --wait --quiet --seconds 600 "
+                  f"{options}; load=$!; exec 8<&${{COPROC[0]}}")
+
+    def wait_for_load(self) -> None:
+        self.run("read -r -u 8")
+
+    def release_load(self) -> None:
+        self.run("echo >&${COPROC[1]}")
+
+    def finish_load(self) -> None:
+        """Raises unless every result of the load was right."""
+        self.run("kill $load; wait $load")
