@@ -68,3 +68,11 @@ $(BUILD)/kmod/%/vgpu_guest.ko: $(KMOD_SOURCES) $(if $(KDIR),FORCE)
 	@cp $(@D)/kmod/*/*.ko $(@D)
 
 FORCE:
+
+.PHONY: demo
+
+# Where only the VMs' needs cannot be met, the demo goes on without them.
+demo:
+	@scripts/setup demo vm || scripts/setup demo 2>/dev/null
+	@$(MAKE) --no-print-directory prepare-demo
+	@VGPU_BUILD=$(BUILD) scripts/demo
