@@ -201,25 +201,35 @@ static uint64_t time_kernel(struct load *load, cl_uint steps)
 	return best;
 }
 
+/* Noise can make a short kernel look long, but seldom three in a row. */
+static cl_uint calibrate(struct load *load, uint64_t kernel_ns,
+			 uint64_t overhead_ns)
+{
+	uint64_t long_ns = MAX(kernel_ns / 4, overhead_ns);
+	double step_ns = 1;
+	int found = 0;
+
+	for (cl_uint steps = 2; found < 3 && steps <= STEPS_MAX; steps *= 2) {
+		uint64_t ns = time_kernel(load, steps);
+
+		if (ns < overhead_ns + long_ns) {
+			found = 0;
+			continue;
+		}
+		found++;
+		step_ns = (double)(ns - overhead_ns) / steps;
+	}
+	return MAX(MIN(kernel_ns / step_ns, STEPS_MAX), 1);
+}
+
 /* The first launch is also the warm-up: a driver may compile again for it. */
 static void warm_up(struct load *load, const struct options *options)
 {
-	uint64_t overhead = time_kernel(load, 1), ns = 0;
-	cl_uint steps = 1;
-	double scaled;
+	uint64_t overhead_ns = time_kernel(load, 1);
 
-	if (options->steps) {
-		set_steps(load, options->steps);
-		return;
-	}
-	while (ns < MAX(options->kernel_ns / 2, overhead) &&
-	       steps < STEPS_MAX) {
-		steps *= 2;
-		ns = time_kernel(load, steps);
-		ns -= MIN(ns, overhead);
-	}
-	scaled = (double)steps * options->kernel_ns / MAX(ns, 1);
-	set_steps(load, MAX(MIN(scaled, STEPS_MAX), 1));
+	set_steps(load,
+		  options->steps ?:
+			  calibrate(load, options->kernel_ns, overhead_ns));
 }
 
 static void verify(struct load *load)

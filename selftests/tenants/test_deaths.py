@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: MIT
-"""A death returns its memory, hangs nobody and leaves neighbours running."""
+"""A death returns its memory, hangs nobody and leaves neighbours running.
+
+The victims share one vGPU, in the order of their names, which shows that it
+stays usable and spares each a compilation.
+"""
 
 import os
 import signal
@@ -21,18 +25,21 @@ def setUpModule():
 class Deaths(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        other = cls.enterClassContext(Tenant("time-1of4"))
+        # The cap leaves an emulated machine the time to start the victims.
+        other = cls.enterClassContext(Tenant("time-1of4", "--cap", "10"))
         cls.tenant = cls.enterClassContext(Tenant("time-1of4"))
         cls.neighbour = cls.enterClassContext(Load(other.prefix))
+        with Load(cls.tenant.prefix, "--steps", "1") as compiling:
+            compiling.ready()
         cls.neighbour.go()
 
     @classmethod
     def tearDownClass(cls):
         cls.neighbour.finish()
 
-    def start(self, tenant=None, steps=None):
+    def start(self, steps=None):
         """Returns a client that is ready, its worker, and all under that."""
-        tenant = tenant or self.tenant
+        tenant = self.tenant
         load = self.enterContext(
             Load(tenant.prefix, "--hold-mib", str(HELD_MIB),
                  "--steps", steps or self.neighbour.ready()))
@@ -41,12 +48,15 @@ class Deaths(unittest.TestCase):
         worker, = tenant.workers()
         return load, [worker, *processes.descendants(worker)]
 
-    def check_gone(self, workers):
+    def check_ended(self, workers):
         ktap.wait_for(lambda: not any(map(processes.running, workers)),
                       "the worker to end")
+        self.neighbour.progress()
+
+    def check_gone(self, workers):
+        self.check_ended(workers)
         ktap.wait_for(lambda: not self.tenant["memory_used_bytes"] and
                       not self.tenant["channels"], "the memory to come back")
-        self.neighbour.progress()
 
     def check_told(self, load):
         self.assertEqual(load.wait(), 1, load.messages)
@@ -77,7 +87,7 @@ class Deaths(unittest.TestCase):
         self.check_gone(workers)
         self.assertEqual(self.tenant["faults"], faults + 1)
 
-    def test_a_stopped_worker_goes_on_later(self):
+    def test_a_worker_that_is_only_stopped_goes_on(self):
         load, workers = self.start()
         load.go()
         os.kill(workers[-1], signal.SIGSTOP)
@@ -89,19 +99,12 @@ class Deaths(unittest.TestCase):
         load.finish()
         self.check_gone(workers)
 
-    def test_a_vgpu_destroyed_in_use(self):
-        tenant = self.enterContext(Tenant("time-1of4"))
-        load, workers = self.start(tenant)
-        load.go()
-        tenant.destroy()
-        self.check_told(load)
-        self.check_gone(workers)
-
-    def test_the_vgpu_still_works_afterwards(self):
+    def test_the_vgpu_itself_last_of_all(self):
         load, workers = self.start()
         load.go()
-        load.finish()
-        self.check_gone(workers)
+        self.tenant.destroy()
+        self.check_told(load)
+        self.check_ended(workers)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ class Shares(unittest.TestCase):
         tenants = [self.enterContext(Tenant("time-1of4", "--weight", weight))
                    for weight in ("300", "100")]
         first = self.enterContext(
-            Load(tenants[0].prefix, "--kernel-us", "5000"))
+            Load(tenants[0].prefix, "--kernel-us", "10000"))
         loads = [first, self.enterContext(
             Load(tenants[1].prefix, "--steps", first.ready()))]
         loads[1].ready()
