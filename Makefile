@@ -22,7 +22,7 @@ install: all
 clean:
 	rm -rf $(BUILD)/user $(STAGE)
 
-.PHONY: configure check lint format bench bench-tree
+.PHONY: configure check lint format bench bench-tree compare
 
 # Meson leaves out what needs a package that was missing when it last looked.
 configure: $(BUILD)/user/build.ninja
@@ -41,6 +41,9 @@ lint: prepare-lint
 
 bench: prepare-bench
 	@VGPU_TEST_BUILD=$(BUILD) selftests/bench/run $(BENCH)
+
+compare: prepare-compare
+	@VGPU_TEST_BUILD=$(BUILD) selftests/compare/run $(COMPARE)
 
 bench-tree: prepare-bench
 	@BUILD=$(BUILD) scripts/pack-bench

@@ -82,13 +82,13 @@ static cl_int kernel_clear_args(cl_kernel kernel)
 {
 	cl_uint count = kernel->function->arg_count;
 
-	kernel->args = calloc(count + 1, sizeof(struct vgpu_cl_arg));
+	kernel->args_bytes = count * sizeof(struct vgpu_cl_arg);
+	kernel->args = calloc(1, kernel->args_bytes + 1);
 	kernel->offsets = calloc(count + 1, sizeof(*kernel->offsets));
 	if (!kernel->args || !kernel->offsets)
 		return CL_OUT_OF_HOST_MEMORY;
 	for (cl_uint i = 0; i < count; i++)
 		kernel->offsets[i] = i * sizeof(struct vgpu_cl_arg);
-	kernel->args_bytes = count * sizeof(struct vgpu_cl_arg);
 	kernel->unset = count;
 	return CL_SUCCESS;
 }

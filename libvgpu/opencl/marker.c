@@ -35,7 +35,9 @@ cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, cl_uint wait_count,
 
 cl_int clEnqueueMarker(cl_command_queue queue, cl_event *event)
 {
-	if (object_is(queue, &queue_type) && !event)
+	if (!object_is(queue, &queue_type))
+		return CL_INVALID_COMMAND_QUEUE;
+	if (!event)
 		return CL_INVALID_VALUE;
 	return clEnqueueMarkerWithWaitList(queue, 0, NULL, event);
 }
@@ -50,7 +52,9 @@ cl_int clEnqueueWaitForEvents(cl_command_queue queue, cl_uint count,
 {
 	cl_int err;
 
-	if (object_is(queue, &queue_type) && (!count || !events))
+	if (!object_is(queue, &queue_type))
+		return CL_INVALID_COMMAND_QUEUE;
+	if (!count || !events)
 		return CL_INVALID_VALUE;
 	err = clEnqueueBarrierWithWaitList(queue, count, events, NULL);
 	return err == CL_INVALID_EVENT_WAIT_LIST ? CL_INVALID_EVENT : err;

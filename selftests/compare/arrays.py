@@ -2,11 +2,12 @@
 """PyOpenCL's arrays, reductions and scans, each checked against NumPy."""
 
 import numpy
-import pyopencl
+import pyopencl  # type: ignore[import]
+from numpy.typing import ArrayLike
 from pyopencl import algorithm, array, clmath, scan
 
 
-def check(name: str, ours: object, expected: object) -> None:
+def check(name: str, ours: ArrayLike, expected: ArrayLike) -> None:
     print("ok" if numpy.allclose(ours, expected, rtol=1e-4) else "wrong", name)
 
 

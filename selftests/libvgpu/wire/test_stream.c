@@ -35,7 +35,7 @@ static void send_fill(uint32_t number, size_t bytes)
 
 static void messages_of_any_size_arrive_whole_and_in_order(void **state)
 {
-	size_t sizes[2000];
+	size_t sizes[2000] = { 0 };
 	uint32_t sent = 0, received = 0;
 
 	seeded_fill(noise, sizeof(noise));
