@@ -99,6 +99,8 @@ boot_qemu() {
 	local append="console=ttyS0 quiet mitigations=off no_timer_check"
 
 	append+=" panic_on_warn=1 oops=panic panic=-1 cryptomgr.notests"
+	# Each blind scan of all 256 buses takes a nested guest seconds.
+	append+=" pci=noearly,lastbus=0"
 	if boot_has_kvm; then
 		accel=(-accel kvm -cpu host)
 		# KVM on an emulated CPU gets XSAVE's sizes wrong, and Linux warns.
@@ -110,7 +112,7 @@ boot_qemu() {
 		-kernel "$kernel/vmlinux" -initrd "$initramfs" -append "$append" \
 		-chardev "file,id=console,path=$at/console" -serial chardev:console \
 		-virtfs local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap \
-		-virtfs "local,path=$at,mount_tag=job,security_model=none" \
+		-virtfs "local,path=$at,mount_tag=job,security_model=none,multidevs=remap" \
 		-device virtio-serial-pci,max_ports=4 \
 		-chardev stdio,id=stdin,signal=off \
 		-chardev "file,id=stdout,path=$at/stdout" \

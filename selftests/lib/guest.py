@@ -66,7 +66,7 @@ class Shell:
 
     def close(self) -> None:
         """Ends in order. A guest unloads its driver, and must not warn."""
-        self.send(f"exec echo {MARK}")
+        self.send(f"exec echo '{MARK}'")
         self.until(MARK)
         status = self.process.wait(SECONDS)
         assert not status, "".join(iter(self.lines.get, None))
