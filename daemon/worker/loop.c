@@ -10,7 +10,7 @@
 #include "libvgpu/wire/spin.h"
 
 #define LOOP_THREADS_MAX 32
-#define LOOP_MESSAGES_PER_STEP 64
+#define LOOP_MESSAGES_PER_STEP 32
 /* Replies that the client has not taken, past which no message is decoded. */
 #define LOOP_BACKLOG_MAX (16 * MIB)
 

@@ -8,6 +8,7 @@
 
 /* A private buffer that has grown past this is freed once it is empty. */
 #define STREAM_KEEP_BYTES (64 * KIB)
+#define STREAM_PREFETCH_BYTES 1024
 
 _Static_assert(sizeof(struct vgpu_rings) <= VGPU_RINGS_BYTES,
 	       "the rings must fit their window");
@@ -182,6 +183,17 @@ static bool stream_gather(struct vgpu_stream *stream, size_t bytes)
 	return !stream->error;
 }
 
+/* The ring's lines are in the peer's cache, and each miss costs a message's time. */
+static void stream_prefetch(const struct vgpu_stream *stream)
+{
+	uint32_t ready = stream->peer_written - stream->read;
+
+	for (uint32_t ahead = STREAM_PREFETCH_BYTES;
+	     ahead < MIN(ready, STREAM_PREFETCH_BYTES + 192); ahead += 64)
+		__builtin_prefetch(stream->in + ((stream->read + ahead) &
+						 (stream->in_bytes - 1)));
+}
+
 struct vgpu_header *vgpu_stream_receive(struct vgpu_stream *stream)
 {
 	struct vgpu_header *message;
@@ -197,6 +209,7 @@ struct vgpu_header *vgpu_stream_receive(struct vgpu_stream *stream)
 	if (!stream_gather(stream, message->bytes))
 		return NULL;
 
+	stream_prefetch(stream);
 	message = (struct vgpu_header *)stream->message.data;
 	stream->message.start = stream->message.end;
 	stream->error = vgpu_message_decode(stream->incoming, message);
@@ -230,7 +243,8 @@ void vgpu_stream_set_awake(struct vgpu_stream *stream, enum vgpu_awake awake)
 {
 	if (word_load(&stream->own->awake) != awake)
 		word_store(&stream->own->awake, awake);
-	atomic_thread_fence(memory_order_seq_cst);
+	if (awake != VGPU_AWAKE)
+		atomic_thread_fence(memory_order_seq_cst);
 }
 
 struct vgpu_stream_mark vgpu_stream_mark(const struct vgpu_stream *stream)
@@ -247,8 +261,9 @@ bool vgpu_stream_stirred(const struct vgpu_stream *stream,
 			 const struct vgpu_stream_mark *mark)
 {
 	/* The next message then arrives together with its counter. */
-	__builtin_prefetch(stream->in +
-			   (mark->written & (stream->in_bytes - 1)));
+	for (uint32_t ahead = 0; ahead < 192; ahead += 64)
+		__builtin_prefetch(stream->in + ((mark->written + ahead) &
+						 (stream->in_bytes - 1)));
 	return (mark->wants_input &&
 		word_load(&stream->peer->written) != mark->written) ||
 	       (mark->wants_room &&

@@ -87,7 +87,7 @@ struct vgpu_header *vgpu_stream_receive(struct vgpu_stream *stream);
 bool vgpu_stream_release(struct vgpu_stream *stream);
 /* After sending: whether to kick, for the peer to be at least this awake. */
 bool vgpu_stream_must_kick(struct vgpu_stream *stream, enum vgpu_awake need);
-/* Ends with a full barrier: look again before sleeping. */
+/* Anything less than awake ends with a barrier: look again before sleeping. */
 void vgpu_stream_set_awake(struct vgpu_stream *stream, enum vgpu_awake awake);
 
 struct vgpu_stream_mark vgpu_stream_mark(const struct vgpu_stream *stream);
