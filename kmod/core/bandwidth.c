@@ -4,6 +4,8 @@
 
 #define BURST_NS (20 * VGPU_MS)
 #define DELAY_MAX_SECONDS 3600
+/* More than any device holds. */
+#define COPY_MAX_BYTES (1ULL << 40)
 
 static __u64 cost_ns(__u64 bytes, __u64 rate)
 {
@@ -20,11 +22,29 @@ static __u64 cost_ns(__u64 bytes, __u64 rate)
 	return seconds * VGPU_SECOND + vgpu_div(rest * VGPU_SECOND, rate);
 }
 
+/* The count wraps, so that no report can stop it. */
+void vgpu_bandwidth_count(struct vgpu_core_tenant *tenant, __u64 bytes)
+{
+	tenant->usage.copied_bytes += vgpu_min(bytes, COPY_MAX_BYTES);
+}
+
+/* A gate has gone, and with it the copies that it was still paying for. */
+void vgpu_bandwidth_forgive(struct vgpu_core_tenant *tenant)
+{
+	const struct vgpu_core_gate *gate;
+	__u64 until = tenant->core->now;
+
+	for (gate = tenant->gates; gate; gate = gate->next)
+		until = vgpu_max(until, gate->copy_until);
+	tenant->copy_clock = vgpu_min(tenant->copy_clock, until);
+}
+
 /* A copy pays before it starts, so that one huge copy cannot dodge the limit. */
 __u64 vgpu_core_charge_copy(struct vgpu_core_gate *gate, __u64 bytes, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
+	vgpu_bandwidth_count(tenant, bytes);
 	if (!tenant->limits.bandwidth)
 		return 0;
 
@@ -34,5 +54,6 @@ __u64 vgpu_core_charge_copy(struct vgpu_core_gate *gate, __u64 bytes, __u64 now)
 	tenant->last_copy_ns = cost_ns(bytes, tenant->limits.bandwidth);
 	tenant->copy_clock = vgpu_min(tenant->copy_clock + tenant->last_copy_ns,
 				      now + DELAY_MAX_SECONDS * VGPU_SECOND);
+	gate->copy_until = tenant->copy_clock;
 	return vgpu_excess(tenant->copy_clock, now);
 }

@@ -48,6 +48,21 @@ struct vgpu_core_config {
 };
 
 struct vgpu_core_gate;
+struct vgpu_core_tenant;
+
+/* Each BEGIN is followed by its END, at the latest when the last gate goes. */
+enum vgpu_core_event {
+	VGPU_EVENT_WAIT_BEGIN,
+	VGPU_EVENT_WAIT_END,
+	VGPU_EVENT_LEASE_BEGIN,
+	VGPU_EVENT_LEASE_END,
+	VGPU_EVENT_THROTTLE_BEGIN,
+	VGPU_EVENT_THROTTLE_END,
+	VGPU_EVENT_OVERRUN_BEGIN, /* work past the grace is being charged */
+	VGPU_EVENT_OVERRUN_END,
+	VGPU_EVENT_REVOKE, /* inside a lease: from here on it drains */
+	VGPU_EVENT_HANG,
+};
 
 struct vgpu_core_ops {
 	/* Put @lease on the gate's status page, and wake its worker. */
@@ -58,6 +73,9 @@ struct vgpu_core_ops {
 	 * that is spared, this comes again after each further timeout.
 	 */
 	void (*hung)(struct vgpu_core_gate *gate);
+	/* Optional. */
+	void (*trace)(struct vgpu_core_tenant *tenant,
+		      enum vgpu_core_event event, __u64 now);
 };
 
 /* The tenants of one priority. */
@@ -156,9 +174,12 @@ struct vgpu_core_gate {
 	struct vgpu_core_gate *next, **link;
 	enum vgpu_core_gate_state state;
 	bool wants;
+	bool closed;
+	bool resumed; /* went back to work while late for this generation */
 	__u64 generation; /* of its newest grant */
 	struct vgpu_lease page;
 	__u64 memory_bytes;
+	__u64 copy_until; /* when its last copy may start */
 	__u64 hangs_at;
 	struct vgpu_heap_node hang_node;
 };
@@ -189,6 +210,11 @@ void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 
 void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,
 			struct vgpu_core_gate *gate, __u64 now);
+/*
+ * Its channel has ended: revokes its lease and grants it no other. Its memory
+ * stays charged, and its work in flight, until it is removed. May be repeated.
+ */
+void vgpu_core_gate_close(struct vgpu_core_gate *gate, __u64 now);
 /* Gives back the gate's lease and all the memory that it was charged. */
 void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now);
 /* @report is untrusted: -EINVAL if malformed, and any order is harmless. */

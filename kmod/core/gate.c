@@ -96,23 +96,28 @@ void vgpu_gates_publish(struct vgpu_core_tenant *tenant)
 		if (open && gate->wants &&
 		    gate->state == VGPU_GATE_STATE_OUTSIDE) {
 			gate->generation = ++core->generation;
+			gate->resumed = false;
 			set_state(gate, VGPU_GATE_STATE_LEASED, true);
 		}
 		publish(gate);
 	}
 }
 
+static void revoke(struct vgpu_core_gate *gate)
+{
+	if (gate->state != VGPU_GATE_STATE_LEASED)
+		return;
+	start_hang_timeout(gate);
+	set_state(gate, VGPU_GATE_STATE_REVOKED, gate->wants);
+	publish(gate);
+}
+
 void vgpu_gates_revoke(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core_gate *gate;
 
-	for (gate = tenant->gates; gate; gate = gate->next) {
-		if (gate->state != VGPU_GATE_STATE_LEASED)
-			continue;
-		start_hang_timeout(gate);
-		set_state(gate, VGPU_GATE_STATE_REVOKED, gate->wants);
-		publish(gate);
-	}
+	for (gate = tenant->gates; gate; gate = gate->next)
+		revoke(gate);
 }
 
 /* The grace is over: stops waiting for the gates that have not answered. */
@@ -139,8 +144,10 @@ void vgpu_gates_check_hangs(struct vgpu_core *core)
 		if (hung)
 			start_hang_timeout(gate);
 		watch_for_hang(gate);
-		if (hung)
+		if (hung) {
+			vgpu_trace(gate->tenant, VGPU_EVENT_HANG);
 			core->ops->hung(gate);
+		}
 	}
 }
 
@@ -158,6 +165,21 @@ void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,
 	publish(gate);
 }
 
+void vgpu_core_gate_close(struct vgpu_core_gate *gate, __u64 now)
+{
+	struct vgpu_core_tenant *tenant = gate->tenant;
+
+	vgpu_sched_advance(tenant->core, now);
+	gate->closed = true;
+	revoke(gate);
+	if (gate->state == VGPU_GATE_STATE_OUTSIDE)
+		set_state(gate, VGPU_GATE_STATE_OUTSIDE, false);
+	gate->copy_until = 0;
+	vgpu_bandwidth_forgive(tenant);
+	vgpu_share_update(tenant);
+	vgpu_sched_decide(tenant->core);
+}
+
 void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
@@ -168,15 +190,25 @@ void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now)
 	*gate->link = gate->next;
 	if (gate->next)
 		gate->next->link = gate->link;
+	vgpu_bandwidth_forgive(tenant);
 	vgpu_share_update(tenant);
 	vgpu_sched_decide(tenant->core);
+}
+
+/* It was thought idle, and had gone back to work before the revoke. */
+static void resume(struct vgpu_core_gate *gate)
+{
+	vgpu_share_start_overrun(gate->tenant);
+	/* Only once, or it could put the timeout off for good. */
+	if (!gate->resumed)
+		start_hang_timeout(gate);
+	gate->resumed = true;
 }
 
 int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 			  const struct vgpu_report *report, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
-	__u64 *copied = &tenant->usage.copied_bytes;
 	bool wants, left;
 
 	if (report->flags || report->report > VGPU_GATE_DRAINED_WANT)
@@ -188,11 +220,12 @@ int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 		report->report == VGPU_GATE_DRAINED_WANT);
 
 	vgpu_sched_advance(tenant->core, now);
-	*copied += vgpu_min(report->copied_bytes, ~0ULL - *copied);
-	/* It was thought idle, and had gone back to work before the revoke. */
+	vgpu_bandwidth_count(tenant, report->copied_bytes);
+	if (gate->closed && (left || gate->state == VGPU_GATE_STATE_OUTSIDE))
+		wants = false;
 	if (gate->state == VGPU_GATE_STATE_LATE && wants && !gate->wants &&
 	    !left)
-		vgpu_share_start_overrun(tenant);
+		resume(gate);
 	set_state(gate, left ? VGPU_GATE_STATE_OUTSIDE : gate->state, wants);
 	vgpu_share_update(tenant);
 	vgpu_sched_decide(tenant->core);

@@ -69,6 +69,19 @@ vgpu_class_of(const struct vgpu_core_tenant *tenant)
 	return &tenant->core->classes[tenant->limits.priority];
 }
 
+static inline void vgpu_trace(struct vgpu_core_tenant *tenant,
+			      enum vgpu_core_event event)
+{
+	const struct vgpu_core *core = tenant->core;
+
+	if (core->ops->trace)
+		core->ops->trace(tenant, event, core->now);
+}
+
+/* bandwidth.c: copies. */
+void vgpu_bandwidth_count(struct vgpu_core_tenant *tenant, __u64 bytes);
+void vgpu_bandwidth_forgive(struct vgpu_core_tenant *tenant);
+
 /* share.c: what a tenant has used, and where it stands in line. */
 void vgpu_share_settle(struct vgpu_core_tenant *tenant);
 void vgpu_share_update(struct vgpu_core_tenant *tenant);

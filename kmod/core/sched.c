@@ -145,18 +145,24 @@ static void hold_over_gap(struct vgpu_core *core)
 		core->held_until = holder->idle_since + ns;
 }
 
+/* Only such a lease may be kept, unpaid, by a tenant that says it is idle. */
+static bool is_open_ended(const struct vgpu_core *core)
+{
+	return !anyone_queued(core) && !core->throttled.first &&
+	       !vgpu_capped(&core->holder->limits) &&
+	       core->now >= vgpu_priority_outranked_until(core->holder);
+}
+
 static void set_terms(struct vgpu_core *core)
 {
 	struct vgpu_core_tenant *holder = core->holder;
 	__u64 outranked_until = vgpu_priority_outranked_until(holder);
-	bool open_ended = !anyone_queued(core) && !core->throttled.first &&
-			  !vgpu_capped(&holder->limits);
+	bool open_ended = is_open_ended(core);
 	__u32 inflight_us = INFLIGHT_SHARED_US;
 	__u64 review = VGPU_CORE_NEVER;
 
 	if (core->now < outranked_until) {
 		inflight_us = INFLIGHT_OUTRANKED_US;
-		open_ended = false;
 		review = outranked_until;
 	} else if (open_ended && core->now < core->contended_until) {
 		review = core->contended_until;
@@ -179,6 +185,7 @@ static void revoke_lease(struct vgpu_core *core)
 {
 	core->held_until = 0;
 	core->grace_until = core->now + GRACE_NS;
+	vgpu_trace(core->holder, VGPU_EVENT_REVOKE);
 	vgpu_gates_revoke(core->holder);
 	vgpu_share_update(core->holder);
 }
@@ -187,6 +194,7 @@ static void end_lease(struct vgpu_core *core)
 {
 	struct vgpu_core_tenant *holder = core->holder;
 
+	vgpu_trace(holder, VGPU_EVENT_LEASE_END);
 	if (holder->leased_gates)
 		vgpu_gates_abandon(holder);
 	core->holder = NULL;
@@ -209,7 +217,7 @@ static void review_lease(struct vgpu_core *core)
 			if (holder->waiting_gates)
 				set_terms(core);
 			end = turn_end(core);
-		} else if (!holder->leased_gates || anyone_queued(core)) {
+		} else if (!holder->leased_gates || !is_open_ended(core)) {
 			end = core->now;
 		}
 		if (end > core->now) {
@@ -237,6 +245,7 @@ static void grant_lease(struct vgpu_core *core)
 	core->holder = first_in(&class->queue);
 	core->granted_at = core->now;
 	vgpu_share_update(core->holder);
+	vgpu_trace(core->holder, VGPU_EVENT_LEASE_BEGIN);
 	set_terms(core);
 	wake_at(core, turn_end(core));
 }

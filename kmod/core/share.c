@@ -170,6 +170,21 @@ static void leave_line(struct vgpu_core_tenant *tenant)
 			 &tenant->line_node);
 }
 
+static void set_line(struct vgpu_core_tenant *tenant, enum vgpu_core_line line)
+{
+	if (line == tenant->line)
+		return;
+	if (tenant->line == VGPU_LINE_QUEUED)
+		vgpu_trace(tenant, VGPU_EVENT_WAIT_END);
+	else if (tenant->line == VGPU_LINE_THROTTLED)
+		vgpu_trace(tenant, VGPU_EVENT_THROTTLE_END);
+	if (line == VGPU_LINE_QUEUED)
+		vgpu_trace(tenant, VGPU_EVENT_WAIT_BEGIN);
+	else if (line == VGPU_LINE_THROTTLED)
+		vgpu_trace(tenant, VGPU_EVENT_THROTTLE_BEGIN);
+	tenant->line = line;
+}
+
 static void update_line(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core *core = tenant->core;
@@ -180,10 +195,10 @@ static void update_line(struct vgpu_core_tenant *tenant)
 		if (was_queued && tenant == core->holder)
 			count_wait(&tenant->usage,
 				   core->now - tenant->queued_at);
-		tenant->line = VGPU_LINE_NONE;
+		set_line(tenant, VGPU_LINE_NONE);
 	} else if (vgpu_capped(&tenant->limits) &&
 		   tenant->cap_clock > core->now) {
-		tenant->line = VGPU_LINE_THROTTLED;
+		set_line(tenant, VGPU_LINE_THROTTLED);
 		vgpu_heap_add(&core->throttled, &tenant->line_node,
 			      tenant->cap_clock);
 	} else {
@@ -191,7 +206,7 @@ static void update_line(struct vgpu_core_tenant *tenant)
 			tenant->queued_at = core->now;
 			limit_credit(tenant, place_ns(tenant));
 		}
-		tenant->line = VGPU_LINE_QUEUED;
+		set_line(tenant, VGPU_LINE_QUEUED);
 		vgpu_heap_add(&vgpu_class_of(tenant)->queue, &tenant->line_node,
 			      tenant->vtime);
 	}
@@ -201,6 +216,8 @@ void vgpu_share_start_overrun(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core *core = tenant->core;
 
+	if (!tenant->overrun_node.rank)
+		vgpu_trace(tenant, VGPU_EVENT_OVERRUN_BEGIN);
 	vgpu_heap_remove(&core->overruns, &tenant->overrun_node);
 	vgpu_heap_add(&core->overruns, &tenant->overrun_node,
 		      core->now + OVERRUN_MAX_NS);
@@ -212,8 +229,11 @@ void vgpu_share_update(struct vgpu_core_tenant *tenant)
 	struct vgpu_core *core = tenant->core;
 
 	vgpu_share_settle(tenant);
-	if (!tenant->late_gates || tenant->overrun_node.key <= core->now)
+	if (tenant->overrun_node.rank &&
+	    (!tenant->late_gates || tenant->overrun_node.key <= core->now)) {
 		vgpu_heap_remove(&core->overruns, &tenant->overrun_node);
+		vgpu_trace(tenant, VGPU_EVENT_OVERRUN_END);
+	}
 	update_activity(tenant);
 	update_line(tenant);
 }

@@ -141,11 +141,7 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 
 	switch (call->header.cmd) {
 	case VGPU_IOC_REPORT:
-		/* One that is leaving may still drain, but gets no new lease. */
-		if (ended && call->report.report == VGPU_GATE_DRAINED_WANT)
-			call->report.report = VGPU_GATE_DRAINED;
-		if (!ended || call->report.report != VGPU_GATE_WANT)
-			vgpu_core_gate_report(gate, &call->report, now);
+		vgpu_core_gate_report(gate, &call->report, now);
 		return 0;
 	case VGPU_IOC_UNCHARGE_MEMORY:
 		vgpu_core_uncharge_memory(gate, call->charge.bytes);

@@ -35,6 +35,8 @@ void channel_set_state_locked(struct channel *channel,
 	}
 	if (state == VGPU_CHANNEL_LIVE)
 		return;
+	if (channel->has_worker)
+		vgpu_core_gate_close(&channel->gate, vgpu_now_ns());
 	channel->tenant->vgpu.faults += state == VGPU_CHANNEL_WORKER_GONE ||
 					state == VGPU_CHANNEL_NO_WORKER ||
 					state == VGPU_CHANNEL_HUNG;

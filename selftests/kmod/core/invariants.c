@@ -32,6 +32,7 @@ static void check_tenant(struct sim *sim, const struct vgpu_core_tenant *tenant)
 	for (gate = tenant->gates; gate; gate = gate->next) {
 		sim_expect(sim, !gate->page.generation ||
 					tenant == sim->core.holder);
+		sim_expect(sim, !gate->page.generation || !gate->closed);
 		memory += gate->memory_bytes;
 		wanting += gate->wants;
 	}
@@ -50,6 +51,22 @@ static void check_tenant(struct sim *sim, const struct vgpu_core_tenant *tenant)
 	}
 }
 
+static void check_trace(struct sim *sim, const struct sim_tenant *tenant)
+{
+	const struct vgpu_core_tenant *core = &tenant->core;
+	const bool *spans = tenant->spans;
+
+	sim_expect(sim, spans[VGPU_EVENT_WAIT_BEGIN / 2] ==
+				(core->line == VGPU_LINE_QUEUED));
+	sim_expect(sim, spans[VGPU_EVENT_THROTTLE_BEGIN / 2] ==
+				(core->line == VGPU_LINE_THROTTLED));
+	sim_expect(sim, spans[VGPU_EVENT_LEASE_BEGIN / 2] ==
+				(core == sim->core.holder));
+	sim_expect(sim, spans[VGPU_EVENT_OVERRUN_BEGIN / 2] ==
+				!!core->overrun_node.rank);
+	sim_expect(sim, tenant->traced_hangs == tenant->hangs);
+}
+
 void sim_check_invariants(struct sim *sim)
 {
 	const struct vgpu_core *core = &sim->core;
@@ -57,6 +74,7 @@ void sim_check_invariants(struct sim *sim)
 	uint64_t reserved = 0;
 
 	sim_for_each_tenant(tenant, sim) {
+		check_trace(sim, tenant);
 		if (!tenant->live)
 			continue;
 		check_tenant(sim, &tenant->core);

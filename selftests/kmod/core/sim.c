@@ -93,6 +93,23 @@ static void on_hung(struct vgpu_core_gate *gate)
 	worker->doomed = !worker->stopped;
 }
 
+static void on_trace(struct vgpu_core_tenant *core, enum vgpu_core_event event,
+		     __u64 now)
+{
+	struct sim_tenant *tenant = container_of(core, struct sim_tenant, core);
+	struct sim *sim = tenant->sim;
+
+	sim_expect(sim, now == sim->now);
+	if (event == VGPU_EVENT_HANG) {
+		tenant->traced_hangs++;
+	} else if (event == VGPU_EVENT_REVOKE) {
+		sim_expect(sim, tenant->spans[VGPU_EVENT_LEASE_BEGIN / 2]);
+	} else {
+		sim_expect(sim, tenant->spans[event / 2] == event % 2);
+		tenant->spans[event / 2] ^= true;
+	}
+}
+
 int sim_report(struct sim_worker *worker, const struct vgpu_report *report)
 {
 	struct sim *sim = worker->tenant->sim;
@@ -131,6 +148,7 @@ struct sim_tenant *sim_create(struct sim *sim, struct vgpu_limits limits)
 		tenant->sim = sim;
 		tenant->live = true;
 		tenant->hangs = 0;
+		tenant->traced_hangs = 0;
 		return tenant;
 	}
 	return NULL;
@@ -177,6 +195,12 @@ struct sim_worker *sim_spawn(struct sim_tenant *tenant, struct sim_load load)
 	vgpu_gate_init(&worker->gate, &worker->end);
 	vgpu_core_gate_add(&tenant->core, &worker->core, sim->now);
 	return worker;
+}
+
+void sim_close(struct sim_worker *worker)
+{
+	vgpu_core_gate_close(&worker->core, worker->tenant->sim->now);
+	after_core(worker->tenant->sim);
 }
 
 void sim_kill(struct sim_worker *worker)
@@ -369,7 +393,8 @@ static uint64_t first_seed = 1, seed_count;
 void sim_try_seeds(void **state)
 {
 	void (*property)(struct sim * sim) = *state;
-	static const struct vgpu_core_ops ops = { on_publish, on_hung };
+	static const struct vgpu_core_ops ops = { on_publish, on_hung,
+						  on_trace };
 	const struct vgpu_core_config config = { .memory_bytes = SIM_MEMORY,
 						 .hang_ms = 5000 };
 	static struct sim sim;

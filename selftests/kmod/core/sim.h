@@ -42,6 +42,8 @@ struct sim_tenant {
 	struct sim *sim;
 	bool live;
 	unsigned int hangs;
+	bool spans[VGPU_EVENT_REVOKE / 2]; /* begun in the trace, and not ended */
+	unsigned int traced_hangs;
 
 	/* As the device saw them, since sim_measure() began */
 	uint64_t work_ns;
@@ -118,6 +120,7 @@ struct sim_tenant *sim_create(struct sim *sim, struct vgpu_limits limits);
 int sim_set(struct sim_tenant *tenant, struct vgpu_limits limits);
 void sim_destroy(struct sim_tenant *tenant);
 struct sim_worker *sim_spawn(struct sim_tenant *tenant, struct sim_load load);
+void sim_close(struct sim_worker *worker);
 void sim_kill(struct sim_worker *worker);
 void sim_resume(struct sim_worker *worker);
 int sim_report(struct sim_worker *worker, const struct vgpu_report *report);

@@ -111,6 +111,38 @@ static void the_bandwidth_limit_holds(struct sim *sim)
 	assert_int_equal(vgpu_core_charge_copy(gate, GIB, sim->now), 0);
 }
 
+static void a_copy_that_is_never_made_is_forgiven(struct sim *sim)
+{
+	struct sim_tenant *tenant =
+		sim_create(sim, (struct vgpu_limits){ .bandwidth = MIB });
+	struct vgpu_core_gate *dying = add_gate(tenant);
+	struct vgpu_core_gate *other = add_gate(tenant);
+
+	vgpu_core_charge_copy(other, MIB, sim->now);
+	vgpu_core_charge_copy(dying, GIB, sim->now);
+	sim_kill(&sim->workers[0]);
+	assert_int_equal(vgpu_core_charge_copy(other, MIB, sim->now),
+			 2 * SECOND);
+}
+
+static void every_copy_is_counted_whatever_came_before(struct sim *sim)
+{
+	struct sim_tenant *tenant =
+		sim_create(sim, (struct vgpu_limits){ .bandwidth = MIB });
+	struct vgpu_core_gate *gate = add_gate(tenant);
+	struct vgpu_report report = { .copied_bytes = UINT64_MAX,
+				      .report = VGPU_GATE_IDLE };
+	uint64_t before;
+
+	sim_report(&sim->workers[0], &report);
+	before = tenant->core.usage.copied_bytes;
+	assert_true(before <= 1024 * GIB);
+	report.copied_bytes = 3;
+	sim_report(&sim->workers[0], &report);
+	vgpu_core_charge_copy(gate, 4, sim->now);
+	assert_int_equal(tenant->core.usage.copied_bytes, before + 7);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +151,8 @@ int main(void)
 		SIM_PROPERTY(as_many_fit_as_were_promised),
 		SIM_PROPERTY(a_lowered_quota_loses_nothing),
 		SIM_PROPERTY(the_bandwidth_limit_holds),
+		SIM_PROPERTY(a_copy_that_is_never_made_is_forgiven),
+		SIM_PROPERTY(every_copy_is_counted_whatever_came_before),
 	};
 
 	return sim_main(tests, ARRAY_SIZE(tests), 50);

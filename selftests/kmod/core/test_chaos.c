@@ -79,8 +79,10 @@ static void disturb_worker(struct sim *sim, struct sim_worker *worker)
 {
 	uint64_t choice = sim_random(sim, 0, 9);
 
-	if (choice < 1)
+	if (choice < 1 && sim_random(sim, 0, 2))
 		sim_kill(worker);
+	else if (choice < 1)
+		sim_close(worker);
 	else if (choice < 2)
 		worker->stopped = true;
 	else if (choice < 4)
@@ -210,6 +212,80 @@ static void stalling_while_idle_gains_no_time(struct sim *sim)
 	sim_expect_within(sim, sim_percent(honest), 47, 100);
 }
 
+static struct sim_worker *spawn_puppet(struct sim *sim,
+				       struct vgpu_limits limits)
+{
+	struct sim_worker *worker =
+		sim_spawn(sim_create(sim, limits), (struct sim_load){});
+
+	worker->stopped = true;
+	return worker;
+}
+
+static void say(struct sim_worker *worker, enum vgpu_gate_report what)
+{
+	struct vgpu_report report = { .generation = worker->core.generation,
+				      .report = what };
+
+	assert_int_equal(sim_report(worker, &report), 0);
+}
+
+static void claiming_to_be_idle_does_not_dodge_a_cap(struct sim *sim)
+{
+	unsigned int cap = sim_random(sim, 5, 60), held = 0;
+	struct sim_worker *liar =
+		spawn_puppet(sim, (struct vgpu_limits){ .cap_percent = cap });
+
+	for (int step = 0; step < 5000; step++) {
+		if (!liar->status.lease.generation)
+			say(liar, VGPU_GATE_DRAINED_WANT);
+		if (liar->status.lease.generation) {
+			say(liar, VGPU_GATE_IDLE);
+			held++;
+		}
+		sim_run(sim, MS);
+	}
+	sim_expect_within(sim, held / 50.0, 1, cap + 2);
+}
+
+static void a_closed_gate_gets_no_lease_and_keeps_its_memory(struct sim *sim)
+{
+	struct sim_worker *holder = spawn_puppet(sim, (struct vgpu_limits){});
+	struct sim_worker *queued = spawn_puppet(sim, (struct vgpu_limits){});
+
+	assert_int_equal(vgpu_core_charge_memory(&holder->core, MIB), 0);
+	say(holder, VGPU_GATE_WANT);
+	say(queued, VGPU_GATE_WANT);
+	sim_close(queued);
+	sim_close(holder);
+	sim_expect(sim, holder->status.lease.revoked);
+	say(holder, VGPU_GATE_DRAINED_WANT);
+	say(queued, VGPU_GATE_WANT);
+	sim_run(sim, SECOND);
+	sim_expect(sim, !queued->core.generation);
+	sim_expect(sim, !holder->status.lease.generation);
+	sim_expect(sim, holder->tenant->core.usage.memory_bytes == MIB);
+	sim_expect(sim, vgpu_core_deadline(&sim->core) == VGPU_CORE_NEVER);
+}
+
+static void a_late_gate_has_one_timeout_from_when_it_resumes(struct sim *sim)
+{
+	struct sim_worker *late = spawn_puppet(sim, (struct vgpu_limits){});
+
+	say(late, VGPU_GATE_WANT);
+	say(late, VGPU_GATE_IDLE);
+	sim_spawn(sim_create(sim, (struct vgpu_limits){}),
+		  (struct sim_load){ 5 * MS, 8 });
+	sim_run(sim, 10 * SECOND);
+	say(late, VGPU_GATE_WANT);
+	sim_run(sim, 4 * SECOND);
+	sim_expect(sim, !late->tenant->hangs);
+	say(late, VGPU_GATE_IDLE);
+	say(late, VGPU_GATE_WANT);
+	sim_run(sim, 2 * SECOND);
+	sim_expect(sim, late->tenant->hangs == 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -217,6 +293,9 @@ int main(void)
 		SIM_PROPERTY(a_bystander_is_never_starved_or_blamed),
 		SIM_PROPERTY(lying_gains_no_time),
 		SIM_PROPERTY(stalling_while_idle_gains_no_time),
+		SIM_PROPERTY(claiming_to_be_idle_does_not_dodge_a_cap),
+		SIM_PROPERTY(a_closed_gate_gets_no_lease_and_keeps_its_memory),
+		SIM_PROPERTY(a_late_gate_has_one_timeout_from_when_it_resumes),
 	};
 
 	return sim_main(tests, ARRAY_SIZE(tests), 100);
