@@ -94,6 +94,19 @@ cl_mem device_buffer(struct device *device, cl_mem_flags flags, size_t bytes)
 	return buffer;
 }
 
+static int compare(const void *a, const void *b)
+{
+	double x = *(const double *)a, y = *(const double *)b;
+
+	return (x > y) - (x < y);
+}
+
+double quantile(double *samples, size_t count, double fraction)
+{
+	qsort(samples, count, sizeof(*samples), compare);
+	return samples[(size_t)(count * fraction)];
+}
+
 double parse_number(const char *option, const char *text, double least,
 		    double most)
 {

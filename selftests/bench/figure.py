@@ -2,7 +2,7 @@
 """A measurement beside its baseline, and the target that it is held to."""
 
 import math
-from typing import Any, Callable, NamedTuple, Optional
+from typing import Any, Callable, Iterator, NamedTuple, Optional
 
 ROW = "{:44} {:>10} {:>10} {:>7}  {:16} {}"
 HEADING = ROW.format("", "baseline", "vgpu", "ratio", "target", "").rstrip()
@@ -28,6 +28,10 @@ def at_most_plus(more: float) -> Target:
 
 def under(limit: float) -> Target:
     return Target(f"< {limit:g}", lambda _, ours: ours < limit)
+
+
+def over(limit: float) -> Target:
+    return Target(f">= {limit:g}", lambda _, ours: ours >= limit)
 
 
 def within(points: float, of: float) -> Target:
@@ -68,3 +72,6 @@ class Figure(NamedTuple):
     def record(self) -> dict[str, Any]:
         return dict(self._asdict(), ratio=self.ratio(), verdict=self.verdict(),
                     target=self.target and self.target.text)
+
+
+Figures = Iterator[Figure]

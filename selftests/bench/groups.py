@@ -1,22 +1,19 @@
 # SPDX-License-Identifier: MIT
 """The benchmarks. Each group measures its baseline again, beside the vGPU."""
 
-import contextlib
 import re
 import shutil
 import statistics
 import subprocess
 import threading
 import time
-from typing import Callable, Iterator, Optional, Sequence
+from typing import Callable, Sequence
 
 import processes
-from figure import (Figure, Target, at_least, at_most, at_most_plus, under,
-                    within)
-from load import Load, rates
+import sharing
+from figure import Figure, Figures, at_least, at_most, at_most_plus, under
 from rig import COMMAND_SECONDS, Rig, Side, Unavailable
 
-Figures = Iterator[Figure]
 Values = dict[str, float]
 
 CLPEAK_TESTS = {
@@ -27,17 +24,12 @@ CLPEAK_TESTS = {
 }
 COPIES = [(kind, way) for kind in ("pinned", "pageable")
           for way in ("write", "read")]
-SHARE_SECONDS = 4
 IDLE_SECONDS = 2
 
 
 def need(program: str) -> None:
     if not shutil.which(program):
         raise Unavailable(f"there is no {program}: run 'make bench'")
-
-
-def on_gpu(rig: Rig, target: Target) -> Optional[Target]:
-    return target if rig.gpu else None
 
 
 def measure(sides: Sequence[Side], *command: str,
@@ -70,7 +62,7 @@ def compute(rig: Rig) -> Figures:
                                f"natively, and {len(ours)} on a vGPU")
         yield Figure(name.lower(), unit, statistics.geometric_mean(native),
                      statistics.geometric_mean(ours),
-                     on_gpu(rig, at_least(0.99)))
+                     rig.on_gpu(at_least(0.99)))
 
 
 def gemm(rig: Rig) -> Figures:
@@ -79,19 +71,19 @@ def gemm(rig: Rig) -> Figures:
     size = "4096" if rig.gpu else "512"
     native, ours = measure(rig.pair, "vgpu-gemm", size)
     yield Figure(f"SGEMM, {size} x {size}", "GFLOPS", native["gflops"],
-                 ours["gflops"], on_gpu(rig, at_least(0.99)))
+                 ours["gflops"], rig.on_gpu(at_least(0.99)))
 
 
 def launch(rig: Rig) -> Figures:
     """a kernel that does next to nothing"""
-    native, ours = measure(rig.pair, "vgpu-measure", "launch", rounds=3)
+    native, ours = measure(rig.pair, "vgpu-measure", "launch", rounds=9)
     for key, name, unit, target in (
             ("wait_us", "launch and wait", "us",
              at_most(1.2 if rig.gpu else 2)),
             ("wait_p99_us", "launch and wait, p99", "us", None),
-            ("per_second", "launches", "per s", on_gpu(rig, at_least(0.98))),
+            ("per_second", "launches", "per s", rig.on_gpu(at_least(0.98))),
             ("caller_us", "the caller's time for each", "us",
-             on_gpu(rig, under(1)))):
+             rig.on_gpu(under(1)))):
         yield Figure(name, unit, native[key], ours[key], target)
 
 
@@ -101,7 +93,7 @@ def copy(rig: Rig) -> Figures:
     for kind, way in COPIES:
         key = f"{kind}_{way}_gbps"
         yield Figure(f"{kind} {way}", "GB/s", native[key], ours[key],
-                     on_gpu(rig, at_least(0.95 if kind == "pinned" else 1.5)))
+                     rig.on_gpu(at_least(0.95 if kind == "pinned" else 1.5)))
 
 
 def start(rig: Rig) -> Figures:
@@ -109,35 +101,7 @@ def start(rig: Rig) -> Figures:
     measure(rig.pair, "vgpu-measure", "start")
     native, ours = measure(rig.pair, "vgpu-measure", "start", rounds=3)
     yield Figure("first result", "ms", native["first_result_ms"],
-                 ours["first_result_ms"], on_gpu(rig, at_most_plus(100)))
-
-
-def compete(sides: Sequence[Side], steps: str) -> list[float]:
-    with contextlib.ExitStack() as stack:
-        loads = [stack.enter_context(Load(side.prefix, "--device", side.place,
-                                          "--steps", steps))
-                 for side in sides]
-        for step in (Load.ready, Load.go):
-            for load in loads:
-                step(load)
-        result = rates(loads, SHARE_SECONDS)
-        for load in loads:
-            load.finish()
-    return result
-
-
-def shares(rig: Rig) -> Figures:
-    """two saturating tenants weighted 3:1, by the work that they get done"""
-    with Load(rig.native.prefix, "--device", rig.native.place) as load:
-        steps = load.ready()
-    alone, = compete([rig.native], steps)
-    native = compete([rig.native] * 2, steps)
-    with rig.weighted(300, 100) as sides:
-        ours = compete(sides, steps)
-    yield Figure("the heavier one's part", "%", 100 * native[0] / sum(native),
-                 100 * ours[0] / sum(ours), within(2 if rig.gpu else 5, 75))
-    yield Figure("both, against one alone natively", "%",
-                 100 * sum(native) / alone, 100 * sum(ours) / alone)
+                 ours["first_result_ms"], rig.on_gpu(at_most_plus(100)))
 
 
 def at_pauses(rig: Rig, side: Side, what: str,
@@ -211,4 +175,5 @@ def remote(rig: Rig) -> Figures:
 
 
 GROUPS = {group.__name__: group for group in (
-    launch, copy, shares, compute, gemm, start, idle, memory, objects, remote)}
+    launch, copy, compute, gemm, start, idle, memory, objects, remote,
+    *sharing.GROUPS)}

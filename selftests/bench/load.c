@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "selftests/bench/device.h"
 
@@ -19,6 +20,7 @@
 #define STEPS_MAX (1U << 30)
 #define ITEMS_PER_UNIT 2048
 #define GROUP_ITEMS 64
+#define LATENCIES_MAX 65536
 #define REPORT_NS (20 * NSEC_PER_MSEC)
 
 #define MULTIPLIER 1664525U
@@ -32,6 +34,8 @@ static const char usage[] =
 	"  --kernel-us N    make each kernel about this long (2000)\n"
 	"  --steps N        or set its length, as another run's ready line gave it\n"
 	"  --depth N        kernels to keep queued; 1 is launch-and-wait (8)\n"
+	"  --period-us N    start a kernel no more often than this (0)\n"
+	"  --copy-mib N     write this much to the device before each kernel (0)\n"
 	"  --hold-mib N     also hold this much device memory (0)\n"
 	"  --wait           once ready, wait for a line on standard input\n"
 	"  --quiet          print no work lines\n"
@@ -39,9 +43,12 @@ static const char usage[] =
 	"\n"
 	"It prints these lines. TIME is CLOCK_MONOTONIC in seconds. WORK is the total\n"
 	"so far, in a unit that does not depend on the length of the kernels.\n"
+	"P50 and P99 are the times from launch to completion of the latest kernels, and\n"
+	"STALL is the longest time between two completions, all in microseconds.\n"
 	"\n"
 	"  ready STEPS\n"
 	"  work TIME WORK\n"
+	"  timing P50 P99 STALL\n"
 	"  verified SECONDS WORK KERNELS\n";
 
 static const char source[] =
@@ -57,6 +64,8 @@ struct options {
 	const char *place;
 	uint64_t duration_ns;
 	uint64_t kernel_ns;
+	uint64_t period_ns;
+	size_t copy_bytes;
 	size_t hold_bytes;
 	cl_uint steps;
 	unsigned int depth;
@@ -72,6 +81,13 @@ struct load {
 	size_t items;
 	cl_uint steps; /* per launch */
 	uint64_t steps_taken;
+	cl_mem sink;
+	void *cargo;
+};
+
+struct flight {
+	cl_event event;
+	uint64_t launched_ns;
 };
 
 static volatile sig_atomic_t stopping;
@@ -88,6 +104,8 @@ static void parse_options(int argc, char **argv, struct options *options)
 		{ "kernel-us", required_argument, NULL, 'k' },
 		{ "steps", required_argument, NULL, 'n' },
 		{ "depth", required_argument, NULL, 'd' },
+		{ "period-us", required_argument, NULL, 'p' },
+		{ "copy-mib", required_argument, NULL, 'c' },
 		{ "hold-mib", required_argument, NULL, 'm' },
 		{ "device", required_argument, NULL, 'D' },
 		{ "wait", no_argument, NULL, 'w' },
@@ -116,6 +134,16 @@ static void parse_options(int argc, char **argv, struct options *options)
 		case 'd':
 			options->depth =
 				parse_number("--depth", optarg, 1, DEPTH_MAX);
+			break;
+		case 'p':
+			options->period_ns =
+				parse_number("--period-us", optarg, 0, 1e7) *
+				NSEC_PER_USEC;
+			break;
+		case 'c':
+			options->copy_bytes =
+				parse_number("--copy-mib", optarg, 0, 1 << 20);
+			options->copy_bytes *= MIB;
 			break;
 		case 'm':
 			options->hold_bytes =
@@ -182,6 +210,14 @@ static void load_init(struct load *load, const char *place)
 	CHECK(clSetKernelArg(load->kernel, 0, sizeof(cl_mem), &load->state));
 	CHECK(clSetKernelArg(load->kernel, 1, sizeof(a), &a));
 	CHECK(clSetKernelArg(load->kernel, 2, sizeof(c), &c));
+}
+
+static void load_cargo(struct load *load, size_t bytes)
+{
+	load->sink = device_buffer(&load->device, CL_MEM_READ_WRITE, bytes);
+	load->cargo = calloc(1, bytes);
+	if (!load->cargo)
+		err(1, "cannot allocate %zu bytes", bytes);
 }
 
 /* The best of several, since the device may be shared. */
@@ -254,31 +290,59 @@ static void verify(struct load *load)
 			     load->host[i], i * a + c);
 }
 
+static void take_off(struct load *load, const struct options *options,
+		     struct flight *flight, uint64_t last_ns)
+{
+	uint64_t due_ns = last_ns + options->period_ns;
+	struct timespec due = { due_ns / NSEC_PER_SEC, due_ns % NSEC_PER_SEC };
+
+	if (options->period_ns)
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+	flight->launched_ns = vgpu_now_ns();
+	if (load->sink)
+		CHECK(clEnqueueWriteBuffer(load->device.queue, load->sink,
+					   CL_FALSE, 0, options->copy_bytes,
+					   load->cargo, 0, NULL, NULL));
+	launch(load, &flight->event);
+}
+
 static void saturate(struct load *load, const struct options *options)
 {
+	static double latencies_us[LATENCIES_MAX];
+	static struct flight flights[DEPTH_MAX];
 	uint64_t start = vgpu_now_ns(), now = start, reported = 0;
-	uint64_t launched = 0, done = 0;
-	cl_event events[DEPTH_MAX];
+	uint64_t launched = 0, done = 0, last_ns = 0, stall_ns = 0;
 
 	for (;;) {
 		bool more = !stopping && now - start < options->duration_ns;
-		cl_event *oldest = &events[done % DEPTH_MAX];
+		struct flight *oldest = &flights[done % DEPTH_MAX];
+		uint64_t before = now;
 
 		if (!options->quiet && now - reported >= REPORT_NS) {
 			printf("work %.6f %" PRIu64 "\n", now / 1e9,
 			       done * load->steps);
 			reported = now;
 		}
-		while (more && launched - done < options->depth)
-			launch(load, &events[launched++ % DEPTH_MAX]);
+		while (more && launched - done < options->depth) {
+			struct flight *next = &flights[launched++ % DEPTH_MAX];
+
+			take_off(load, options, next, last_ns);
+			last_ns = next->launched_ns;
+		}
 		if (done == launched)
 			break;
-		CHECK(clWaitForEvents(1, oldest));
-		CHECK(clReleaseEvent(*oldest));
-		done++;
+		CHECK(clWaitForEvents(1, &oldest->event));
 		now = vgpu_now_ns();
+		CHECK(clReleaseEvent(oldest->event));
+		stall_ns = MAX(stall_ns, now - before);
+		latencies_us[done++ % LATENCIES_MAX] =
+			(now - oldest->launched_ns) / 1e3;
 	}
 	verify(load);
+	printf("timing %.1f %.1f %.1f\n",
+	       quantile(latencies_us, MIN(done, LATENCIES_MAX), 0.5),
+	       quantile(latencies_us, MIN(done, LATENCIES_MAX), 0.99),
+	       stall_ns / 1e3);
 	printf("verified %.6f %" PRIu64 " %" PRIu64 "\n", (now - start) / 1e9,
 	       done * load->steps, done);
 }
@@ -300,6 +364,8 @@ int main(int argc, char **argv)
 	if (options.hold_bytes)
 		held = device_buffer(&load.device, CL_MEM_READ_WRITE,
 				     options.hold_bytes);
+	if (options.copy_bytes)
+		load_cargo(&load, options.copy_bytes);
 	warm_up(&load, &options);
 	printf("ready %u\n", load.steps);
 	if (options.wait && getchar() == EOF)
@@ -312,9 +378,12 @@ int main(int argc, char **argv)
 
 	if (held)
 		CHECK(clReleaseMemObject(held));
+	if (load.sink)
+		CHECK(clReleaseMemObject(load.sink));
 	CHECK(clReleaseMemObject(load.state));
 	CHECK(clReleaseKernel(load.kernel));
 	device_close(&load.device);
+	free(load.cargo);
 	free(load.host);
 	return 0;
 }

@@ -8,7 +8,7 @@
 #include "selftests/bench/device.h"
 
 #define SAMPLES_MAX 20000
-#define SAMPLING_NS NSEC_PER_SEC
+#define SAMPLING_NS (200 * NSEC_PER_MSEC)
 #define BURST_LAUNCHES 1000
 #define COPY_BYTES (256 * MIB)
 #define COPY_ROUNDS 5
@@ -38,19 +38,6 @@ struct counter {
 	cl_mem buffer;
 	cl_uint launched;
 };
-
-static int compare(const void *a, const void *b)
-{
-	double x = *(const double *)a, y = *(const double *)b;
-
-	return (x > y) - (x < y);
-}
-
-static double quantile(double *samples, size_t count, double fraction)
-{
-	qsort(samples, count, sizeof(*samples), compare);
-	return samples[(size_t)(count * fraction)];
-}
 
 static void counter_init(struct counter *counter, struct device *device)
 {

@@ -8,10 +8,11 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Optional, Sequence
 
 import processes
 from daemon import Daemon
+from figure import Target
 from tenant import Tenant
 
 COMMAND_SECONDS = 120
@@ -61,11 +62,15 @@ class Rig:
         return f"OCL_ICD_VENDORS={folder}"
 
     @contextlib.contextmanager
-    def weighted(self, *weights: int) -> Iterator[list[Side]]:
+    def tenants(self, *limits: str) -> Iterator[list[Side]]:
+        """A small vGPU for each string of limits."""
         with contextlib.ExitStack() as stack:
             yield [Side(stack.enter_context(
-                Tenant("time-1of8", "--device", "gpu0", "--weight",
-                       str(weight))).prefix) for weight in weights]
+                Tenant("time-1of16", "--device", "gpu0", *own.split())).prefix)
+                for own in limits]
+
+    def on_gpu(self, target: Target) -> Optional[Target]:
+        return target if self.gpu else None
 
     def servers(self) -> list[int]:
         assert self.daemon.process

@@ -22,7 +22,8 @@ class Load:
             stderr=subprocess.STDOUT, text=True, errors="replace")
         self.steps: Optional[str] = None
         self.samples: list[tuple[float, int]] = []
-        self.verified = False
+        self.timing_ms: list[float] = []  # p50, p99 and the longest stall
+        self.stopped = self.verified = False
         self.messages = ""
         self.reader = threading.Thread(target=self.read, daemon=True)
         self.reader.start()
@@ -43,6 +44,8 @@ class Load:
                     self.steps = values[0]
                 elif word == "work":
                     self.samples.append((float(values[0]), int(values[1])))
+                elif word == "timing":
+                    self.timing_ms = [float(us) / 1000 for us in values]
                 elif word == "verified":
                     self.verified = True
                 else:
@@ -90,9 +93,14 @@ class Load:
         self.process.stdin.close()
         return status
 
+    def stop(self) -> None:
+        if not self.stopped:
+            self.process.terminate()
+        self.stopped = True
+
     def finish(self) -> None:
         """Stops it, and raises unless all of its results were right."""
-        self.process.terminate()
+        self.stop()
         if self.wait() or not self.verified:
             raise AssertionError(f"vgpu-load failed:\n{self.messages}")
 

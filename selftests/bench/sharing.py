@@ -1,0 +1,221 @@
+# SPDX-License-Identifier: MIT
+"""The scheduler's benchmarks, by the work that tenants get done.
+
+The baseline is the same processes on the bare driver, which shares the device
+by its own time-slicing.
+"""
+
+import contextlib
+import functools
+import os
+import time
+from typing import Iterator, NamedTuple, Sequence
+
+import processes
+from figure import Figure, Figures, at_least, over, under, within
+from load import Load, rates
+from rig import Rig, Side
+
+CALIBRATION_US = 2000
+SETTLE_SECONDS = 0.1
+
+
+class Shape(NamedTuple):
+    """How a process submits its work."""
+    kernel_us: int
+    depth: int = 8
+    options: tuple[str, ...] = ()
+
+
+STEADY = Shape(2000)
+LONG = Shape(10000)
+BRIEF = Shape(350)
+Job = tuple[Side, Shape]
+
+
+class Outcome(NamedTuple):
+    rate: float
+    p50_ms: float
+    p99_ms: float
+    stall_ms: float
+
+
+@functools.cache
+def steps_per_us(rig: Rig) -> float:
+    with Load(rig.native.prefix, "--device", rig.native.place, "--kernel-us",
+              str(CALIBRATION_US)) as load:
+        return int(load.ready()) / CALIBRATION_US
+
+
+def seconds(rig: Rig) -> float:
+    return 1.5 if rig.gpu else 3
+
+
+def points(rig: Rig, on_gpu: float) -> float:
+    return on_gpu if rig.gpu else 5
+
+
+@contextlib.contextmanager
+def running(rig: Rig, jobs: Sequence[Job]) -> Iterator[list[Load]]:
+    """The last job starts last and ends first, so it never runs alone."""
+    with contextlib.ExitStack() as stack:
+        loads = [stack.enter_context(Load(
+            side.prefix, "--device", side.place, "--depth", str(shape.depth),
+            "--steps", str(max(round(shape.kernel_us * steps_per_us(rig)), 1)),
+            *shape.options)) for side, shape in jobs]
+        for step in (Load.ready, Load.release):
+            for load in loads:
+                step(load)
+        for load in loads:
+            load.progress()
+        time.sleep(SETTLE_SECONDS)
+        yield loads
+        for step in (Load.stop, Load.finish):
+            for load in reversed(loads):
+                step(load)
+
+
+def compete(rig: Rig, jobs: Sequence[Job]) -> list[Outcome]:
+    with running(rig, jobs) as loads:
+        done = rates(loads, seconds(rig))
+    return [Outcome(rate, *load.timing_ms) for rate, load in zip(done, loads)]
+
+
+@functools.cache
+def natively(rig: Rig, *shapes: Shape) -> list[Outcome]:
+    return compete(rig, [(rig.native, shape) for shape in shapes])
+
+
+def on_vgpus(rig: Rig, *jobs: tuple[str, Shape]) -> list[Outcome]:
+    """Each job on a vGPU of its own, with these limits."""
+    with rig.tenants(*(limits for limits, _ in jobs)) as sides:
+        return compete(rig, [(side, shape)
+                             for side, (_, shape) in zip(sides, jobs)])
+
+
+def total(outcomes: Sequence[Outcome]) -> float:
+    return sum(outcome.rate for outcome in outcomes)
+
+
+def percent(part: Sequence[Outcome], whole: Sequence[Outcome]) -> float:
+    return 100 * total(part) / total(whole)
+
+
+def shares(rig: Rig) -> Figures:
+    """saturating tenants with weights: each one's part of the work"""
+    for weights in ((1, 1), (3, 1), (1, 2, 4)):
+        native = natively(rig, *[STEADY] * len(weights))
+        ours = on_vgpus(rig, *((f"--weight {100 * weight}", STEADY)
+                               for weight in weights))
+        for i, weight in enumerate(weights[:1] if len(weights) == 2
+                                   else weights):
+            yield Figure(f"{weight} of {':'.join(map(str, weights))}", "%",
+                         percent([native[i]], native),
+                         percent([ours[i]], ours),
+                         within(points(rig, 2),
+                                round(100 * weight / sum(weights), 1)))
+
+
+def styles(rig: Rig) -> Figures:
+    """equal weights: each one's work, against what it does alone"""
+    short = Shape(100 if rig.gpu else 500, depth=1)
+    native = natively(rig, short, LONG)
+    ours = on_vgpus(rig, ("", short), ("", LONG))
+    for i, (name, shape) in enumerate((("short launch-and-wait", short),
+                                       ("a deep queue of 10 ms", LONG))):
+        yield Figure(name, "%", percent([native[i]], natively(rig, shape)),
+                     percent([ours[i]], on_vgpus(rig, ("", shape))),
+                     within(points(rig, 3), 50))
+
+
+def forks(rig: Rig) -> Figures:
+    """equal weights: a vGPU with one process against one with eight"""
+    native = natively(rig, *[STEADY] * 9)
+    with rig.tenants("", "") as (one, eight):
+        ours = compete(rig, [(one, STEADY), *[(eight, STEADY)] * 8])
+    yield Figure("the lone process's part", "%", percent(native[:1], native),
+                 percent(ours[:1], ours), within(points(rig, 3), 50))
+
+
+def cap(rig: Rig) -> Figures:
+    """a cap of 30% on an idle device; the driver has no cap"""
+    for shape in (BRIEF if rig.gpu else STEADY, LONG):
+        native = natively(rig, shape)
+        ours = on_vgpus(rig, ("--cap 30", shape))
+        kernels = f"{shape.kernel_us / 1000:g} ms kernels"
+        yield Figure(f"work, {kernels}", "%", 100, percent(ours, native),
+                     within(points(rig, 2), 30))
+        yield Figure(f"longest stall, {kernels}", "ms", native[0].stall_ms,
+                     ours[0].stall_ms, rig.on_gpu(under(50)))
+
+
+def overhead(rig: Rig) -> Figures:
+    """saturating tenants: all their work, against one native process's"""
+    alone = natively(rig, STEADY)
+    yield Figure("one tenant", "%", 100,
+                 percent(on_vgpus(rig, ("", STEADY)), alone),
+                 rig.on_gpu(at_least(0.99)))
+    yield Figure("four tenants", "%",
+                 percent(natively(rig, *[STEADY] * 4), alone),
+                 percent(on_vgpus(rig, *[("", STEADY)] * 4), alone),
+                 rig.on_gpu(over(95)))
+
+
+def priority(rig: Rig) -> Figures:
+    """a high-priority 120 us kernel each 1.5 ms, beside 3 tenants of 350 us"""
+    urgent = Shape(120, 1, ("--period-us", "1500"))
+    native = natively(rig, *[BRIEF] * 3, urgent)
+    ours = on_vgpus(rig, *[("", BRIEF)] * 3, ("--priority high", urgent))
+    yield Figure("launch and wait, p50", "ms", native[3].p50_ms,
+                 ours[3].p50_ms)
+    yield Figure("launch and wait, p99", "ms", native[3].p99_ms,
+                 ours[3].p99_ms, rig.on_gpu(under(1.1)))
+    alone = natively(rig, BRIEF)
+    yield Figure("the others' work, against one alone", "%",
+                 percent(native[:3], alone), percent(ours[:3], alone))
+
+
+def bandwidth(rig: Rig) -> Figures:
+    """copies of 4 MiB under a limit of 500 MiB/s; the driver has no limit"""
+    copier = Shape(0, 2, ("--copy-mib", "4"))
+    yield Figure("copied", "MiB/s", 4 * total(natively(rig, copier)),
+                 4 * total(on_vgpus(rig, ("--bandwidth 500M", copier))),
+                 within(25, 500))
+
+
+@contextlib.contextmanager
+def confined(pids: Sequence[int], count: int) -> Iterator[None]:
+    """Whatever these processes start meanwhile has only `count` CPUs."""
+    cpus = os.sched_getaffinity(0)
+    try:
+        for pid in pids:
+            os.sched_setaffinity(pid, sorted(cpus)[:count])
+        yield
+    finally:
+        for pid in pids:
+            os.sched_setaffinity(pid, cpus)
+
+
+def crowd_costs(rig: Rig, sides: Sequence[Side]) -> tuple[float, float]:
+    """Launches per second in all, and the CPU time for each in us."""
+    with running(rig, [(side, Shape(0, 1)) for side in sides]) as loads:
+        pids = [load.process.pid for load in loads] + rig.servers()
+        start, used = time.monotonic(), processes.cpu_seconds(pids)
+        launches = sum(rates(loads, seconds(rig)))
+        cpus = ((processes.cpu_seconds(pids) - used) /
+                (time.monotonic() - start))
+    return launches, 1e6 * cpus / launches
+
+
+def crowd(rig: Rig) -> Figures:
+    """six launch-and-wait processes, and all that serves them, on two CPUs"""
+    with confined([0, rig.servers()[0]], 2), rig.tenants(*[""] * 6) as sides:
+        native = crowd_costs(rig, [rig.native] * 6)
+        for name, chosen in (("six vGPUs", sides), ("one", sides[:1] * 6)):
+            ours = crowd_costs(rig, chosen)
+            yield Figure(f"launches, on {name}", "per s", native[0], ours[0])
+            yield Figure(f"CPU time for each, on {name}", "us", native[1],
+                         ours[1])
+
+
+GROUPS = (shares, styles, forks, cap, overhead, priority, bandwidth, crowd)
