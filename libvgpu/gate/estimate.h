@@ -8,7 +8,7 @@
 
 #include "libvgpu/util/util.h"
 
-#define VGPU_ESTIMATE_SLOTS 4096
+#define VGPU_ESTIMATE_SLOTS 16384
 
 struct vgpu_estimates {
 	struct vgpu_estimate {

@@ -71,7 +71,7 @@ static void gate_follow(struct vgpu_gate *gate, uint64_t now)
 	}
 }
 
-static bool gate_open_ended(const struct vgpu_gate *gate)
+bool vgpu_gate_open_ended(const struct vgpu_gate *gate)
 {
 	return gate_lease(gate, flags) & VGPU_LEASE_OPEN_ENDED;
 }
@@ -111,7 +111,7 @@ bool vgpu_gate_enter(struct vgpu_gate *gate, uint64_t now)
 		return false;
 
 	/* With nobody waiting, a second command keeps the device from idling. */
-	if (gate->inflight < (gate_open_ended(gate) ? 2 : 1))
+	if (gate->inflight < (vgpu_gate_open_ended(gate) ? 2 : 1))
 		return true;
 	return gate->inflight < GATE_INFLIGHT_MAX &&
 	       gate->inflight_ns < vgpu_gate_budget_ns(gate);
@@ -156,12 +156,12 @@ uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
 		return VGPU_FOREVER;
 
 	/* Alone, lingering is free, and saves two reports in each gap. */
-	if (gate_open_ended(gate) || linger > GATE_LINGER_MAX_NS)
+	if (vgpu_gate_open_ended(gate) || linger > GATE_LINGER_MAX_NS)
 		linger = GATE_LINGER_MAX_NS;
 	if (now < gate->linger_from + linger)
 		return gate->linger_from + linger;
 
-	if (gate_open_ended(gate)) {
+	if (vgpu_gate_open_ended(gate)) {
 		gate->state = VGPU_GATE_STATE_RESTING;
 		gate_report(gate, VGPU_GATE_IDLE, gate->generation);
 	} else {

@@ -43,6 +43,8 @@ uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now);
 
 /* The lease is over, and others wait for the work in flight to end. */
 bool vgpu_gate_draining(const struct vgpu_gate *gate);
+/* Nobody else waits for the device, and there is no cap. */
+bool vgpu_gate_open_ended(const struct vgpu_gate *gate);
 /* How much estimated time may be in flight. */
 uint64_t vgpu_gate_budget_ns(const struct vgpu_gate *gate);
 /* Changes whenever the gate needs polling. Needs no serialising. */

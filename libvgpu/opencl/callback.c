@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include <signal.h>
 #include <stdlib.h>
 
 #include "libvgpu/opencl/callback.h"
 #include "libvgpu/opencl/link.h"
+#include "libvgpu/util/thread.h"
 
 struct callback *callback_new(void (*function)(void), void *handle, void *data)
 {
@@ -86,21 +86,6 @@ static void *callback_thread(void *data)
 	return NULL;
 }
 
-bool callback_start_thread(void *(*run)(void *data), void *data)
-{
-	sigset_t all, before;
-	pthread_t thread;
-	int err;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&thread, NULL, run, data);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!err)
-		pthread_detach(thread);
-	return !err;
-}
-
 /* A failure to start it is retried at the end of every call. */
 void callback_ensure_thread(struct link *link)
 {
@@ -110,7 +95,7 @@ void callback_ensure_thread(struct link *link)
 	    !(link->lost && link->has_thread))
 		return;
 	if (!link->has_thread)
-		link->has_thread = callback_start_thread(callback_thread, link);
+		link->has_thread = vgpu_thread_start(callback_thread, link);
 	pthread_cond_signal(&link->wanted);
 	if (due)
 		link_changed(link);

@@ -23,7 +23,4 @@ void callback_ensure_thread(struct link *link);
 /* This must not have it. */
 void callback_run_destructors(struct list *callbacks);
 
-/* Starts a detached thread that takes no signals. */
-bool callback_start_thread(void *(*run)(void *data), void *data);
-
 #endif

@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "libvgpu/opencl/callback.h"
 #include "libvgpu/opencl/copier.h"
+#include "libvgpu/util/thread.h"
 #include "libvgpu/wire/spin.h"
 
 #define COPIER_THREADS_MAX 8
@@ -71,7 +71,7 @@ static void copier_start(void)
 	pthread_mutex_init(&copier.lock, NULL);
 	pthread_cond_init(&copier.work, NULL);
 	for (int i = 1; i < MIN(threads, COPIER_THREADS_MAX); i++)
-		callback_start_thread(copier_thread, NULL);
+		vgpu_thread_start(copier_thread, NULL);
 	copier.started = true;
 }
 

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Finding the vGPUs. Every OpenCL program on the machine passes through here. */
 #include <errno.h>
-#include <glob.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "libvgpu/opencl/copier.h"
 #include "libvgpu/opencl/device.h"
+#include "libvgpu/transport/discover.h"
 
 #define PLATFORMS_MAX 256
 
@@ -20,22 +18,14 @@ static cl_uint device_count;
 static int platform_describe(cl_device_id device, const char *path)
 {
 	struct vgpu_endpoint end;
-	int err = vgpu_endpoint_open(&end, path);
+	int err = vgpu_discover_open(&end, path, &device->info, &device->facts);
 
-	err = err ?: vgpu_endpoint_call(&end, VGPU_IOC_GET_INFO, &device->info);
-	if (!err && device->info.abi_major != VGPU_ABI_MAJOR) {
-		dprintf(STDERR_FILENO,
-			"vgpu: %s has device ABI %u and this library %u; upgrade the older one\n",
-			path, device->info.abi_major, VGPU_ABI_MAJOR);
-		err = -EPROTONOSUPPORT;
-	}
-	err = err ?: end.ops->get_facts(&end, &device->facts);
-	vgpu_endpoint_close(&end);
-	device->info.name[VGPU_NAME_SIZE - 1] = '\0';
+	if (!err)
+		vgpu_endpoint_close(&end);
 	return err;
 }
 
-static int platform_add(const char *path)
+static int platform_add(const char *path, void *unused)
 {
 	cl_device_id device;
 	int err;
@@ -62,34 +52,6 @@ static int platform_add(const char *path)
 	return 0;
 }
 
-static void platform_add_named(const char *names)
-{
-	char *list = strdup(names), *rest = list, *path;
-
-	while ((path = strsep(&rest, ":"))) {
-		int err = *path ? platform_add(path) : 0;
-
-		if (err)
-			dprintf(STDERR_FILENO, "vgpu: cannot open %s: %s\n",
-				path, strerror(-err));
-	}
-	free(list);
-}
-
-/* Those that cannot be opened are somebody else's. */
-static void platform_add_folder(const char *folder, const char *below)
-{
-	char pattern[PATH_MAX];
-	glob_t found;
-
-	snprintf(pattern, sizeof(pattern), "%s/%s/*", folder, below);
-	if (glob(pattern, 0, NULL, &found))
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		platform_add(found.gl_pathv[i]);
-	globfree(&found);
-}
-
 /* The parent keeps its channels. The child's first context opens a new one. */
 static void platform_forked(void)
 {
@@ -104,16 +66,7 @@ static void platform_forked(void)
 
 static void platform_search(void)
 {
-	const char *names = secure_getenv("VGPU_DEVICES");
-
-	if (names) {
-		platform_add_named(names);
-	} else {
-		platform_add_folder("/dev", "vgpu");
-		platform_add_folder(secure_getenv("VGPU_RUNTIME_DIR") ?:
-					    "/run/vgpu",
-				    VGPU_SOCKET_DIR);
-	}
+	vgpu_discover(platform_add, NULL);
 	if (device_count)
 		pthread_atfork(NULL, NULL, platform_forked);
 }
