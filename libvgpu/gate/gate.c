@@ -6,10 +6,12 @@
 
 /*
  * A tenant that syncs after each launch keeps its lease across its usual gaps,
- * or it would get one kernel in each of its neighbours' slices.
+ * or it would get one kernel in each of its neighbours' slices. A gap that is
+ * longer than a hand-over is better given to them.
  */
 #define GATE_LINGER_MIN_NS (50 * NSEC_PER_USEC)
-#define GATE_LINGER_MAX_NS NSEC_PER_MSEC
+#define GATE_LINGER_MAX_NS (300 * NSEC_PER_USEC)
+#define GATE_LINGER_ALONE_NS NSEC_PER_MSEC
 
 #define GATE_REPORT_BYTES (256 * MIB)
 
@@ -156,8 +158,8 @@ uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
 		return VGPU_FOREVER;
 
 	/* Alone, lingering is free, and saves two reports in each gap. */
-	if (vgpu_gate_open_ended(gate) || linger > GATE_LINGER_MAX_NS)
-		linger = GATE_LINGER_MAX_NS;
+	linger = vgpu_gate_open_ended(gate) ? GATE_LINGER_ALONE_NS :
+					      MIN(linger, GATE_LINGER_MAX_NS);
 	if (now < gate->linger_from + linger)
 		return gate->linger_from + linger;
 

@@ -169,6 +169,20 @@ void handle_check_arg(const struct vgpu_cl_check_arg *message)
 	backend_answer(message->ticket, err);
 }
 
+/* A count among its arguments often decides how long a kernel runs. */
+static unsigned int arg_magnitude(const struct vgpu_cl_arg *arg)
+{
+	size_t bytes = vgpu_cl_arg_value_bytes(arg);
+	uint64_t number;
+
+	if (bytes != sizeof(uint32_t) && bytes != sizeof(uint64_t))
+		return 0;
+	memcpy(&number, arg + 1, sizeof(number));
+	if (bytes == sizeof(uint32_t))
+		number = (uint32_t)number;
+	return __builtin_clzll(number | 1);
+}
+
 /* A launch holds its kernel, and then an object or NULL for each argument. */
 static size_t launch_holds(const void *message)
 {
@@ -183,7 +197,7 @@ static cl_int launch_prepare(struct command *command)
 	const struct vgpu_cl_launch *launch = command->message;
 	struct kernel *kernel = object_find(launch->kernel, &kernel_type);
 	struct arg_reader reader = { launch->args, launch->args_count };
-	uint64_t items = 1;
+	uint64_t items = 1, identity;
 
 	if (!kernel)
 		return CL_INVALID_KERNEL;
@@ -191,17 +205,20 @@ static cl_int launch_prepare(struct command *command)
 	    launch->sizes_count != 3ULL * launch->dimensions)
 		return CL_INVALID_WORK_DIMENSION;
 	command_hold(command, &kernel->object);
+	identity = kernel->object.serial << 32;
 	for (cl_uint i = 0; i < kernel->arg_count; i++) {
+		const struct vgpu_cl_arg *arg = arg_read(&reader);
 		struct object *object;
-		cl_int err = arg_find_object(arg_read(&reader), &object);
+		cl_int err = arg_find_object(arg, &object);
 
 		if (err)
 			return err;
 		command_hold(command, object);
+		identity = identity * 67 + arg_magnitude(arg);
 	}
 	for (size_t i = 0; i < launch->dimensions; i++)
 		items *= launch->sizes[3 * i];
-	command->key = vgpu_estimate_key(kernel->object.serial, items);
+	command->key = vgpu_estimate_key(identity, items);
 	command->may_print = kernel->program->may_print;
 	return CL_SUCCESS;
 }
