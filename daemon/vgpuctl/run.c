@@ -28,8 +28,34 @@ static bool run_has_device(const char *devices, const char *path)
 	return false;
 }
 
+/* Puts our CUDA libraries before the vendor's. */
+static int run_select_cuda(const struct vgpu_record *daemon)
+{
+	const char *runtime = vgpu_record_string(daemon, "runtime_dir") ?: "";
+	const char *rest = getenv("LD_LIBRARY_PATH") ?: "";
+	char dir[PATH_MAX], *joined;
+	int failed;
+
+	if (file_path(dir, "%s/" PATHS_CUDA_DIR, runtime) || strpbrk(dir, ";$"))
+		return complain(
+			"cannot put %s in LD_LIBRARY_PATH (give vgpud a VGPU_RUNTIME_DIR without ';' and '$')",
+			dir);
+	if (setenv("VGPU_RUNTIME_DIR", runtime, 1) ||
+	    setenv(PATHS_HOST_LIBRARY_PATH, rest, 0))
+		return complain("out of memory");
+	if (strcspn(rest, ":") == strlen(dir) &&
+	    !strncmp(rest, dir, strlen(dir)))
+		return EXIT_SUCCESS;
+	if (asprintf(&joined, "%s%s%s", dir, *rest ? ":" : "", rest) < 0)
+		return complain("out of memory");
+	failed = setenv("LD_LIBRARY_PATH", joined, 1);
+	free(joined);
+	return failed ? complain("out of memory") : EXIT_SUCCESS;
+}
+
 /* Appends the vGPU to VGPU_DEVICES. */
-static int run_add_device(const struct vgpu_record *vgpu)
+static int run_add_device(const struct invocation *call,
+			  const struct vgpu_record *vgpu)
 {
 	const char *path = vgpu_record_string(vgpu, "path") ?: "";
 	const char *name = vgpu_record_string(vgpu, "name") ?: "";
@@ -43,6 +69,9 @@ static int run_add_device(const struct vgpu_record *vgpu)
 			name, path, name);
 	if (run_has_device(devices, path))
 		return EXIT_SUCCESS;
+	if (vgpu_record_number(vgpu, "cuda") &&
+	    run_select_cuda(vgpu_manager_daemon(call->manager)))
+		return EXIT_FAILURE;
 	manage_warn_unsandboxed(vgpu);
 	if (asprintf(&joined, "%s%s%s", devices, *devices ? ":" : "", path) < 0)
 		return complain("out of memory");
@@ -60,7 +89,7 @@ static int run_add_named(const struct invocation *call)
 	while (!status && (name = strsep(&names, ","))) {
 		if (vgpu_manager_show(call->manager, name, &vgpu))
 			return complain_of(call->manager);
-		status = run_add_device(vgpu);
+		status = run_add_device(call, vgpu);
 		vgpu_record_free(vgpu);
 	}
 	return status;
@@ -74,7 +103,7 @@ static int run_add_temporary(const struct invocation *call)
 	if (vgpu_manager_create(call->manager, call->profile, call->settings,
 				VGPU_CREATE_TEMPORARY, &vgpu))
 		return complain_of(call->manager);
-	status = run_add_device(vgpu);
+	status = run_add_device(call, vgpu);
 	vgpu_record_free(vgpu);
 	return status;
 }

@@ -119,6 +119,11 @@ static int config_set_device(struct parser *parser, const char *key,
 		valid = config_duration(value, 1, 100, 1000000,
 					&device->slice_us);
 		wanted = "a time from 100us to 1s, such as 10ms";
+	} else if (!strcmp(key, "kill_hung_direct")) {
+		device->has_kill_hung_direct = true;
+		device->kill_hung_direct = !strcasecmp(value, "yes");
+		valid = device->kill_hung_direct || !strcasecmp(value, "no");
+		wanted = "yes or no";
 	} else if (!strcmp(key, "hang_timeout")) {
 		valid = config_duration(value, 1000, 100, 86400000,
 					&device->hang_ms);
@@ -383,6 +388,8 @@ static void config_overlay(struct config_device *under,
 		under->reserve = over->reserve;
 	under->slice_us = over->slice_us ?: under->slice_us;
 	under->hang_ms = over->hang_ms ?: under->hang_ms;
+	if (over->has_kill_hung_direct)
+		under->kill_hung_direct = over->kill_hung_direct;
 }
 
 struct config_device config_for_device(const struct config *config,

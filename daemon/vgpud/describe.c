@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <unistd.h>
 
+#include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/temporary.h"
 #include "libvgpu/control/limit.h"
 
@@ -22,6 +23,7 @@ static void describe_mediation(struct json_object *json,
 			       const struct device *device)
 {
 	field_add_string(json, "mediator", vgpud.mediator->name);
+	field_add_bool(json, "cuda", cuda_driver(device));
 	field_add_bool(json, "sandboxed", device->sandboxed);
 	field_add_string(json, "sandbox_error",
 			 device->sandboxed ? NULL : device->sandbox_error.text);

@@ -52,6 +52,7 @@ void home_prepare_process(void)
 	unsetenv("VGPU_DEVICES");
 	home_restore("OCL_ICD_VENDORS", PATHS_HOST_VENDORS);
 	home_restore("OCL_ICD_FILENAMES", PATHS_HOST_FILENAMES);
+	home_restore("LD_LIBRARY_PATH", PATHS_HOST_LIBRARY_PATH);
 	if (realpath(getenv("OCL_ICD_VENDORS") ?: "", vendors))
 		setenv("OCL_ICD_VENDORS", vendors, 1);
 }

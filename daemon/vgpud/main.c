@@ -15,6 +15,7 @@
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/control.h"
+#include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/home.h"
 #include "daemon/vgpud/metrics.h"
 #include "daemon/vgpud/temporary.h"
@@ -151,6 +152,7 @@ static int main_start(const struct options *options, struct error *error)
 		return err;
 	/* For users who cannot write here. Failing that, they make their own. */
 	paths_icd_dir(icd, vgpud.runtime_dir);
+	cuda_link_libraries();
 	if (chdir("/"))
 		return error_set(error, -errno, "cannot change to /: %m");
 	vgpud.mediator = main_choose_mediator();

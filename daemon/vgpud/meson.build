@@ -5,6 +5,7 @@ vgpud_config_dep = declare_dependency(
 )
 
 vgpud = executable('vgpud',
+  'cuda.c', 'pidns.c', 'userspace/activity.c', 'userspace/direct.c',
   'cache.c', 'caller.c', 'command.c', 'control.c', 'create.c', 'describe.c',
   'device.c', 'home.c', 'http.c', 'listener.c', 'log.c', 'main.c', 'metrics.c',
   'naming.c', 'probe.c', 'process.c', 'profile.c', 'roster.c', 'temporary.c',

@@ -5,6 +5,11 @@
  * the client's end of a channel. The worker's end is a descriptor of
  * /dev/vgpu-control after VGPU_IOC_ATTACH.
  *
+ * VGPU_IOC_OPEN_DIRECT is for a client that has the device's own driver. It makes
+ * the descriptor the only end of a channel that is live at once and has no rings
+ * or windows. That end is a gate: it has the calls and the status page of a
+ * worker's end. A guest's device answers EOPNOTSUPP.
+ *
  * Each end has a counted event. poll() reports POLLIN while the count is not
  * zero, and POLLHUP once the channel has ended. read() of 8 bytes takes the
  * count, as it does on an eventfd.
@@ -119,6 +124,36 @@ struct vgpu_facts {
 };
 
 /**
+ * struct vgpu_process - a client of a vGPU
+ * @pid: in the caller's PID namespace
+ * @reserved: zero
+ * @memory_bytes: what its channels hold
+ */
+struct vgpu_process {
+	__u32 pid;
+	__u32 reserved;
+	__aligned_u64 memory_bytes;
+};
+
+/**
+ * struct vgpu_activity - VGPU_IOC_GET_ACTIVITY; needs no channel
+ * @busy_ns: the device time that the vGPU has been charged
+ * @slices: those that a space vGPU owns, a bit each; 0 for a time vGPU
+ * @process_count: how many of @processes are filled
+ * @reserved: zero
+ * @processes: the clients that the caller's PID namespace can see
+ *
+ * A guest's device answers EOPNOTSUPP.
+ */
+struct vgpu_activity {
+	__aligned_u64 busy_ns;
+	__aligned_u64 slices;
+	__u32 process_count;
+	__u32 reserved;
+	struct vgpu_process processes[VGPU_CHANNELS_MAX];
+};
+
+/**
  * struct vgpu_window - VGPU_IOC_WINDOW_ALLOC, _QUERY and _FREE
  * @bytes: a multiple of the page size; in for ALLOC, out for QUERY
  * @offset: out, the offset for mmap()
@@ -189,12 +224,16 @@ struct vgpu_attach {
 #define VGPU_IOC_KICK _IO(VGPU_IOC_TYPE, 0x02) /* counts the peer's event */
 #define VGPU_IOC_WINDOW_QUERY _IOWR(VGPU_IOC_TYPE, 0x03, struct vgpu_window)
 
-/* The client's end. OPEN_CHANNEL fails with EUSERS past VGPU_CHANNELS_MAX. */
+/* Any descriptor but a worker's */
+#define VGPU_IOC_GET_ACTIVITY _IOR(VGPU_IOC_TYPE, 0x04, struct vgpu_activity)
+
+/* The client's end. Opening fails with EUSERS past VGPU_CHANNELS_MAX. */
 #define VGPU_IOC_OPEN_CHANNEL _IO(VGPU_IOC_TYPE, 0x10)
 #define VGPU_IOC_WINDOW_ALLOC _IOWR(VGPU_IOC_TYPE, 0x11, struct vgpu_window)
 #define VGPU_IOC_WINDOW_FREE _IOW(VGPU_IOC_TYPE, 0x12, struct vgpu_window)
+#define VGPU_IOC_OPEN_DIRECT _IO(VGPU_IOC_TYPE, 0x13)
 
-/* The worker's end */
+/* The worker's end. A direct end has all but ATTACH. */
 #define VGPU_IOC_ATTACH _IOW(VGPU_IOC_TYPE, 0x20, struct vgpu_attach)
 #define VGPU_IOC_REPORT _IOW(VGPU_IOC_TYPE, 0x21, struct vgpu_report)
 #define VGPU_IOC_CHARGE_MEMORY _IOW(VGPU_IOC_TYPE, 0x22, struct vgpu_charge)

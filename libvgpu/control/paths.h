@@ -11,6 +11,10 @@
 /* `vgpuctl run` hides the host's drivers, and keeps their variables in these. */
 #define PATHS_HOST_VENDORS "VGPU_HOST_OCL_ICD_VENDORS"
 #define PATHS_HOST_FILENAMES "VGPU_HOST_OCL_ICD_FILENAMES"
+#define PATHS_HOST_LIBRARY_PATH "VGPU_HOST_LD_LIBRARY_PATH"
+
+/* In the runtime folder: our CUDA libraries, and the vendor's behind them. */
+#define PATHS_CUDA_DIR "cuda"
 
 /* $VGPU_RUNTIME_DIR, or NULL if that is unset or empty. */
 const char *paths_chosen_dir(void);

@@ -88,7 +88,7 @@ static int endpoint_map_fixed(struct vgpu_endpoint *end, uint32_t id,
 	return 0;
 }
 
-int vgpu_endpoint_start(struct vgpu_endpoint *end)
+int vgpu_endpoint_start_direct(struct vgpu_endpoint *end)
 {
 	void *status = NULL;
 	int err;
@@ -96,10 +96,14 @@ int vgpu_endpoint_start(struct vgpu_endpoint *end)
 	err = endpoint_map_fixed(end, VGPU_WINDOW_STATUS, VGPU_STATUS_BYTES,
 				 &status);
 	end->status = status;
-	if (!err)
-		err = endpoint_map_fixed(end, VGPU_WINDOW_RINGS,
-					 VGPU_RINGS_BYTES, &end->rings);
 	return err ?: end->ops->get_events(end);
+}
+
+int vgpu_endpoint_start(struct vgpu_endpoint *end)
+{
+	return vgpu_endpoint_start_direct(end) ?:
+		       endpoint_map_fixed(end, VGPU_WINDOW_RINGS,
+					  VGPU_RINGS_BYTES, &end->rings);
 }
 
 void vgpu_endpoint_abandon(struct vgpu_endpoint *end)

@@ -45,6 +45,8 @@ int vgpu_endpoint_open(struct vgpu_endpoint *end, const char *path);
 int vgpu_endpoint_adopt(struct vgpu_endpoint *end, int fd);
 /* Once it is a channel's end: maps the status page and the rings. */
 int vgpu_endpoint_start(struct vgpu_endpoint *end);
+/* After VGPU_IOC_OPEN_DIRECT: the same, without rings. */
+int vgpu_endpoint_start_direct(struct vgpu_endpoint *end);
 void vgpu_endpoint_close(struct vgpu_endpoint *end);
 /* Closes only the descriptors: the child of a fork has no mappings. */
 void vgpu_endpoint_abandon(struct vgpu_endpoint *end);

@@ -116,10 +116,12 @@ int arbiter_attach(struct channel *channel)
 
 static void arbiter_lose_worker(struct channel *channel)
 {
-	channel_set_state_locked(channel,
-				 channel->state == VGPU_CHANNEL_WAITING ?
-					 VGPU_CHANNEL_NO_WORKER :
-					 VGPU_CHANNEL_WORKER_GONE);
+	if (channel->is_direct)
+		channel_set_state_locked(channel, VGPU_CHANNEL_CLIENT_GONE);
+	else if (channel->state == VGPU_CHANNEL_WAITING)
+		channel_set_state_locked(channel, VGPU_CHANNEL_NO_WORKER);
+	else
+		channel_set_state_locked(channel, VGPU_CHANNEL_WORKER_GONE);
 }
 
 /* Only for the arbiter's thread while that runs, as it holds epoll's results. */
@@ -139,6 +141,11 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 	struct vgpu_core_gate *gate = &channel->gate;
 	bool ended = channel->state > VGPU_CHANNEL_LIVE;
 
+	if (channel->is_direct && call->header.cmd == VGPU_IOC_GET_ACTIVITY) {
+		channel->asks_activity = true;
+		arbiter_call_main_locked(channel);
+		return 0;
+	}
 	switch (call->header.cmd) {
 	case VGPU_IOC_REPORT:
 		vgpu_core_gate_report(gate, &call->report, now);
@@ -155,6 +162,10 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 		call->charge.delay_ns =
 			vgpu_core_charge_copy(gate, call->charge.bytes, now);
 		return call_reply(channel->worker_socket, call, 0);
+	case VGPU_IOC_OPEN_CHANNEL:
+	case VGPU_IOC_OPEN_DIRECT:
+		return call_reply(channel->worker_socket, call,
+				  channel->is_direct ? -EBUSY : -ENOTTY);
 	default:
 		/* Under the lock, so that a window's descriptor stays open. */
 		return call_reply(channel->worker_socket, call,
@@ -169,6 +180,7 @@ static void arbiter_serve(struct arbiter *arbiter, struct channel *channel,
 {
 	struct call call;
 	uint64_t now;
+	bool gone;
 	int err;
 
 	/* The first request comes before any of the tenant's code has run. */
@@ -177,15 +189,18 @@ static void arbiter_serve(struct arbiter *arbiter, struct channel *channel,
 		channel->has_spoken = true;
 	}
 	err = call_receive(channel->worker_socket, &call);
+	gone = err == -EPIPE;
 	now = arbiter_lock(arbiter);
 	if (!err) {
 		channel_set_state_locked(channel, VGPU_CHANNEL_LIVE);
 		err = arbiter_answer(channel, &call, now);
-	} else if (err == -EPIPE && hung_up) {
-		arbiter_detach_locked(channel, now);
+	} else if (err == -EAGAIN) {
+		err = 0;
 	}
-	/* Its memory stays charged until it has been killed. */
-	if (err && err != -EAGAIN)
+	/* A worker's memory stays charged until it has been killed. */
+	if (err && (channel->is_direct || (gone && hung_up)))
+		arbiter_detach_locked(channel, now);
+	else if (err && err != -EAGAIN)
 		arbiter_lose_worker(channel);
 	arbiter_unlock(arbiter);
 }

@@ -128,7 +128,8 @@ static int call_get_events(struct call *call, const struct channel *channel,
 			   enum side side)
 {
 	call->fds[VGPU_SOCKET_EVENT_OWN] = channel->ends[side].event;
-	call->fds[VGPU_SOCKET_EVENT_PEER] = channel->ends[!side].event;
+	call->fds[VGPU_SOCKET_EVENT_PEER] =
+		channel->ends[channel->is_direct ? side : !side].event;
 	call->fds[VGPU_SOCKET_EVENT_NOTICE] = channel->ends[side].notice_theirs;
 	call->fd_count = VGPU_SOCKET_EVENTS;
 	return 0;

@@ -12,6 +12,11 @@
 
 #define CHANNEL_WAIT_MS 60000
 
+static enum side channel_first_side(const struct channel *channel)
+{
+	return channel->is_direct ? SIDE_WORKER : SIDE_CLIENT;
+}
+
 void channel_notify_locked(struct channel *channel, enum side side)
 {
 	/* If the socket is full, its reader has notices enough. */
@@ -24,10 +29,10 @@ void channel_set_state_locked(struct channel *channel,
 	if (channel->state == state || channel->state > VGPU_CHANNEL_LIVE)
 		return;
 	channel->state = state;
-	for (int side = 0; side < SIDES; side++)
+	for (int side = channel_first_side(channel); side < SIDES; side++)
 		__atomic_store_n(&channel->ends[side].page->state, state,
 				 __ATOMIC_RELEASE);
-	for (int side = 0; side < SIDES; side++) {
+	for (int side = channel_first_side(channel); side < SIDES; side++) {
 		if (state == VGPU_CHANNEL_LIVE)
 			channel_notify_locked(channel, side);
 		else
@@ -69,22 +74,35 @@ static void channel_on_timeout(int fd, short what, void *data)
 	arbiter_unlock(channel->tenant->arbiter);
 }
 
+static void channel_judge(struct channel *channel)
+{
+	/* A stopped process has lost its lease, and keeps its life. */
+	if (process_is_stopped(channel->speaker))
+		return;
+	if (channel->is_direct)
+		direct_hung(channel);
+	else
+		channel_end(channel, VGPU_CHANNEL_HUNG);
+}
+
 void channel_attend(struct channel *channel)
 {
 	struct tenant *tenant = channel->tenant;
 	enum vgpu_channel_state state;
-	bool has_worker, overdue;
+	bool has_worker, overdue, asks_activity;
 
 	arbiter_lock(tenant->arbiter);
 	state = channel->state;
 	has_worker = channel->has_worker;
 	overdue = channel->overdue;
-	channel->overdue = false;
+	asks_activity = channel->asks_activity;
+	channel->overdue = channel->asks_activity = false;
 	arbiter_unlock(tenant->arbiter);
+	if (asks_activity)
+		direct_answer_activity(channel);
 	if (state <= VGPU_CHANNEL_LIVE) {
-		/* A stopped process has lost its lease, and keeps its life. */
-		if (overdue && !process_is_stopped(channel->speaker))
-			channel_end(channel, VGPU_CHANNEL_HUNG);
+		if (overdue)
+			channel_judge(channel);
 		return;
 	}
 	worker_retire(channel->id, state);
@@ -128,15 +146,16 @@ void channel_free(struct channel *channel)
 	for (int side = 0; side < SIDES; side++)
 		channel_fini_end(&channel->ends[side]);
 	channel_close(channel->worker_socket);
+	channel_close(channel->pidfd);
 	if (channel->timeout)
 		event_free(channel->timeout);
-	tenant->window_bytes -= VGPU_RINGS_BYTES;
+	tenant->window_bytes -= channel->windows[VGPU_WINDOW_RINGS].bytes;
 	tenant->vgpu.channels--;
 	list_del(&channel->node);
 	free(channel);
 }
 
-static struct channel *channel_new(struct tenant *tenant)
+static struct channel *channel_new(struct tenant *tenant, pid_t client)
 {
 	struct channel *channel = calloc(1, sizeof(*channel));
 	static uint64_t last_id;
@@ -145,15 +164,14 @@ static struct channel *channel_new(struct tenant *tenant)
 		return NULL;
 	channel->tenant = tenant;
 	channel->id = ++last_id;
-	channel->has_client = true;
-	channel->worker_socket = -1;
+	channel->client = client;
+	channel->worker_socket = channel->pidfd = -1;
 	for (int side = 0; side < SIDES; side++)
 		channel->ends[side] = (struct channel_end){
 			.event = -1, .notice = -1, .notice_theirs = -1
 		};
 	list_init(&channel->changed);
 	list_add_tail(&channel->node, &tenant->channels);
-	tenant->window_bytes += VGPU_RINGS_BYTES;
 	tenant->vgpu.channels++;
 	return channel;
 }
@@ -193,7 +211,7 @@ static int channel_start_worker(struct channel *channel)
 	return err;
 }
 
-int channel_open(struct tenant *tenant, struct channel **made)
+int channel_open(struct tenant *tenant, pid_t client, struct channel **made)
 {
 	struct channel *channel;
 	int err;
@@ -202,11 +220,13 @@ int channel_open(struct tenant *tenant, struct channel **made)
 		return -EUSERS;
 	if (tenant->window_bytes > VGPU_APERTURE_BYTES - VGPU_RINGS_BYTES)
 		return -ENOSPC;
-	channel = channel_new(tenant);
+	channel = channel_new(tenant, client);
 	if (!channel)
 		return -ENOMEM;
+	channel->has_client = true;
 	err = window_make(&channel->windows[VGPU_WINDOW_RINGS],
 			  VGPU_RINGS_BYTES);
+	tenant->window_bytes += channel->windows[VGPU_WINDOW_RINGS].bytes;
 	for (int side = 0; side < SIDES; side++)
 		err = err ?: channel_init_end(&channel->ends[side]);
 	err = err ?: channel_start_worker(channel);
@@ -214,5 +234,23 @@ int channel_open(struct tenant *tenant, struct channel **made)
 		channel_free(channel);
 	else
 		*made = channel;
+	return err;
+}
+
+int channel_open_direct(struct tenant *tenant, pid_t client, int fd)
+{
+	struct channel *channel;
+	int err;
+
+	if (tenant->vgpu.channels >= VGPU_CHANNELS_MAX)
+		return -EUSERS;
+	channel = channel_new(tenant, client);
+	if (!channel)
+		return -ENOMEM;
+	channel->is_direct = true;
+	err = channel_init_end(&channel->ends[SIDE_WORKER]);
+	err = err ?: direct_start(channel, fd);
+	if (err)
+		channel_free(channel);
 	return err;
 }

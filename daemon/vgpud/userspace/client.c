@@ -15,6 +15,8 @@ struct client {
 	struct tenant *tenant;
 	struct channel *channel;
 	struct event *readable;
+	pid_t pid;
+	bool is_direct; /* the arbiter has taken its socket over */
 };
 
 static void client_close(struct client *client)
@@ -47,7 +49,17 @@ static int client_answer(struct client *client, struct call *call)
 	switch (call->header.cmd) {
 	case VGPU_IOC_OPEN_CHANNEL:
 		return channel ? -EBUSY :
-				 channel_open(tenant, &client->channel);
+				 channel_open(tenant, client->pid,
+					      &client->channel);
+	case VGPU_IOC_OPEN_DIRECT:
+		if (channel)
+			return -EBUSY;
+		result = channel_open_direct(tenant, client->pid,
+					     event_get_fd(client->readable));
+		client->is_direct = !result;
+		return result;
+	case VGPU_IOC_GET_ACTIVITY:
+		return activity_answer(call, tenant, client->pid);
 	case VGPU_IOC_WINDOW_ALLOC:
 		return channel ? window_alloc(channel, call) : -ENOTCONN;
 	case VGPU_IOC_WINDOW_FREE:
@@ -71,8 +83,19 @@ static void client_on_request(int fd, short what, void *data)
 
 	if (err == -EAGAIN)
 		return;
-	if (err || call_reply(fd, &call, client_answer(client, &call)))
+	if (err || call_reply(fd, &call, client_answer(client, &call)) ||
+	    client->is_direct)
 		client_close(client);
+}
+
+static pid_t client_identify(int fd)
+{
+	struct ucred peer = {};
+	socklen_t bytes = sizeof(peer);
+
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes);
+	/* Older gVisor names whoever asks. */
+	return peer.pid == getpid() ? 0 : peer.pid;
 }
 
 static void client_accept(struct evconnlistener *listener, int fd,
@@ -93,6 +116,7 @@ static void client_accept(struct evconnlistener *listener, int fd,
 		return;
 	}
 	client->tenant = tenant;
+	client->pid = client_identify(fd);
 	tenant->client_count++;
 	list_add_tail(&client->node, &tenant->clients);
 	if (event_add(client->readable, NULL))

@@ -68,6 +68,9 @@ struct channel {
 	struct event *timeout; /* of the wait for a worker */
 	bool has_client;
 	int worker_socket;
+	pid_t client; /* or 0, if we cannot see it */
+	bool is_direct; /* the client plays the worker, and @has_client is false */
+	int pidfd; /* of a direct client that may be killed; else negative */
 
 	/* The arbiter writes these once, before the gate can get a lease. */
 	bool has_spoken;
@@ -78,6 +81,7 @@ struct channel {
 	enum vgpu_channel_state state;
 	bool has_worker; /* the gate is in the core, the socket in the epoll set */
 	bool overdue; /* past the hang timeout; the main thread judges */
+	bool asks_activity; /* a direct client awaits the main thread's reply */
 	struct vgpu_core_gate gate;
 	struct window windows[VGPU_WINDOWS_MAX];
 };
@@ -91,6 +95,7 @@ struct call {
 		struct vgpu_window window;
 		struct vgpu_report report;
 		struct vgpu_charge charge;
+		struct vgpu_activity activity;
 	};
 	struct iovec tail;
 	int fds[VGPU_SOCKET_EVENTS];
@@ -118,7 +123,15 @@ int arbiter_attach(struct channel *channel);
 void arbiter_detach_locked(struct channel *channel, uint64_t now);
 void arbiter_call_main_locked(struct channel *channel);
 
-int channel_open(struct tenant *tenant, struct channel **made);
+int activity_answer(struct call *call, struct tenant *tenant, pid_t caller);
+
+int direct_start(struct channel *channel, int fd);
+void direct_answer_activity(struct channel *channel);
+void direct_hung(struct channel *channel);
+
+int channel_open(struct tenant *tenant, pid_t client, struct channel **made);
+/* Serves a copy of the client's socket @fd. */
+int channel_open_direct(struct tenant *tenant, pid_t client, int fd);
 void channel_notify_locked(struct channel *channel, enum side side);
 /* The first cause stays. */
 void channel_set_state_locked(struct channel *channel,

@@ -6,6 +6,7 @@
 #include <uuid.h>
 
 #include "daemon/worker/log.h"
+#include "daemon/worker/nvidia.h"
 #include "daemon/worker/opencl/describe.h"
 #include "libvgpu/wire/facts.h"
 
@@ -169,5 +170,7 @@ json_object *describe_device(const struct vendor_device *device)
 	describe_string(to, "kind", is_cpu ? "cpu" : "gpu");
 	describe_summary(to, &facts);
 	describe_hex(to, &facts);
+	if (vgpu_facts_number(&facts, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID)
+		nvidia_describe(to);
 	return to;
 }

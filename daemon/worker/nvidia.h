@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* What the probe reports of NVIDIA's CUDA driver. */
+#ifndef VGPU_WORKER_NVIDIA_H
+#define VGPU_WORKER_NVIDIA_H
+
+#include <json.h>
+
+#define NVIDIA_VENDOR_ID 0x10de
+
+/*
+ * If CUDA has a card with the "uuid" of @device, sets "slices", "exclusive" and
+ * "cuda": the paths "library", "nvml", "smi" and "mps_control", each if it was
+ * found, and the lists of paths "helpers" and "nodes".
+ */
+void nvidia_describe(json_object *device);
+
+#endif

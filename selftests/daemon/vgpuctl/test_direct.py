@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: MIT
+"""Direct channels and GET_ACTIVITY, on both mediators."""
+
+import os
+import resource
+import subprocess
+import sys
+import unittest
+
+import chardev
+import daemon
+import direct
+import ktap
+from chardev import UAPI, refused
+
+MIB = 1 << 20
+
+# In a PID namespace of its own, where it is the only process.
+INSIDE = """
+import sys, chardev, direct
+client = direct.Client(sys.argv[1]).open()
+client.call(chardev.CHARGE, 4096, 0)
+print(client.activity().processes, flush=True)
+sys.stdin.read()
+"""
+
+
+class Direct(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.host = cls.enterClassContext(daemon.under_test())
+
+    def create(self):
+        uuid = self.host.ok("create", "time-1of16", "--memory", "8M")
+        self.addCleanup(self.host.vgpuctl, "destroy", "--force", uuid)
+        return self.host.query("show", uuid)
+
+    def client(self, vgpu):
+        return self.enterContext(direct.Client(vgpu["path"]))
+
+    def await_fields(self, vgpu, **fields):
+        ktap.wait_for(lambda: fields.items() <= self.host.query(
+            "show", vgpu["uuid"]).items(), f"{fields}")
+
+    def test_it_is_live_at_once_and_has_no_windows(self):
+        client = self.client(self.create()).open()
+        self.assertEqual(client.status(), (UAPI["CHANNEL_LIVE"], 0, 0))
+        with refused("ENOENT"):
+            client.call(chardev.QUERY, 0, 0, UAPI["WINDOW_RINGS"], 0)
+        with self.assertRaises(OSError):
+            client.call(chardev.ALLOC, 4096, 0, 0, 0)
+        for call in direct.OPEN_DIRECT, chardev.OPEN_CHANNEL:
+            with refused("EBUSY"):
+                client.call(call)
+
+    def test_the_quota_is_shared_and_closing_gives_all_back(self):
+        vgpu = self.create()
+        first, second = self.client(vgpu).open(), self.client(vgpu).open()
+        first.call(chardev.CHARGE, 6 * MIB, 0)
+        with refused("EDQUOT"):
+            second.call(chardev.CHARGE, 3 * MIB, 0)
+        second.call(chardev.CHARGE, MIB, 0)
+        for asker in first, self.client(vgpu):
+            self.assertEqual(asker.activity(), (0, 0, {os.getpid(): 7 * MIB}))
+        first.close()
+        self.await_fields(vgpu, channels=1, memory_used_bytes=MIB, faults=0)
+
+    def test_two_vgpus_take_turns(self):
+        first, second = (self.client(self.create()).open() for _ in range(2))
+        first.report("WANT")
+        ktap.wait_for(lambda: first.status()[1], "the first lease")
+        generation = first.status()[1]
+        second.report("WANT")
+        ktap.wait_for(lambda: first.status()[2] == generation, "its revoke")
+        first.report("DRAINED", generation)
+        ktap.wait_for(lambda: second.status()[1], "the second lease")
+        self.assertGreater(first.activity().busy_ns, 0)
+
+    def test_it_counts_toward_the_limit_of_channels(self):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        vgpu = self.create()
+        for _ in range(UAPI["CHANNELS_MAX"]):
+            self.client(vgpu).call(direct.OPEN_DIRECT)
+        for call in direct.OPEN_DIRECT, chardev.OPEN_CHANNEL:
+            with refused("EUSERS"):
+                self.client(vgpu).call(call)
+
+    def test_a_destroyed_vgpu_stays_until_its_client_lets_go(self):
+        vgpu = self.create()
+        client = self.client(vgpu).open()
+        client.call(chardev.CHARGE, MIB, 0)
+        self.assertTrue(self.host.vgpuctl("destroy", vgpu["uuid"]).returncode)
+        self.host.ok("destroy", "--force", vgpu["uuid"])
+        self.assertEqual(client.status()[0], UAPI["CHANNEL_DESTROYED"])
+        with refused("EPIPE"):
+            client.call(chardev.CHARGE, MIB, 0)
+        self.await_fields(vgpu, state="removing", memory_used_bytes=MIB)
+        client.close()
+        ktap.wait_for(lambda: vgpu["name"] not in self.host.names(), "its end")
+
+    def test_a_pid_namespace_sees_its_own_processes(self):
+        vgpu = self.create()
+        outside = self.client(vgpu).open()
+        for _ in range(2):
+            inside = self.enterContext(subprocess.Popen(
+                ["unshare", "--map-current-user", "--pid", "--fork",
+                 sys.executable, "-c", INSIDE, vgpu["path"]],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+            self.assertEqual(inside.stdout.readline(), "{1: 4096}\n")
+        seen = outside.activity().processes
+        self.assertEqual(sorted(seen.values()), [0, 4096, 4096])
+        self.assertNotIn(1, seen)
+
+
+if __name__ == "__main__":
+    ktap.main()

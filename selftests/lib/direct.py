@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: MIT
+"""A direct client of a vGPU, on either mediator."""
+
+import fcntl
+import mmap
+import os
+import socket
+import stat
+import struct
+from typing import Any, NamedTuple
+
+import chardev
+from chardev import UAPI, Request
+
+GET_ACTIVITY = chardev.request(2, 0x04, "QQI4x" + "I4xQ" * UAPI["CHANNELS_MAX"])
+OPEN_DIRECT = chardev.request(0, 0x13)
+
+
+class Activity(NamedTuple):
+    busy_ns: int
+    slices: int
+    processes: dict[int, int]
+
+
+class Client:
+    def __init__(self, path: str) -> None:
+        self.link = None
+        self.page = None
+        self.fds: list[int] = []
+        if stat.S_ISSOCK(os.stat(path).st_mode):
+            self.link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            self.link.settimeout(60)
+            self.link.connect(path)
+        else:
+            self.fds.append(os.open(path, os.O_RDWR))
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for thing in self.page, self.link:
+            if thing is not None:
+                thing.close()
+        while self.fds:
+            os.close(self.fds.pop())
+
+    def call(self, what: Request, *values: int) -> tuple[Any, ...]:
+        number, layout = what
+        data = bytearray(struct.pack(layout, *values) if values else
+                         struct.calcsize(layout))
+        if not self.link:
+            fcntl.ioctl(self.fds[0], number, data)
+            return struct.unpack(layout, data)
+        self.link.send(struct.pack("Ii", number, 0) + data)
+        if what in (chardev.REPORT, chardev.UNCHARGE):
+            return ()
+        reply, fds, _, _ = socket.recv_fds(self.link, 1 << 16, 1)
+        self.fds += fds
+        if result := struct.unpack_from("4xi", reply)[0]:
+            raise OSError(-result, os.strerror(-result))
+        return struct.unpack_from(layout, reply, 8)
+
+    def open(self) -> "Client":
+        self.call(OPEN_DIRECT)
+        size, offset, *_ = self.call(chardev.QUERY)
+        self.page = mmap.mmap(self.fds[0], size, prot=mmap.PROT_READ,
+                              offset=offset)
+        return self
+
+    def status(self) -> tuple[int, ...]:
+        """The state, and the lease's generation and last revoked."""
+        assert self.page is not None
+        return struct.unpack_from("I4xQ16xQ", self.page)
+
+    def report(self, name: str, generation: int = 0) -> None:
+        self.call(chardev.REPORT, generation, 0, UAPI[f"GATE_{name}"], 0)
+
+    def activity(self) -> Activity:
+        busy_ns, slices, count, *rest = self.call(GET_ACTIVITY)
+        return Activity(busy_ns, slices,
+                        dict(zip(rest[:2 * count:2], rest[1::2])))
