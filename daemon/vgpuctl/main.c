@@ -8,6 +8,7 @@
 
 #include "daemon/vgpuctl/vgpuctl.h"
 #include "libvgpu/control/error.h"
+#include "libvgpu/control/size.h"
 
 /* What getopt_long() returns, and what a command accepts */
 enum {
@@ -18,8 +19,10 @@ enum {
 	OPTION_PROFILE = 1 << 12,
 	OPTION_IDENTITY = 1 << 13,
 	OPTION_LIMIT = 1 << 14,
+	OPTION_DURATION = 1 << 15,
 };
 
+#define DURATION_MAX_US (1440 * 60000000ULL)
 #define PARSED (-1) /* not an exit status: go on */
 
 static const struct option options[] = {
@@ -28,6 +31,7 @@ static const struct option options[] = {
 	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "force", no_argument, NULL, OPTION_FORCE },
 	{ "profile", required_argument, NULL, OPTION_PROFILE },
+	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "name", required_argument, NULL, OPTION_IDENTITY },
 	{ "device", required_argument, NULL, OPTION_IDENTITY },
 	{ "uuid", required_argument, NULL, OPTION_IDENTITY },
@@ -68,6 +72,9 @@ static const struct command {
 	  "NAME[,NAME...] -- CMD...\n"
 	  "       vgpuctl run --profile PROFILE [OPTIONS] [LIMITS] -- CMD...",
 	  "Run a program on vGPUs, or on a temporary one" },
+	{ "trace", trace_command, "FILE", OPTION_DURATION,
+	  "FILE [--duration TIME]",
+	  "Record a timeline of leases and waits, for Perfetto" },
 	{ "xml", query_xml, "NAME", 0, "NAME",
 	  "Print a vGPU's <hostdev> element for libvirt" },
 };
@@ -133,6 +140,8 @@ static int help(const struct command *command)
 	       command->synopsis, command->summary);
 	if (command->operand && !strcmp(command->operand, "NAME"))
 		puts("NAME is a name or a UUID.");
+	if (command->options & OPTION_DURATION)
+		puts("FILE may be '-'. It records until Ctrl-C, or for a TIME such as 500ms or 5s.");
 	if (command->options & OPTION_IDENTITY)
 		puts("\nOPTIONS:\n"
 		     "  --name NAME           letters, digits, '.', '_' and '-'\n"
@@ -155,6 +164,19 @@ static int version(void)
 	return EXIT_SUCCESS;
 }
 
+static int parse_duration(const char *text, struct invocation *call)
+{
+	uint64_t us;
+
+	if (size_parse_duration(text, &us) || us < 1000 || us > DURATION_MAX_US)
+		return misused(
+			NULL,
+			"invalid duration '%.64s': give a time from 1ms to 1440min, such as 5s",
+			text);
+	call->duration_ns = us * NSEC_PER_USEC;
+	return PARSED;
+}
+
 static int parse_option(const struct command *command,
 			const struct option *option, struct invocation *call)
 {
@@ -165,6 +187,8 @@ static int parse_option(const struct command *command,
 	call->force |= option->val == OPTION_FORCE;
 	call->has_identity |= option->val == OPTION_IDENTITY;
 	call->has_limits |= option->val == OPTION_LIMIT;
+	if (option->val == OPTION_DURATION)
+		return parse_duration(optarg, call);
 	if (option->val == OPTION_PROFILE)
 		call->profile = optarg;
 	if ((option->val & (OPTION_IDENTITY | OPTION_LIMIT)) &&

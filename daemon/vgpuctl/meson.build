@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 executable('vgpuctl',
-  'main.c', 'manage.c', 'private.c', 'query.c', 'run.c', 'table.c',
+  'chart.c', 'main.c', 'manage.c', 'private.c', 'query.c', 'run.c', 'table.c',
+  'trace.c',
   dependencies: [libvgpu_dep, control_common_dep],
   install: true,
   install_rpath: rpath,

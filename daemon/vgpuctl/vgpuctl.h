@@ -11,9 +11,10 @@
 struct invocation {
 	struct vgpu_manager *manager; /* connected */
 	struct vgpu_settings *settings;
-	const char *operand; /* NAME or PROFILE */
+	const char *operand; /* NAME, PROFILE or FILE */
 	const char *profile; /* --profile */
 	char **command; /* after "--" */
+	uint64_t duration_ns; /* 0 for none */
 	bool has_identity, has_limits;
 	bool json, force;
 };
@@ -32,6 +33,7 @@ int manage_create(const struct invocation *call);
 int manage_set(const struct invocation *call);
 int manage_destroy(const struct invocation *call);
 int run_command(const struct invocation *call);
+int trace_command(const struct invocation *call);
 
 void manage_warn_unsandboxed(const struct vgpu_record *vgpu);
 

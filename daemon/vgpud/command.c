@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/vgpud/temporary.h"
+#include "daemon/vgpud/tracer.h"
 #include "libvgpu/control/limit.h"
 #include "libvgpu/control/protocol.h"
 
@@ -212,10 +213,11 @@ static const struct command {
 	int (*run)(struct request *request);
 	bool manages;
 } commands[] = {
-	{ "hello", command_hello },	  { "devices", command_devices },
-	{ "profiles", command_profiles }, { "list", command_list },
-	{ "show", command_show },	  { "create", create_vgpu, true },
-	{ "set", command_set, true },	  { "destroy", command_destroy, true },
+	{ "hello", command_hello },	   { "devices", command_devices },
+	{ "profiles", command_profiles },  { "list", command_list },
+	{ "show", command_show },	   { "create", create_vgpu, true },
+	{ "set", command_set, true },	   { "destroy", command_destroy, true },
+	{ "trace", tracer_collect, true },
 };
 
 static int command_try(const struct command *command, struct request *request)

@@ -10,6 +10,7 @@
 #include "daemon/vgpud/control.h"
 #include "daemon/vgpud/listener.h"
 #include "daemon/vgpud/temporary.h"
+#include "daemon/vgpud/tracer.h"
 #include "libvgpu/control/protocol.h"
 
 #define CONTROL_LINKS_PER_MANAGER 1024
@@ -34,6 +35,7 @@ static struct list control_links = { &control_links, &control_links };
 
 static void control_free(struct link *link)
 {
+	tracer_hang_up(&link->caller);
 	list_del(&link->node);
 	json_object_put(link->request.json);
 	if (link->retry)

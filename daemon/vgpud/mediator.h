@@ -63,6 +63,7 @@ struct mediator_ops {
 	const char *name;
 	bool outlives_daemon;
 	bool serves_vms;
+	const struct tracer_ops *tracer;
 
 	/* Begins to mediate vgpud.devices. stop() follows, also on failure. */
 	int (*start)(struct error *error);

@@ -20,6 +20,7 @@ struct vgpu_seat {
 	struct vgpu_arbiter *arbiter;
 	struct vgpu_core_tenant tenant;
 	unsigned int users; /* its gates, and the vGPU until it retires */
+	u32 trace_state;
 };
 
 void vgpu_arbiter_init(struct vgpu_arbiter *arbiter,

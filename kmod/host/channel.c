@@ -4,6 +4,7 @@
 #include "channel.h"
 #include "main.h"
 #include "netlink.h"
+#include "trace.h"
 
 static unsigned int worker_timeout_ms = 30000;
 module_param(worker_timeout_ms, uint, 0644);
@@ -97,6 +98,7 @@ static void channel_publish(struct vgpu_core_gate *gate,
 const struct vgpu_core_ops vgpu_channel_core_ops = {
 	.publish = channel_publish,
 	.hung = channel_hung,
+	.trace = vgpu_trace_event,
 };
 
 static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance)

@@ -14,6 +14,7 @@
  *   channel->windows_lock, aperture->lock
  *   instance->lock		its channels and their states
  *   arbiter->lock, channel->ends_lock, irq->lock (spinlocks)
+ *   timeline_lock
  */
 #include <linux/module.h>
 #include <linux/slab.h>
@@ -23,6 +24,7 @@
 #include "mdev.h"
 #include "netlink.h"
 #include "parent.h"
+#include "trace.h"
 
 struct class vgpu_class = {
 	.name = "vgpu",
@@ -61,11 +63,16 @@ static int __init vgpu_init(void)
 	err = vgpu_mdev_init();
 	if (err)
 		goto err_file;
-	err = vgpu_netlink_init();
+	err = vgpu_trace_init();
 	if (err)
 		goto err_mdev;
+	err = vgpu_netlink_init();
+	if (err)
+		goto err_trace;
 	return 0;
 
+err_trace:
+	vgpu_trace_uninit();
 err_mdev:
 	vgpu_mdev_uninit();
 err_file:
@@ -83,6 +90,7 @@ static void __exit vgpu_exit(void)
 	/* Events still flow, so that vgpud hears of each vGPU that goes. */
 	vgpu_parents_uninit();
 	vgpu_netlink_uninit();
+	vgpu_trace_uninit();
 	vgpu_mdev_uninit();
 	vgpu_file_uninit();
 	class_unregister(&vgpu_class);

@@ -257,6 +257,11 @@ int vgpu_manager_show(struct vgpu_manager *manager, const char *vgpu,
 	return manager_query(manager, "show", vgpu, record);
 }
 
+int vgpu_manager_trace(struct vgpu_manager *manager, struct vgpu_record **list)
+{
+	return manager_query(manager, "trace", NULL, list);
+}
+
 static void manager_add_settings(struct json_object *request,
 				 const struct vgpu_settings *settings)
 {

@@ -68,6 +68,23 @@ int vgpu_manager_list(struct vgpu_manager *manager, struct vgpu_record **list);
 int vgpu_manager_show(struct vgpu_manager *manager, const char *vgpu,
 		      struct vgpu_record **record);
 
+/**
+ * vgpu_manager_trace() - collect what the schedulers have decided
+ * @manager: the manager. Its first call starts a trace, with the state of each
+ *	vGPU, and the trace lasts as long as its connection.
+ * @list: gets what is new since the last call. The caller frees it.
+ *
+ * An entry says that from "time_ns" (CLOCK_MONOTONIC) on, the vGPU with that
+ * "name", "uuid" and "device" is "waiting", "leased", "draining", "throttled",
+ * in "overrun", or none of those. "hung" marks the instant of a hang timeout.
+ * An entry with a time alone says that nothing else happened until then.
+ *
+ * The mediator keeps 16,384 entries, so call this many times a second. An
+ * entry's "dropped" counts those lost before it; each vGPU's state then follows
+ * again.
+ */
+int vgpu_manager_trace(struct vgpu_manager *manager, struct vgpu_record **list);
+
 /* The vGPU goes when the calling process does. It survives execve(). */
 #define VGPU_CREATE_TEMPORARY (1U << 0)
 

@@ -6,7 +6,8 @@ import unittest
 import ktap
 from daemon import Host
 
-COMMANDS = "devices profiles list show create set destroy run xml".split()
+COMMANDS = """devices profiles list show create set destroy run trace
+              xml""".split()
 host = Host()
 host.env["VGPU_RUNTIME_DIR"] = "/nonexistent"
 
@@ -32,6 +33,9 @@ class Usage(unittest.TestCase):
                 ("create time-1of4 --name ../a", "invalid name"),
                 ("create time-1of4 --uuid 12", "invalid UUID"),
                 ("create time-1of4 --owner no-such-user", "no user"),
+                ("trace", "needs a FILE"),
+                ("trace t.json --duration 5", "such as 5s"),
+                ("trace t.json --duration 0s", "from 1ms"),
                 ("run a", "give a program"),
                 ("run a true", "put '--' before"),
                 ("run -- true", "either the name of a vGPU or --profile"),

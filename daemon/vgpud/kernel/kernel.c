@@ -8,6 +8,7 @@
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/kernel/kernel.h"
 #include "daemon/vgpud/temporary.h"
+#include "daemon/vgpud/tracer.h"
 #include "daemon/vgpud/worker.h"
 
 /* It keeps the module loaded under us, and its lock keeps other daemons away. */
@@ -102,6 +103,7 @@ const struct mediator_ops kernel_mediator = {
 	.name = "kernel",
 	.outlives_daemon = true,
 	.serves_vms = true,
+	.tracer = &kernel_tracer,
 	.start = kernel_start,
 	.stop = kernel_stop,
 	.survey = parent_survey,

@@ -252,7 +252,8 @@ static int arbiter_spawn(struct arbiter *arbiter)
 int arbiter_start(struct arbiter *arbiter, const struct device *device)
 {
 	static const struct vgpu_core_ops ops = { .publish = arbiter_publish,
-						  .hung = arbiter_hung };
+						  .hung = arbiter_hung,
+						  .trace = trace_event };
 	const struct vgpu_core_config config = {
 		.memory_bytes = device->offer.memory_bytes,
 		.slice_us = device->config.slice_us,

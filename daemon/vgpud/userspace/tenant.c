@@ -9,6 +9,7 @@
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/tracer.h"
 #include "daemon/vgpud/userspace/userspace.h"
 #include "daemon/vgpud/worker.h"
 
@@ -23,6 +24,14 @@ static struct tenant *tenant_find(const uuid_t uuid)
 		if (!uuid_compare(tenant->vgpu.uuid, uuid))
 			return tenant;
 	return NULL;
+}
+
+void tenant_for_each(void (*visit)(struct tenant *tenant))
+{
+	struct tenant *tenant;
+
+	list_for_each(tenant, &tenants, node)
+		visit(tenant);
 }
 
 static void tenant_path(const struct vgpu *vgpu, char path[PATH_MAX])
@@ -245,6 +254,7 @@ static void tenant_stop(void)
 
 const struct mediator_ops userspace_mediator = {
 	.name = "userspace",
+	.tracer = &userspace_tracer,
 	.start = tenant_start,
 	.stop = tenant_stop,
 	.survey = tenant_survey,

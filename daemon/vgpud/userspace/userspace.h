@@ -35,6 +35,7 @@ struct tenant {
 		vgpu; /* only .faults is under the lock; limits are in .core */
 	struct arbiter *arbiter;
 	struct vgpu_core_tenant core; /* under the lock */
+	uint32_t trace_state; /* under the lock */
 	struct evconnlistener *listener;
 	struct list clients, channels;
 	unsigned int client_count;
@@ -152,5 +153,10 @@ void client_close_all(struct tenant *tenant);
 
 /* Frees a revoked tenant that has no channel left. */
 void tenant_collect(struct tenant *tenant);
+void tenant_for_each(void (*visit)(struct tenant *tenant));
+
+/* The core's trace callback. */
+void trace_event(struct vgpu_core_tenant *core, enum vgpu_core_event event,
+		 __u64 now);
 
 #endif

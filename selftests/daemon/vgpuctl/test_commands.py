@@ -193,7 +193,7 @@ class Access(Case):
                                       effective_ids=True))
             self.assertEqual(host.request("show", vgpu="a")["errno"],
                              errno.ENOENT)
-            for command in "create", "set", "destroy":
+            for command in "create", "set", "destroy", "trace":
                 reply = host.request(command, vgpu="b", profile="time-1of4",
                                      limits={"weight": "9999"})
                 self.assertEqual(reply["errno"], errno.EACCES)

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef VGPU_TRACE_H
+#define VGPU_TRACE_H
+
+#include "../core/core.h"
+
+int vgpu_trace_init(void);
+void vgpu_trace_uninit(void);
+
+/* The core's trace callback. */
+void vgpu_trace_event(struct vgpu_core_tenant *tenant,
+		      enum vgpu_core_event event, u64 now);
+
+#endif
