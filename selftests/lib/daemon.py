@@ -12,9 +12,10 @@ import sys
 import tempfile
 import urllib.request
 from pathlib import Path
-from typing import Any, Optional, Sequence
+from typing import Any, Iterator, Optional, Sequence
 
 import ktap
+from suite import TOP
 
 GIB = 1 << 30
 NO_RESERVE = "[device]\nreserve = 0\n"
@@ -174,8 +175,27 @@ class Daemon(Host):
         self.close()
 
 
-def under_test() -> contextlib.AbstractContextManager[Host]:
+@contextlib.contextmanager
+def configured(config: str) -> Iterator[Host]:
+    """The VM's own vgpud, restarted with a configuration and then without."""
+    def restart() -> None:
+        for step in "stop", "start":
+            subprocess.run([TOP / "qemu-configs/lib/daemon", step], check=True)
+
+    path = Path("/etc/vgpu/vgpu.conf")
+    path.parent.mkdir(exist_ok=True)
+    with open(path, "x") as file:
+        file.write(config)
+    try:
+        restart()
+        yield Host()
+    finally:
+        path.unlink()
+        restart()
+
+
+def under_test(config: str = "") -> contextlib.AbstractContextManager[Host]:
     """The VM's own vgpud for the kernel mediator, and otherwise a new one."""
-    if MEDIATOR == "kernel":
-        return contextlib.nullcontext(Host())
-    return Daemon()
+    if MEDIATOR != "kernel":
+        return Daemon(config=config)
+    return configured(config) if config else contextlib.nullcontext(Host())

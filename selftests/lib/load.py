@@ -2,6 +2,7 @@
 """Drives vgpu-load, for tests and benchmarks that count the work done."""
 
 import bisect
+import signal
 import subprocess
 import threading
 import time
@@ -92,6 +93,13 @@ class Load:
         assert self.process.stdin
         self.process.stdin.close()
         return status
+
+    def pause(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self, seconds: float = 0) -> None:
+        self.process.send_signal(signal.SIGCONT)
+        self.progress(seconds)
 
     def stop(self) -> None:
         if not self.stopped:

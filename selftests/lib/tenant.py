@@ -3,17 +3,18 @@
 
 import contextlib
 import os
-from typing import Any, Iterator
+import subprocess
+from typing import Any, Callable, Iterator
 
 import daemon
 import processes
 
 
 @contextlib.contextmanager
-def serve() -> Iterator[None]:
+def serve(config: str = "") -> Iterator[None]:
     """The mediator under test, on PoCL: endless kernels are unkind to GPUs."""
     os.environ["VGPU_DRIVER"] = "libpocl.so.2"
-    with daemon.under_test() as host:
+    with daemon.under_test(config) as host:
         found = host.query("devices")[0]["mediator"]
         assert found == daemon.MEDIATOR, f"vgpud uses the {found} mediator"
         os.environ.update(host.env)
@@ -43,6 +44,22 @@ class Tenant:
     def destroy(self) -> None:
         self.host.ok("destroy", self.uuid, "--force")
         self.destroyed = True
+
+    @contextlib.contextmanager
+    def holder(self) -> Iterator[Callable[[str], str]]:
+        """Runs vgpu-hold, and yields a function that gives it an order."""
+        def ask(order: str) -> str:
+            assert process.stdout
+            print(order, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        with subprocess.Popen([*self.prefix, "vgpu-hold"], text=True,
+                              stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE) as process:
+            try:
+                yield ask
+            finally:
+                process.kill()
 
     def workers(self) -> list[int]:
         """The processes that vgpud started: their cache bears our UUID."""

@@ -6,6 +6,8 @@
  *   sizes      the device's memory and its largest buffer, in bytes
  *   alloc MIB  makes and marks a buffer; OpenCL's status
  *   free       releases the newest buffer; OpenCL's status
+ *   block      makes the queue wait for a user event; OpenCL's status
+ *   fire       completes that event; OpenCL's status
  *   check      reads the marks back; OpenCL's status
  */
 #include <err.h>
@@ -22,6 +24,7 @@ static struct buffer {
 	size_t last_word;
 } buffers[BUFFERS_MAX];
 static cl_uint count;
+static cl_event blocker;
 
 static cl_ulong size_of(cl_device_info name)
 {
@@ -63,6 +66,19 @@ static cl_int hold_check(void)
 	return CL_SUCCESS;
 }
 
+/* Device work that waits for the event, and leaves the marks alone. */
+static cl_int hold_block(void)
+{
+	cl_int status;
+
+	blocker = clCreateUserEvent(device.context, &status);
+	device_check(status, "clCreateUserEvent");
+	CHECK(clEnqueueCopyBuffer(device.queue, buffers[0].mem, buffers[0].mem,
+				  0, sizeof(count), sizeof(count), 1, &blocker,
+				  NULL));
+	return clFlush(device.queue);
+}
+
 static void obey(const char *line)
 {
 	if (!strcmp(line, "sizes"))
@@ -74,6 +90,10 @@ static void obey(const char *line)
 				  MIB));
 	else if (!strcmp(line, "free") && count)
 		printf("%d\n", clReleaseMemObject(buffers[--count].mem));
+	else if (!strcmp(line, "block") && count && !blocker)
+		printf("%d\n", hold_block());
+	else if (!strcmp(line, "fire") && blocker)
+		printf("%d\n", clSetUserEventStatus(blocker, CL_COMPLETE));
 	else if (!strcmp(line, "check"))
 		printf("%d\n", hold_check());
 	else

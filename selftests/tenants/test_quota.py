@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """A tenant's quota is its device's memory."""
 
-import subprocess
 import unittest
 
 import ktap
@@ -22,17 +21,7 @@ class Quota(unittest.TestCase):
         self.tenant = self.enterContext(Tenant("time-1of4", "--memory", "64M"))
 
     def client(self, tenant=None):
-        """Starts vgpu-hold, and returns a function that gives it an order."""
-        process = self.enterContext(subprocess.Popen(
-            [*(tenant or self.tenant).prefix, "vgpu-hold"], text=True,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        self.addCleanup(process.kill)
-
-        def ask(order):
-            print(order, file=process.stdin, flush=True)
-            return process.stdout.readline().strip()
-
-        return ask
+        return self.enterContext((tenant or self.tenant).holder())
 
     def fill(self, ask, buffers):
         for _ in range(buffers):
