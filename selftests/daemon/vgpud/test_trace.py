@@ -6,6 +6,7 @@ import random
 import signal
 import time
 import unittest
+from pathlib import Path
 
 import ktap
 import socket_abi as abi
@@ -13,6 +14,7 @@ from daemon import NO_RESERVE, SEED, Daemon, mock_device
 from timeline import Timeline, Tracer
 
 RING = 16384
+TURNS = 1024
 
 
 class Trace(unittest.TestCase):
@@ -110,7 +112,11 @@ class Trace(unittest.TestCase):
         os.waitid(os.P_PID, slow.process.pid, os.WSTOPPED)
         quiet.report(abi.WANT)
         quiet.wait("generation")
-        self.take_turns(busy, RING // 4)
+        for done in range(0, RING // 4, TURNS):
+            self.take_turns(busy, TURNS)
+            ktap.wait_for(
+                lambda: Path(quick.file.name).read_text().count("lease") >=
+                done + TURNS, "the quick one to keep up")
         os.kill(slow.process.pid, signal.SIGCONT)
         ktap.wait_for(lambda: os.stat(slow.file.name).st_size > 10000,
                       "it to catch up")
