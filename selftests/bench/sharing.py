@@ -15,9 +15,11 @@ import processes
 from figure import Figure, Figures, at_least, over, under, within
 from load import Load, rates
 from rig import Rig, Side
+from tenant import Tenant
 
 CALIBRATION_US = 2000
 SETTLE_SECONDS = 0.1
+REACTION_SECONDS = 0.3
 
 
 class Shape(NamedTuple):
@@ -30,6 +32,7 @@ class Shape(NamedTuple):
 STEADY = Shape(2000)
 LONG = Shape(10000)
 BRIEF = Shape(350)
+COPIER = Shape(0, 2, ("--copy-mib", "4"))
 Job = tuple[Side, Shape]
 
 
@@ -177,10 +180,38 @@ def priority(rig: Rig) -> Figures:
 
 def bandwidth(rig: Rig) -> Figures:
     """copies of 4 MiB under a limit of 500 MiB/s; the driver has no limit"""
-    copier = Shape(0, 2, ("--copy-mib", "4"))
-    yield Figure("copied", "MiB/s", 4 * total(natively(rig, copier)),
-                 4 * total(on_vgpus(rig, ("--bandwidth 500M", copier))),
+    yield Figure("copied", "MiB/s", 4 * total(natively(rig, COPIER)),
+                 4 * total(on_vgpus(rig, ("--bandwidth 500M", COPIER))),
                  within(25, 500))
+
+
+def reaction_ms(tenant: Tenant, load: Load, limit: str) -> tuple[float, float]:
+    """How long the command takes, and how long the old pace of work lasts."""
+    old, = rates([load], REACTION_SECONDS)
+    start = time.monotonic()
+    tenant.set(*limit.split())
+    took = time.monotonic() - start
+    span = took + REACTION_SECONDS
+    load.progress(REACTION_SECONDS)
+    new, = rates([load], REACTION_SECONDS)
+    if new > old / 2:
+        raise RuntimeError(f"'{limit}' left {new / old:.0%} of the pace")
+    done = load.work_at(start + span) - load.work_at(start)
+    return 1000 * took, 1000 * max(done - new * span, 0) / (old - new)
+
+
+def changes(rig: Rig) -> Figures:
+    """from starting vgpuctl set to its effect; the baseline is to its exit"""
+    for limit, shapes in (("--weight 10", [STEADY] * 2),
+                          ("--priority low", [STEADY] * 2),
+                          ("--cap 10", [STEADY]),
+                          ("--bandwidth 100M", [COPIER])):
+        with (Tenant("time-1of16", "--device", "gpu0") as tenant,
+              rig.tenants("") as (rival,),
+              running(rig, list(zip((Side(tenant.prefix), rival),
+                                    shapes))) as loads):
+            yield Figure(limit, "ms", *reaction_ms(tenant, loads[0], limit),
+                         under(100), "the command")
 
 
 @contextlib.contextmanager
@@ -218,4 +249,5 @@ def crowd(rig: Rig) -> Figures:
                          ours[1])
 
 
-GROUPS = (shares, styles, forks, cap, overhead, priority, bandwidth, crowd)
+GROUPS = (shares, styles, forks, cap, overhead, priority, bandwidth, changes,
+          crowd)
