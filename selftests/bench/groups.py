@@ -9,6 +9,7 @@ import threading
 import time
 from typing import Callable, Sequence
 
+import cuda_groups
 import processes
 import sharing
 from figure import Figure, Figures, at_least, at_most, at_most_plus, under
@@ -176,4 +177,4 @@ def remote(rig: Rig) -> Figures:
 
 GROUPS = {group.__name__: group for group in (
     launch, copy, compute, gemm, start, idle, memory, objects, remote,
-    *sharing.GROUPS)}
+    *sharing.GROUPS, *cuda_groups.GROUPS)}

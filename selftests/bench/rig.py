@@ -51,8 +51,9 @@ class Rig:
         os.environ.pop("OCL_ICD_FILENAMES", None)
         self.daemon = stack.enter_context(Daemon())
         os.environ.update(self.daemon.env)
-        self.vgpu = Side(stack.enter_context(
-            Tenant("time-1of2", "--device", "gpu0")).prefix)
+        self.half = Tenant("time-1of2", "--device", "gpu0")
+        stack.callback(lambda: self.half.destroyed or self.half.destroy())
+        self.vgpu = Side(self.half.prefix)
         self.pair = (self.native, self.vgpu)
 
     def vendors(self, name: str, library: str) -> str:
@@ -68,6 +69,20 @@ class Rig:
             yield [Side(stack.enter_context(
                 Tenant("time-1of16", "--device", "gpu0", *own.split())).prefix)
                 for own in limits]
+
+    @contextlib.contextmanager
+    def spaces(self, profile: str, count: int) -> Iterator[list[Side]]:
+        """A card has one kind of profile at a time, so ours steps aside."""
+        self.half.destroy()
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.restore_half)
+            yield [Side(stack.enter_context(
+                Tenant(profile, "--device", "gpu0")).prefix)
+                for _ in range(count)]
+
+    def restore_half(self) -> None:
+        self.half = Tenant("time-1of2", "--device", "gpu0", "--uuid",
+                           self.half.uuid)
 
     def on_gpu(self, target: Target) -> Optional[Target]:
         return target if self.gpu else None

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
-"""Other people's OpenCL programs, and what each says has worked."""
+"""Other people's programs, and what each says has worked."""
 
 import hashlib
+import importlib.util
 import json
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
@@ -13,6 +15,7 @@ PIGLIT = Path(os.environ.get("PIGLIT", "/usr/lib/x86_64-linux-gnu/piglit"))
 # Debian's own Python, which has Debian's PyOpenCL.
 PYTHON = "/usr/bin/python3"
 QUICK_KERNELS = ("image-read-2d.cl", "local-memory.cl", "sampler.cl")
+CUDA = Path(__file__).resolve().with_name("cuda")
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 WORD = "vg42"
 
@@ -110,10 +113,45 @@ def clpeak(quick: bool) -> Iterator[Program]:
         yield Program("clpeak", ["clpeak"], clpeak_passed)
 
 
+def said_ok(status: int, output: str) -> set[str]:
+    """Each line holds its result, so a different result is a lost check."""
+    return (set(re.findall("^ok (.*)", output, re.M)) |
+            {"exit status"} if not status else set())
+
+
 def pyopencl(quick: bool) -> Iterator[Program]:
     yield Program("pyopencl",
                   [PYTHON, str(Path(__file__).with_name("arrays.py"))],
-                  lambda _, output: set(re.findall("^ok (.*)", output, re.M)))
+                  said_ok)
+
+
+def pytorch(quick: bool) -> Iterator[Program]:
+    script = str(CUDA / "models.py")
+    if not importlib.util.find_spec("torch"):
+        return
+    for names in (["gpt2"], ["resnet", "loader"], ["compiled"],
+                  ["graphs", "shared"]):
+        yield Program("+".join(names), [sys.executable, script, *names],
+                      said_ok)
+    for setting in "expandable_segments:True", "backend:cudaMallocAsync":
+        yield Program(setting, ["env", f"PYTORCH_CUDA_ALLOC_CONF={setting}",
+                                sys.executable, script, "allocator"], said_ok)
+    yield Program("torchrun", [sys.executable, "-m", "torch.distributed.run",
+                               "--standalone", "--local-addr", "127.0.0.1",
+                               script, "distributed"], said_ok)
+
+
+def cuda(quick: bool) -> Iterator[Program]:
+    for name in "cupy", "jax", "triton":
+        if importlib.util.find_spec(name):
+            yield Program(name, [sys.executable, str(CUDA / "libraries.py"),
+                                 name], said_ok)
+    for options in ("-cudart static", "-cudart shared",
+                    "--default-stream per-thread"):
+        if shutil.which("nvcc"):
+            yield Program(f"nvcc {options}", [
+                "sh", "-c", f'nvcc -arch=native {options} "$0" && ./a.out',
+                str(CUDA / "runtime.cu")], said_ok)
 
 
 SUITES: dict[str, Callable[[bool], Iterator[Program]]] = {
@@ -124,4 +162,7 @@ SUITES: dict[str, Callable[[bool], Iterator[Program]]] = {
     "hashcat": hashcat,
     "clpeak": clpeak,
     "pyopencl": pyopencl,
+    "pytorch": pytorch,
+    "cuda": cuda,
 }
+NEED_CUDA = ("pytorch", "cuda")

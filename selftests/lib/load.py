@@ -16,9 +16,10 @@ READY_SECONDS = 180  # a first compile on a busy, emulated machine
 class Load:
     """A vgpu-load that gets ready at once, and works from go() to finish()."""
 
-    def __init__(self, prefix: Sequence[str], *options: str) -> None:
+    def __init__(self, prefix: Sequence[str], *options: str,
+                 program: Sequence[str] = ("vgpu-load",)) -> None:
         self.process = subprocess.Popen(
-            [*prefix, "vgpu-load", "--wait", "--seconds", "600", *options],
+            [*prefix, *program, "--wait", "--seconds", "600", *options],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT, text=True, errors="replace")
         self.steps: Optional[str] = None

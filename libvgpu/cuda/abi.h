@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The few numbers and layouts of the CUDA driver's ABI that we need, so that
+ * building needs no CUDA toolkit. Handles are plain pointers, a device is an
+ * int, and so is a result.
+ */
+#ifndef VGPU_CUDA_ABI_H
+#define VGPU_CUDA_ABI_H
+
+#include "libvgpu/util/util.h"
+
+enum cuda_result {
+	CUDA_OK = 0,
+	CUDA_INVALID_VALUE = 1,
+	CUDA_OUT_OF_MEMORY = 2,
+	CUDA_NOT_INITIALIZED = 3,
+	CUDA_STUB_LIBRARY = 34,
+	CUDA_DEVICE_UNAVAILABLE = 46,
+	CUDA_NO_DEVICE = 100,
+	CUDA_INVALID_DEVICE = 101,
+	CUDA_INVALID_CONTEXT = 201,
+	CUDA_NOT_FOUND = 500,
+	CUDA_NOT_READY = 600,
+	CUDA_NOT_SUPPORTED = 801,
+	CUDA_DRIVER_MISMATCH = 803,
+	CUDA_MPS_CONNECTION_FAILED = 805,
+};
+
+#define CUDA_STREAM_LEGACY ((void *)1)
+#define CUDA_STREAM_PER_THREAD ((void *)2)
+#define CUDA_STREAM_NON_BLOCKING 1
+#define CUDA_EVENT_UNTIMED 2
+#define CUDA_CAPTURE_RELAXED 2
+#define CUDA_LOOKUP_LEGACY 1
+#define CUDA_LOOKUP_PER_THREAD 2
+
+#define CUDA_DEVICE_SM_COUNT 16
+#define CUDA_DEVICE_MPS_ENABLED 133
+#define CUDA_POINTER_MEMORY_TYPE 2
+#define CUDA_POOL_RESERVED 5
+#define CUDA_POOL_USED 7
+#define CUDA_GRAPH_MEMORY_RESERVED 2
+#define CUDA_NODE_ALLOC 10
+#define CUDA_LOCATION_DEVICE 1
+#define CUDA_RESOURCE_SM 1
+#define CUDA_GREEN_DEFAULT_STREAM 1
+#define CUDA_ARRAY_LAYERS 0x05 /* layered, or a cube's faces */
+#define CUDA_ARRAY_UNBACKED 0xc0 /* sparse, or mapped later */
+
+enum cuda_memory_type {
+	CUDA_MEMORY_HOST = 1,
+	CUDA_MEMORY_DEVICE,
+	CUDA_MEMORY_ARRAY,
+	CUDA_MEMORY_UNIFIED,
+};
+
+struct cuda_launch {
+	uint32_t grid[3], block[3], shared_bytes;
+	void *stream;
+	void *attributes;
+	uint32_t attribute_count;
+};
+
+struct cuda_device_launch {
+	void *function;
+	uint32_t grid[3], block[3], shared_bytes;
+	void *stream;
+	void **parameters;
+};
+
+struct cuda_copy_memory {
+	uint32_t type;
+	void *host;
+	uint64_t device;
+	void *array;
+};
+
+struct cuda_plane_copy {
+	struct {
+		size_t origin[2];
+		struct cuda_copy_memory memory;
+		size_t pitch;
+	} sides[2];
+	size_t size[2];
+};
+
+struct cuda_volume_copy {
+	struct {
+		size_t origin[3], level;
+		struct cuda_copy_memory memory;
+		void *context;
+		size_t pitch, height;
+	} sides[2];
+	size_t size[3];
+};
+
+struct cuda_flat_array {
+	size_t size[2];
+	uint32_t format, channels;
+};
+
+struct cuda_array {
+	size_t size[3];
+	uint32_t format, channels, flags;
+};
+
+/* How the properties of an allocation, and those of a pool, start. */
+struct cuda_placement {
+	uint32_t type, handle_types;
+	uint32_t location;
+	int32_t device;
+};
+
+struct cuda_alloc_node {
+	struct cuda_placement placement;
+	uint64_t other_properties[9];
+	const void *access;
+	size_t access_count;
+	size_t bytes;
+	uint64_t address;
+};
+
+struct cuda_node {
+	uint32_t type, reserved[3];
+	struct cuda_alloc_node alloc; /* if it is of that type */
+};
+
+struct cuda_resource {
+	uint32_t type;
+	uint8_t internal[92];
+	uint32_t sm_count;
+	uint8_t reserved[44];
+};
+
+/* A slice of an NVIDIA card is one of its groups of at least this many SMs. */
+#define CUDA_SLICE_SMS 8
+
+#endif

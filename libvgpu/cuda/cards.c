@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "libvgpu/cuda/cards.h"
+#include "libvgpu/transport/discover.h"
+
+#define FACT_VENDOR_ID 0x1001
+#define FACT_UUID 0x106a
+#define VENDOR_NVIDIA 0x10de
+
+struct search {
+	struct card *cards;
+	size_t count;
+	struct vgpu_fact_list facts;
+};
+
+void cards_complain(const char *format, ...)
+{
+	char text[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	dprintf(STDERR_FILENO, "vgpu: %s\n", text);
+}
+
+void *cards_open_vendor(const char *name, const char *first_symbol)
+{
+	void *library = dlopen(name, RTLD_LAZY);
+
+	if (library && dlsym(library, first_symbol))
+		return library;
+	cards_complain(
+		"NVIDIA's driver is missing (%s has no %s); install it on the host and restart vgpud",
+		name, first_symbol);
+	return NULL;
+}
+
+static bool card_describe(struct card *card, const struct vgpu_fact_list *facts)
+{
+	size_t bytes;
+	const uint8_t *uuid = vgpu_facts_find(facts, FACT_UUID, &bytes);
+	char *end = stpcpy(card->uuid, "GPU");
+
+	if (vgpu_facts_number(facts, FACT_VENDOR_ID) != VENDOR_NVIDIA ||
+	    bytes != VGPU_UUID_SIZE)
+		return false;
+	for (size_t i = 0; i < bytes; i++) {
+		bool starts_group = !i || (i >= 4 && i <= 10 && !(i % 2));
+
+		end += snprintf(end, 4, starts_group ? "-%02x" : "%02x",
+				uuid[i]);
+	}
+	card->context_bytes = vgpu_facts_number(facts, VGPU_FACT_CONTEXT_BYTES);
+	return true;
+}
+
+/* CUDA cannot show one card twice. */
+static bool cards_repeats(const struct search *search, const struct card *card)
+{
+	for (size_t i = 0; i < search->count; i++) {
+		if (strcmp(search->cards[i].uuid, card->uuid) != 0)
+			continue;
+		cards_complain(
+			"%s is on the same card as %s, and CUDA will not see it; give the process one larger vGPU",
+			card->name, search->cards[i].name);
+		return true;
+	}
+	return false;
+}
+
+static int cards_add(const char *path, void *data)
+{
+	struct search *search = data;
+	struct vgpu_info info;
+	struct card card;
+	int err = vgpu_discover_open(&card.end, path, &info, &search->facts);
+
+	if (err)
+		return err;
+	memcpy(card.name, info.name, sizeof(card.name));
+	if (search->count < CARDS_MAX && card_describe(&card, &search->facts) &&
+	    !cards_repeats(search, &card))
+		search->cards[search->count++] = card;
+	else
+		vgpu_endpoint_close(&card.end);
+	return 0;
+}
+
+size_t cards_find(struct card cards[CARDS_MAX])
+{
+	struct search *search = calloc(1, sizeof(*search));
+	size_t count;
+
+	if (!search)
+		return 0;
+	search->cards = cards;
+	vgpu_discover(cards_add, search);
+	count = search->count;
+	free(search);
+	if (!count)
+		cards_complain(
+			"this process has no vGPU on an NVIDIA card; start it with 'vgpuctl run', or its container with --device vgpu.io/gpu=NAME");
+	return count;
+}

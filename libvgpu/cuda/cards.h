@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* This process's vGPUs that are on NVIDIA cards, for our libcuda and NVML. */
+#ifndef VGPU_CARDS_H
+#define VGPU_CARDS_H
+
+#include "libvgpu/transport/endpoint.h"
+
+#define CARDS_MAX 16
+/* vgpud, or a container's mount, gives the vendor's libraries these names. */
+#define CARDS_VENDOR_CUDA "libvgpu-vendor-cuda.so.1"
+#define CARDS_VENDOR_NVML "libvgpu-vendor-nvml.so.1"
+
+struct card {
+	struct vgpu_endpoint end; /* open, with no channel yet */
+	char name[VGPU_NAME_SIZE]; /* the vGPU's */
+	char uuid[41]; /* the card's, as NVIDIA writes it */
+	uint64_t context_bytes;
+};
+
+/* Returns how many there are, and says on stderr if that is none. */
+size_t cards_find(struct card cards[CARDS_MAX]);
+/* The vendor's library of that name; NULL, with a message, if there is none. */
+void *cards_open_vendor(const char *name, const char *first_symbol);
+void cards_complain(const char *format, ...) VGPU_PRINTF(1, 2);
+
+#endif

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/* A context takes memory itself, and its end frees what was allocated in it. */
+#include "libvgpu/cuda/direct/lane.h"
+#include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/partition.h"
+#include "libvgpu/cuda/direct/tenant.h"
+
+/* Spans the calls that start and end primary contexts. */
+static pthread_mutex_t primary_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *primaries[CARDS_MAX];
+static unsigned int retains[CARDS_MAX];
+
+static struct holding *context_reserve(enum holding_kind kind, int device)
+{
+	const struct card *card = &tenant.cards[device];
+	struct holding *holding =
+		ledger_reserve(kind, device, card->context_bytes);
+
+	if (!holding)
+		cards_complain(
+			"%s: a context needs %llu MiB of the memory quota, and less is free (see 'vgpuctl show')",
+			card->name, card->context_bytes / MIB);
+	return holding;
+}
+
+static void context_before_end(void)
+{
+	TENANT_GUARD();
+	lane_forget_all();
+}
+
+static void context_ended(void *context)
+{
+	TENANT_GUARD();
+	ledger_drop_context(context);
+	pool_recount();
+}
+
+int context_create(struct call *call)
+{
+	int device = (int)call->args[call->hook->at];
+	struct holding *holding;
+
+	if (!tenant_has(device))
+		return CUDA_INVALID_DEVICE;
+	if (partition_is_on()) {
+		cards_complain(
+			"%s: a space profile has only the primary context; use cuDevicePrimaryCtxRetain, or a time profile",
+			tenant.cards[device].name);
+		return CUDA_NOT_SUPPORTED;
+	}
+	holding = context_reserve(HOLDING_CONTEXT, device);
+	return holding ? ledger_allocate(call, holding) : CUDA_OUT_OF_MEMORY;
+}
+
+int context_destroy(struct call *call)
+{
+	int err;
+
+	context_before_end();
+	err = ledger_free(call, HOLDING_CONTEXT);
+	if (!err)
+		context_ended(call_pointer(call, 0));
+	return err;
+}
+
+static int context_start_primary(struct call *call, int device)
+{
+	struct holding *holding =
+		context_reserve(HOLDING_PRIMARY_CONTEXT, device);
+	int err = holding ? call_vendor(call) : CUDA_OUT_OF_MEMORY;
+
+	TENANT_GUARD();
+	if (err) {
+		ledger_drop(holding);
+		return err;
+	}
+	primaries[device] = *(void **)call_pointer(call, 0);
+	holding->context = primaries[device];
+	ledger_insert(holding, device);
+	return CUDA_OK;
+}
+
+int context_retain(struct call *call)
+{
+	int device = (int)call->args[1], err;
+
+	if (!tenant_has(device))
+		return CUDA_INVALID_DEVICE;
+	pthread_mutex_lock(&primary_lock);
+	err = primaries[device] ? call_vendor(call) :
+				  context_start_primary(call, device);
+	if (!err)
+		retains[device]++;
+	pthread_mutex_unlock(&primary_lock);
+	return err;
+}
+
+static int context_end_primary(struct call *call, bool resets)
+{
+	int device = (int)call->args[0], active = 1, err;
+	unsigned int flags;
+
+	if (!tenant_has(device))
+		return CUDA_INVALID_DEVICE;
+	pthread_mutex_lock(&primary_lock);
+	if (resets || retains[device] <= 1) {
+		context_before_end();
+		partition_stop();
+	}
+	err = call_vendor(call);
+	if (!err && !resets && retains[device])
+		retains[device]--;
+	driver.cuDevicePrimaryCtxGetState(device, &flags, &active);
+	if (!active) {
+		context_ended(primaries[device]);
+		primaries[device] = NULL;
+	}
+	pthread_mutex_unlock(&primary_lock);
+	return err;
+}
+
+int context_release(struct call *call)
+{
+	return context_end_primary(call, false);
+}
+
+int context_reset(struct call *call)
+{
+	return context_end_primary(call, true);
+}

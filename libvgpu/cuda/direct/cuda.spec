@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: MIT
+# The calls of the CUDA driver that a vGPU mediates. Any other goes straight to
+# the vendor's library. make_hooks.py turns each line into an exported function.
+#
+#   SYMBOL SINCE ARGUMENTS HANDLER [ptds|ptsz] [stream=N] [size=N[*N]] [at=N]
+#
+# SINCE is the first version for which cuGetProcAddress gives that symbol. ptds
+# and ptsz add its twin for the per-thread default stream. The N are arguments,
+# from 0: the stream (else it is the default one), those whose product says how
+# much work it is, and one more that the handler needs. Every argument of these
+# calls is an integer or a pointer.
+
+cuGetProcAddress		11030	4	driver_lookup
+cuGetProcAddress_v2		12000	5	driver_lookup
+cuInit				2000	1	tenant_init
+
+cuDeviceGetAttribute		2000	3	partition_attribute
+cuDeviceTotalMem_v2		3020	2	memory_total
+cuMemGetInfo_v2			3020	2	memory_info
+
+# at: the device
+cuCtxCreate_v2			3020	3	context_create	at=2
+cuCtxCreate_v3			11040	5	context_create	at=4
+cuCtxCreate_v4			12050	4	context_create	at=3
+cuCtxDestroy_v2			4000	1	context_destroy
+cuDevicePrimaryCtxRetain	7000	2	context_retain
+cuDevicePrimaryCtxRelease	7000	1	context_release
+cuDevicePrimaryCtxRelease_v2	11000	1	context_release
+cuDevicePrimaryCtxReset		7000	1	context_reset
+cuDevicePrimaryCtxReset_v2	11000	1	context_reset
+
+cuMemAlloc_v2			3020	2	memory_alloc	size=1
+cuMemAllocManaged		6000	3	memory_alloc	size=1
+cuMemAllocPitch_v2		3020	5	memory_alloc_pitched
+cuMemFree_v2			3020	1	memory_free
+cuArrayCreate_v2		3020	2	array_create_flat
+cuArray3DCreate_v2		3020	2	array_create
+cuMipmappedArrayCreate		5000	3	array_create_mipmapped
+cuArrayDestroy			2000	1	array_destroy
+cuMipmappedArrayDestroy		5000	1	array_destroy
+
+cuMemCreate			10020	4	virtual_create
+cuMemRelease			10020	1	virtual_release
+cuMemRetainAllocationHandle	11000	2	virtual_retain
+cuMemMap			10020	5	virtual_map
+cuMemUnmap			10020	2	virtual_unmap
+
+cuMemAllocAsync			11020	3	pool_alloc_default	ptsz stream=2
+cuMemAllocFromPoolAsync		11020	4	pool_alloc	ptsz stream=3
+cuMemFreeAsync			11020	2	memory_free	ptsz stream=1
+cuMemPoolCreate			11020	2	pool_create
+cuMemPoolDestroy		11020	1	pool_destroy
+cuMemPoolTrimTo			11020	2	pool_trim
+cuDeviceGraphMemTrim		11040	1	pool_trim
+# at: the node's parameters
+cuGraphAddMemAllocNode		11040	5	pool_add_alloc_node	at=4
+cuGraphAddNode			12020	5	pool_add_node	at=4
+cuGraphAddNode_v2		12030	6	pool_add_node	at=5
+cuGraphUpload			11010	2	pool_upload_graph	ptsz stream=1
+
+cuStreamBeginCapture		10000	1	submit_begin_capture	ptsz
+cuStreamBeginCapture_v2		10010	2	submit_begin_capture	ptsz
+cuStreamBeginCaptureToGraph	12030	6	submit_begin_capture	ptsz
+cuStreamEndCapture		10000	2	submit_end_capture	ptsz stream=0
+cuStreamDestroy_v2		4000	1	submit_destroy_stream	stream=0
+
+cuLaunchKernel			4000	11	submit_kernel	ptsz stream=8
+cuLaunchCooperativeKernel	9000	10	submit_kernel	ptsz stream=8
+cuLaunchKernelEx		11060	4	submit_configured_kernel	ptsz
+cuLaunchCooperativeKernelMultiDevice	9000	3	submit_kernels
+cuLaunch			2000	1	submit_work
+cuLaunchGrid			2000	3	submit_work
+cuLaunchGridAsync		2000	4	submit_work	stream=3
+cuGraphLaunch			10000	2	submit_graph	ptsz stream=1
+
+cuMemcpy			4000	3	submit_any_copy	ptds size=2
+cuMemcpyAsync			4000	4	submit_any_copy	ptsz size=2 stream=3
+cuMemcpyHtoD_v2			3020	3	submit_host_copy	ptds size=2
+cuMemcpyDtoH_v2			3020	3	submit_host_copy	ptds size=2
+cuMemcpyHtoA_v2			3020	4	submit_host_copy	ptds size=3
+cuMemcpyAtoH_v2			3020	4	submit_host_copy	ptds size=3
+cuMemcpyHtoDAsync_v2		3020	4	submit_host_copy	ptsz size=2 stream=3
+cuMemcpyDtoHAsync_v2		3020	4	submit_host_copy	ptsz size=2 stream=3
+cuMemcpyHtoAAsync_v2		3020	5	submit_host_copy	ptsz size=3 stream=4
+cuMemcpyAtoHAsync_v2		3020	5	submit_host_copy	ptsz size=3 stream=4
+cuMemcpy2D_v2			3020	1	submit_plane_copy	ptds
+cuMemcpy2DUnaligned_v2		3020	1	submit_plane_copy	ptds
+cuMemcpy2DAsync_v2		3020	2	submit_plane_copy	ptsz stream=1
+cuMemcpy3D_v2			3020	1	submit_volume_copy	ptds
+cuMemcpy3DAsync_v2		3020	2	submit_volume_copy	ptsz stream=1
+cuMemcpy3DPeer			4000	1	submit_volume_copy	ptds
+cuMemcpy3DPeerAsync		4000	2	submit_volume_copy	ptsz stream=1
+cuMemcpyBatchAsync		12080	9	submit_copies	ptsz stream=8
+cuMemcpyBatchAsync_v2		13000	8	submit_copies	ptsz stream=7
+cuMemcpy3DBatchAsync		12080	5	submit_work	ptsz size=0 stream=4
+cuMemcpy3DBatchAsync_v2		13000	4	submit_work	ptsz size=0 stream=3
+cuMemcpyDtoD_v2			3020	3	submit_work	ptds size=2
+cuMemcpyDtoA_v2			3020	4	submit_work	ptds size=3
+cuMemcpyAtoD_v2			3020	4	submit_work	ptds size=3
+cuMemcpyAtoA_v2			3020	5	submit_work	ptds size=4
+cuMemcpyPeer			4000	5	submit_work	ptds size=4
+cuMemcpyDtoDAsync_v2		3020	4	submit_work	ptsz size=2 stream=3
+cuMemcpyPeerAsync		4000	6	submit_work	ptsz size=4 stream=5
+
+cuMemsetD8_v2			3020	3	submit_work	ptds size=2
+cuMemsetD16_v2			3020	3	submit_work	ptds size=2
+cuMemsetD32_v2			3020	3	submit_work	ptds size=2
+cuMemsetD2D8_v2			3020	5	submit_work	ptds size=3*4
+cuMemsetD2D16_v2		3020	5	submit_work	ptds size=3*4
+cuMemsetD2D32_v2		3020	5	submit_work	ptds size=3*4
+cuMemsetD8Async			3020	4	submit_work	ptsz size=2 stream=3
+cuMemsetD16Async		3020	4	submit_work	ptsz size=2 stream=3
+cuMemsetD32Async		3020	4	submit_work	ptsz size=2 stream=3
+cuMemsetD2D8Async		3020	6	submit_work	ptsz size=3*4 stream=5
+cuMemsetD2D16Async		3020	6	submit_work	ptsz size=3*4 stream=5
+cuMemsetD2D32Async		3020	6	submit_work	ptsz size=3*4 stream=5
+
+cuMemPrefetchAsync		8000	4	submit_host_copy	ptsz size=1 stream=3
+cuMemPrefetchAsync_v2		12020	5	submit_host_copy	ptsz size=1 stream=4
+cuMemPrefetchBatchAsync		13000	8	submit_work	ptsz size=2 stream=7
+cuMemDiscardAndPrefetchBatchAsync	13000	8	submit_work	ptsz size=2 stream=7
+cuMemBatchDecompressAsync	12060	5	submit_work	ptsz size=1 stream=4

@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: MIT
+"""Generate the exported functions of our libcuda from cuda.spec."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+BANNER = "/* Generated from the spec file. Do not edit. */"
+LINE = re.compile(r"(\w+)\s+(\d+)\s+(\d+)\s+(\w+)(?:\s+(ptds|ptsz))?"
+                  r"((?:\s+(?:stream|size|at)=\d+(?:\*\d+)?)*)")
+PER_THREAD_SINCE = 7000
+
+
+class Hook(NamedTuple):
+    symbol: str
+    name: str
+    since: int
+    arity: int
+    handler: str
+    per_thread: bool
+    roles: dict[str, str]
+
+
+def parse(path: Path) -> Iterator[Hook]:
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if not line or line.startswith("#"):
+            continue
+        match = LINE.fullmatch(line)
+        if not match:
+            sys.exit(f"{path}:{number}: this is not a call")
+        hook = Hook(match[1], re.sub(r"_v\d+$", "", match[1]), int(match[2]),
+                    int(match[3]), match[4], False,
+                    dict(re.findall(r"(\w+)=(\S+)", match[6])))
+        if any(int(n) >= hook.arity for n in re.findall(r"\d+", match[6])):
+            sys.exit(f"{path}:{number}: the call has no such argument")
+        yield hook
+        if match[5]:
+            yield hook._replace(symbol=f"{hook.symbol}_{match[5]}",
+                                since=max(hook.since, PER_THREAD_SINCE),
+                                per_thread=True)
+
+
+def function(index: int, hook: Hook) -> str:
+    names = [f"a{n}" for n in range(hook.arity)]
+    head = (f"int {hook.symbol}"
+            f"({', '.join(f'uint64_t {name}' for name in names)})")
+    return (f"VGPU_EXPORT {head};\n{head}\n{{\n"
+            f"\tstruct call call = {{ &hooks[{index}], "
+            f"{{ {', '.join(names)} }} }};\n\n"
+            f"\treturn driver_admit(&call) ?: {hook.handler}(&call);\n}}")
+
+
+def entry(hook: Hook) -> str:
+    size = [*hook.roles.get("size", "-1").split("*"), "-1"]
+    return (f'\t{{ "{hook.symbol}", "{hook.name}", {hook.since}, '
+            f"{hook.symbol}, {int(hook.per_thread)}, "
+            f"{hook.roles.get('stream', -1)}, {{ {size[0]}, {size[1]} }}, "
+            f"{hook.roles.get('at', -1)} }},")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("spec", "header", "source"):
+        parser.add_argument(name, type=Path)
+    args = parser.parse_args()
+    hooks = list(parse(args.spec))
+    args.header.write_text("\n".join(
+        [BANNER, *(f"int {handler}(struct call *call);" for handler in
+                   sorted({hook.handler for hook in hooks})), ""]))
+    args.source.write_text("\n".join([
+        BANNER, '#include "libvgpu/cuda/direct/driver.h"',
+        *(function(*pair) for pair in enumerate(hooks)),
+        "struct hook hooks[] = {", *map(entry, hooks), "\t{ 0 },", "};", ""]))
+
+
+if __name__ == "__main__":
+    main()

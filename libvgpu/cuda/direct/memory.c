@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+/* Plain allocations, and how much memory the tenant is told that it has. */
+#include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/tenant.h"
+
+/* The driver cuts small allocations from pages, and gives large ones their own. */
+#define MEMORY_GRAIN 512
+#define MEMORY_PAGE (2 * MIB)
+
+static uint64_t memory_footprint(uint64_t bytes)
+{
+	uint64_t grain = bytes > MEMORY_PAGE / 2 ? MEMORY_PAGE : MEMORY_GRAIN;
+
+	return bytes > UINT64_MAX - grain ? bytes : ALIGN_UP(bytes, grain);
+}
+
+static int memory_allocate(struct call *call, uint64_t bytes)
+{
+	int err;
+	struct holding *holding = ledger_reserve_here(
+		HOLDING_ADDRESS, memory_footprint(bytes), &err);
+
+	return holding ? ledger_allocate(call, holding) : err;
+}
+
+int memory_alloc(struct call *call)
+{
+	return memory_allocate(call, call_size(call));
+}
+
+/* No card aligns its rows to more than the grain. */
+int memory_alloc_pitched(struct call *call)
+{
+	uint64_t width = call->args[2], bytes;
+
+	if (width > UINT64_MAX - MEMORY_GRAIN ||
+	    __builtin_mul_overflow(ALIGN_UP(width, MEMORY_GRAIN), call->args[3],
+				   &bytes))
+		return CUDA_OUT_OF_MEMORY;
+	return memory_allocate(call, bytes);
+}
+
+int memory_free(struct call *call)
+{
+	return ledger_free(call, HOLDING_ADDRESS);
+}
+
+static int memory_ask(int device, struct vgpu_info *info)
+{
+	if (!tenant_has(device))
+		return CUDA_INVALID_DEVICE;
+	TENANT_GUARD();
+	pool_recount();
+	return vgpu_endpoint_call(&tenant.cards[device].end, VGPU_IOC_GET_INFO,
+				  info) ?
+		       CUDA_DEVICE_UNAVAILABLE :
+		       CUDA_OK;
+}
+
+int memory_total(struct call *call)
+{
+	size_t *total = call_pointer(call, 0);
+	struct vgpu_info info = { 0 };
+	int err = call_vendor(call) ?: memory_ask((int)call->args[1], &info);
+
+	if (!err)
+		*total = info.memory_limit_bytes;
+	return err;
+}
+
+int memory_info(struct call *call)
+{
+	size_t *unused = call_pointer(call, 0), *total = call_pointer(call, 1);
+	struct vgpu_info info = { 0 };
+	int device, err = call_vendor(call);
+	uint64_t left;
+
+	err = err ?: driver.cuCtxGetDevice(&device);
+	err = err ?: memory_ask(device, &info);
+	if (err)
+		return err;
+	left = info.memory_limit_bytes -
+	       MIN(info.memory_used_bytes, info.memory_limit_bytes);
+	if (unused)
+		*unused = MIN(*unused, left);
+	if (total)
+		*total = info.memory_limit_bytes;
+	return CUDA_OK;
+}

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: MIT
+cuda_hooks = custom_target('cuda_hooks',
+  input: 'cuda.spec',
+  output: ['handlers.h', 'hooks.c'],
+  command: [find_program('make_hooks.py'), '@INPUT@', '@OUTPUT@'],
+)
+
+shared_library('cuda',
+  'array.c', 'context.c', 'driver.c', 'lane.c', 'ledger.c', 'memory.c',
+  'pace.c', 'partition.c', 'pool.c', 'submit.c', 'tenant.c', 'virtual.c',
+  cuda_hooks,
+  dependencies: [cards_dep, gate_dep],
+  link_depends: absent['cuda'],
+  link_args: [front_args, absent['cuda'].full_path()],
+  gnu_symbol_visibility: 'hidden',
+  soversion: 1,
+  install: true,
+  install_dir: cuda_dir,
+  install_rpath: front_rpath,
+)

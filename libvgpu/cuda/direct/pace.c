@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A process with several vGPUs works only while it has all of their leases, so
+ * that a kernel never waits for its peer on another card. Every process takes
+ * them in the order of the cards, and keeps each while it waits for the next.
+ */
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+#include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/gate/gate.h"
+#include "libvgpu/util/thread.h"
+#include "libvgpu/wire/spin.h"
+
+#define PACE_MARKS_PER_BUDGET 4
+/* Alone, a first pass through a model's kernels need not go one by one. */
+#define PACE_UNKNOWNS_PER_BUDGET 16
+
+/* How often work in flight is looked at. */
+#define PACE_TICK_ALONE_NS NSEC_PER_MSEC
+#define PACE_TICK_SHARED_NS (150 * NSEC_PER_USEC)
+#define PACE_TICK_DRAINING_NS (15 * NSEC_PER_USEC)
+#define PACE_SPIN_NS (25 * NSEC_PER_MSEC)
+/* Pools shrink at a synchronisation, which comes after the work has ended. */
+#define PACE_RECOUNT_NS (200 * NSEC_PER_MSEC)
+
+/*
+ * Work in flight may be waiting for the very call that is held back, or for its
+ * thread. So when nothing has ended for this long, one call goes on.
+ */
+#define PACE_STALL_OTHER_STREAM_NS (100 * NSEC_PER_MSEC)
+#define PACE_STALL_NS NSEC_PER_SEC
+
+struct member {
+	struct card *card;
+	struct vgpu_gate gate;
+	int poke;
+	bool ticking; /* its thread will look again soon, unasked */
+	uint64_t stamp;
+	uint64_t seen_submissions;
+};
+
+static struct {
+	struct member members[CARDS_MAX];
+	int count;
+	int kept; /* so many leases are kept for the next call */
+	unsigned int waiters;
+	uint64_t submissions;
+	uint64_t progress_at, recount_at;
+	struct vgpu_spin spin;
+	bool spinning;
+	pthread_cond_t changed;
+	bool lost, exiting;
+} pace = { .changed = PTHREAD_COND_INITIALIZER, .recount_at = VGPU_FOREVER };
+
+#define for_each_member(member)                    \
+	for (struct member *member = pace.members; \
+	     member < pace.members + pace.count; member++)
+
+void pace_completed(uint64_t cost_ns, uint64_t now)
+{
+	for_each_member(member)
+		vgpu_gate_completed(&member->gate, cost_ns, now);
+	pace.progress_at = now;
+}
+
+/* The last gate is never only kept, so it counts nothing but work. */
+static bool pace_has_flight(void)
+{
+	return pace.members[pace.count - 1].gate.inflight;
+}
+
+static bool pace_is_alone(void)
+{
+	for_each_member(
+		member) if (!vgpu_gate_open_ended(&member->gate)) return false;
+	return true;
+}
+
+static bool pace_is_draining(void)
+{
+	for_each_member(
+		member) if (vgpu_gate_draining(&member->gate)) return true;
+	return false;
+}
+
+static uint64_t pace_budget_ns(void)
+{
+	uint64_t budget = UINT64_MAX;
+
+	for_each_member(member)
+	{
+		uint64_t own = vgpu_gate_budget_ns(&member->gate);
+
+		budget = MIN(budget, own);
+	}
+	return budget;
+}
+
+static bool pace_overrides(const struct work *work, uint64_t now)
+{
+	uint64_t stalled_ns = now - MIN(pace.progress_at, now);
+
+	if (!pace_has_flight())
+		return false;
+	if (stalled_ns >= PACE_STALL_NS)
+		return true;
+	return (!pace_is_draining() ||
+		stalled_ns >= PACE_STALL_OTHER_STREAM_NS) &&
+	       lane_is_idle(work->stream);
+}
+
+static bool pace_admits(const struct work *work, uint64_t now)
+{
+	for (int i = pace.kept; i < pace.count; i++) {
+		struct vgpu_gate *gate = &pace.members[i].gate;
+
+		if (!vgpu_gate_enter(gate, now))
+			return pace_overrides(work, now);
+		if (i + 1 < pace.count) {
+			vgpu_gate_launched(gate, 0);
+			pace.kept++;
+		}
+	}
+	return true;
+}
+
+static void pace_admit(struct work *work, uint64_t now)
+{
+	uint64_t budget = pace_budget_ns();
+
+	work->expected_ns = lane_estimate(work->key);
+	work->cost_ns = work->expected_ns ?:
+					    budget / (pace_is_alone() ?
+							      PACE_UNKNOWNS_PER_BUDGET :
+							      1);
+	work->started_at = now;
+	for_each_member(member)
+	{
+		vgpu_gate_launched(&member->gate, work->cost_ns);
+		if (member < pace.members + pace.kept)
+			vgpu_gate_completed(&member->gate, 0, now);
+		if (!member->ticking)
+			eventfd_write(member->poke, 1);
+		member->ticking = true;
+	}
+	pace.kept = 0;
+	pace.submissions++;
+	pace.progress_at = now;
+}
+
+static bool pace_stamp_changed(void *data)
+{
+	struct member *member = data;
+
+	return vgpu_gate_stamp(&member->gate) != member->stamp;
+}
+
+static void pace_wait_for_lease(void)
+{
+	struct member *member = &pace.members[pace.kept];
+	bool changed = false;
+
+	if (!pace.spinning) {
+		pace.spinning = true;
+		pthread_mutex_unlock(&tenant.lock);
+		changed = vgpu_spin_until(&pace.spin, PACE_SPIN_NS,
+					  pace_stamp_changed, member);
+		pthread_mutex_lock(&tenant.lock);
+		pace.spinning = false;
+	}
+	if (!changed && !pace.lost && !pace.exiting &&
+	    member == &pace.members[pace.kept] && !member->gate.generation &&
+	    !pace_stamp_changed(member))
+		pthread_cond_wait(&pace.changed, &tenant.lock);
+}
+
+static void pace_sleep(uint64_t ns)
+{
+	struct timespec left = { (time_t)(ns / NSEC_PER_SEC),
+				 (long)(ns % NSEC_PER_SEC) };
+
+	while (nanosleep(&left, &left))
+		continue;
+}
+
+/* Little is in flight on a shared card, and a sleep would leave it idle. */
+static void pace_wait_for_flight(uint64_t now)
+{
+	bool hurry = !pace_is_alone() && now - pace.progress_at < PACE_SPIN_NS;
+
+	lane_mark_all(pace_is_draining());
+	if (lane_poll(now))
+		return;
+	pthread_mutex_unlock(&tenant.lock);
+	if (hurry)
+		sched_yield();
+	else
+		pace_sleep(PACE_TICK_SHARED_NS / 2);
+	pthread_mutex_lock(&tenant.lock);
+}
+
+static uint64_t pace_meter(uint64_t bytes)
+{
+	int device = 0;
+
+	if (pace.count > 1)
+		driver.cuCtxGetDevice(&device);
+	TENANT_GUARD();
+	for_each_member(member) if (
+		member->card ==
+		&tenant.cards[device]) return vgpu_gate_meter(&member->gate,
+							      bytes);
+	return 0;
+}
+
+int pace_enter(struct work *work)
+{
+	uint64_t delay_ns = work->copy_bytes ? pace_meter(work->copy_bytes) : 0;
+
+	if (delay_ns)
+		pace_sleep(delay_ns);
+	TENANT_GUARD();
+	while (!pace.lost && !pace.exiting) {
+		uint64_t now = vgpu_now_ns();
+
+		if (!pace.spinning)
+			for_each_member(member)
+				member->stamp = vgpu_gate_stamp(&member->gate);
+		if (pace_admits(work, now)) {
+			pace_admit(work, now);
+			return CUDA_OK;
+		}
+		pace.waiters++;
+		if (pace_has_flight())
+			pace_wait_for_flight(now);
+		else
+			pace_wait_for_lease();
+		pace.waiters--;
+	}
+	return pace.lost ? CUDA_DEVICE_UNAVAILABLE : CUDA_OK;
+}
+
+void pace_leave(const struct work *work, bool submitted)
+{
+	TENANT_GUARD();
+	if (pace.waiters)
+		pthread_cond_broadcast(&pace.changed);
+	if (pace.exiting)
+		return;
+	if (submitted)
+		lane_add(work, pace_budget_ns() / PACE_MARKS_PER_BUDGET);
+	else
+		pace_completed(work->cost_ns, work->started_at);
+}
+
+static uint64_t pace_tick_ns(uint64_t now)
+{
+	if (now - MIN(pace.progress_at, now) > PACE_SPIN_NS)
+		return PACE_TICK_ALONE_NS;
+	if (pace_is_draining())
+		return pace.waiters ? PACE_TICK_SHARED_NS :
+				      PACE_TICK_DRAINING_NS;
+	return pace_is_alone() ? PACE_TICK_ALONE_NS : PACE_TICK_SHARED_NS;
+}
+
+/* Returns when to look again. */
+static uint64_t pace_review(struct member *member, uint64_t now)
+{
+	bool quiet = member->seen_submissions == pace.submissions;
+	uint64_t deadline;
+
+	/* While calls keep coming they poll, and two pollers slow the driver. */
+	if ((quiet || pace_is_draining()) && !pace.waiters) {
+		lane_mark_all(true);
+		lane_poll(now);
+	}
+	if (!quiet && pace.recount_at == VGPU_FOREVER)
+		pace.recount_at = now + PACE_RECOUNT_NS;
+	member->seen_submissions = pace.submissions;
+	if (now >= pace.recount_at) {
+		pace.recount_at = now - MIN(pace.progress_at, now) <
+						  PACE_RECOUNT_NS ?
+					  now + PACE_RECOUNT_NS :
+					  VGPU_FOREVER;
+		pool_recount();
+	}
+
+	deadline = vgpu_gate_poll(
+		&member->gate,
+		pace.waiters && member <= pace.members + pace.kept, now);
+	if (member->gate.state == VGPU_GATE_STATE_BUSY) {
+		uint64_t tick = now + pace_tick_ns(now);
+
+		deadline = MIN(deadline, tick);
+	}
+	member->ticking = deadline != VGPU_FOREVER;
+	if (pace.waiters)
+		pthread_cond_broadcast(&pace.changed);
+	return MIN(deadline, pace.recount_at);
+}
+
+static void *pace_thread(void *data)
+{
+	struct member *member = data;
+	struct vgpu_endpoint *end = &member->card->end;
+	int err = 0;
+
+	prctl(PR_SET_NAME, "vgpu-gate");
+	prctl(PR_SET_TIMERSLACK, NSEC_PER_USEC);
+	TENANT_GUARD();
+	while (!pace.exiting && tenant.ready && !err &&
+	       !vgpu_endpoint_ended(end)) {
+		uint64_t now = vgpu_now_ns(), until = pace_review(member, now);
+
+		pthread_mutex_unlock(&tenant.lock);
+		err = vgpu_endpoint_wait(end, member->poke,
+					 until == VGPU_FOREVER ?
+						 until :
+						 until - MIN(until, now));
+		pthread_mutex_lock(&tenant.lock);
+	}
+	if (!pace.exiting && tenant.ready) {
+		cards_complain("%s: the device is lost: %s", member->card->name,
+			       vgpu_endpoint_cause(end));
+		pace.lost = true;
+	}
+	pthread_cond_broadcast(&pace.changed);
+	return NULL;
+}
+
+/* Runs before the driver's own handlers take it apart. */
+static void pace_exit(void)
+{
+	TENANT_GUARD();
+	pace.exiting = true;
+}
+
+static int pace_compare(const void *a, const void *b)
+{
+	return strcmp(((const struct member *)a)->card->uuid,
+		      ((const struct member *)b)->card->uuid);
+}
+
+int pace_start(void)
+{
+	pace.count = tenant.count;
+	for (int i = 0; i < pace.count; i++)
+		pace.members[i].card = &tenant.cards[i];
+	qsort(pace.members, pace.count, sizeof(pace.members[0]), pace_compare);
+	vgpu_spin_init(&pace.spin, vgpu_spin_processors() >= 4);
+	for_each_member(member)
+	{
+		vgpu_gate_init(&member->gate, &member->card->end);
+		member->poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		if (member->poke < 0 ||
+		    !vgpu_thread_start(pace_thread, member)) {
+			cards_complain("cannot start a thread for %s",
+				       member->card->name);
+			return CUDA_OUT_OF_MEMORY;
+		}
+	}
+	return atexit(pace_exit) ? CUDA_OUT_OF_MEMORY : CUDA_OK;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The gates of a process that calls the driver itself. A call waits in its own
+ * thread for a lease and for room in flight. A thread for each vGPU follows the
+ * mediator meanwhile, and notices when the work has ended.
+ */
+#ifndef CUDA_PACE_H
+#define CUDA_PACE_H
+
+#include "libvgpu/cuda/direct/lane.h"
+
+/* Both need the tenant's lock. */
+int pace_start(void);
+void pace_completed(uint64_t cost_ns, uint64_t now);
+
+/* Waits until @work may start. If that succeeds, pace_leave() must follow. */
+int pace_enter(struct work *work);
+void pace_leave(const struct work *work, bool submitted);
+
+#endif

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: MIT
+/* Every call that gives the device work. */
+#include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/direct/partition.h"
+#include "libvgpu/cuda/direct/submit.h"
+#include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/gate/estimate.h"
+
+bool submit_is_captured(void *stream)
+{
+	int status = 0;
+
+	if (!__atomic_load_n(&lane_captures, __ATOMIC_RELAXED))
+		return false;
+	/* If the question fails, so will the call, with its own error. */
+	return driver.cuStreamIsCapturing(stream, &status) || status;
+}
+
+/* @stream: where the call names its stream, if it runs on the SMs; else NULL. */
+static int submit(struct call *call, struct work *work, void *stream)
+{
+	bool runs = !submit_is_captured(work->stream);
+	int err = runs ? pace_enter(work) : CUDA_OK;
+
+	if (err)
+		return err;
+	err = stream ? partition_launch(call, work->stream, stream) :
+		       call_vendor(call);
+	if (runs)
+		pace_leave(work, !err);
+	return err;
+}
+
+static int submit_sized(struct call *call, uint64_t size, bool crosses_bus)
+{
+	struct work work = {
+		.stream = call_stream(call),
+		.key = vgpu_estimate_key((uintptr_t)call->hook + crosses_bus,
+					 size),
+		.copy_bytes = crosses_bus ? size : 0,
+	};
+
+	return submit(call, &work, NULL);
+}
+
+int submit_work(struct call *call)
+{
+	return submit_sized(call, call_size(call), false);
+}
+
+int submit_host_copy(struct call *call)
+{
+	return submit_sized(call, call_size(call), true);
+}
+
+/* The driver does not know ordinary memory, and fails to describe it. */
+static bool submit_is_host(uint64_t address)
+{
+	unsigned int type = CUDA_MEMORY_HOST;
+
+	driver.cuPointerGetAttribute(&type, CUDA_POINTER_MEMORY_TYPE, address);
+	return type == CUDA_MEMORY_HOST;
+}
+
+static bool submit_crosses(uint64_t one, uint64_t other)
+{
+	return submit_is_host(one) != submit_is_host(other);
+}
+
+int submit_any_copy(struct call *call)
+{
+	return submit_sized(call, call_size(call),
+			    submit_crosses(call->args[0], call->args[1]));
+}
+
+static bool submit_side_is_host(const struct cuda_copy_memory *memory)
+{
+	return memory->type == CUDA_MEMORY_UNIFIED ?
+		       submit_is_host(memory->device) :
+		       memory->type == CUDA_MEMORY_HOST;
+}
+
+int submit_plane_copy(struct call *call)
+{
+	const struct cuda_plane_copy *copy = call_pointer(call, 0);
+
+	if (!copy)
+		return CUDA_INVALID_VALUE;
+	return submit_sized(
+		call, copy->size[0] * copy->size[1],
+		submit_side_is_host(&copy->sides[0].memory) !=
+			submit_side_is_host(&copy->sides[1].memory));
+}
+
+int submit_volume_copy(struct call *call)
+{
+	const struct cuda_volume_copy *copy = call_pointer(call, 0);
+
+	if (!copy)
+		return CUDA_INVALID_VALUE;
+	return submit_sized(
+		call, copy->size[0] * copy->size[1] * copy->size[2],
+		submit_side_is_host(&copy->sides[0].memory) !=
+			submit_side_is_host(&copy->sides[1].memory));
+}
+
+int submit_copies(struct call *call)
+{
+	const uint64_t *targets = call_pointer(call, 0);
+	const uint64_t *sources = call_pointer(call, 1);
+	const size_t *sizes = call_pointer(call, 2);
+	struct work work = { .stream = call_stream(call) };
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; targets && sources && sizes && i < call->args[3];
+	     i++) {
+		bytes += sizes[i];
+		if (submit_crosses(targets[i], sources[i]))
+			work.copy_bytes += sizes[i];
+	}
+	work.key = vgpu_estimate_key((uintptr_t)call->hook, bytes);
+	return submit(call, &work, NULL);
+}
+
+static uint64_t submit_blocks(uint32_t x, uint32_t y, uint32_t z)
+{
+	return (uint64_t)x * y * z;
+}
+
+int submit_kernel(struct call *call)
+{
+	const uint64_t *args = call->args;
+	struct work work = {
+		.stream = call_stream(call),
+		.key = vgpu_estimate_key(
+			args[0], submit_blocks(args[1], args[2], args[3])),
+	};
+
+	return submit(call, &work, &call->args[call->hook->stream]);
+}
+
+int submit_configured_kernel(struct call *call)
+{
+	const struct cuda_launch *given = call_pointer(call, 0);
+	struct cuda_launch launch;
+	struct work work = { 0 };
+
+	if (!given)
+		return CUDA_INVALID_VALUE;
+	launch = *given;
+	call->args[0] = (uintptr_t)&launch;
+	work.stream = call_name_stream(call, launch.stream);
+	work.key = vgpu_estimate_key(
+		call->args[1],
+		submit_blocks(launch.grid[0], launch.grid[1], launch.grid[2]));
+	return submit(call, &work, &launch.stream);
+}
+
+/* One grid on several cards: they end together, so the first stands for all. */
+int submit_kernels(struct call *call)
+{
+	const struct cuda_device_launch *first = call_pointer(call, 0);
+	struct work work = { 0 };
+
+	if (!first || !(uint32_t)call->args[1])
+		return CUDA_INVALID_VALUE;
+	work.stream = call_name_stream(call, first->stream);
+	work.key =
+		vgpu_estimate_key((uintptr_t)first->function, first->grid[0]);
+	return submit(call, &work, NULL);
+}
+
+int submit_graph(struct call *call)
+{
+	struct work work = { .stream = call_stream(call),
+			     .key = vgpu_estimate_key(call->args[0], 1) };
+	int err =
+		submit_is_captured(work.stream) ?
+			CUDA_OK :
+			pool_prepare_graph(call_pointer(call, 0), work.stream);
+
+	return err ?: submit(call, &work, &call->args[call->hook->stream]);
+}
+
+static void submit_count_captures(int step)
+{
+	TENANT_GUARD();
+	if (step > 0)
+		lane_mark_all(true);
+	if (step > 0 || lane_captures)
+		__atomic_store_n(&lane_captures, lane_captures + step,
+				 __ATOMIC_RELAXED);
+}
+
+int submit_begin_capture(struct call *call)
+{
+	int err;
+
+	submit_count_captures(1);
+	err = call_vendor(call);
+	if (err)
+		submit_count_captures(-1);
+	return err;
+}
+
+/* A capture that was spoilt ends too, with an error. */
+int submit_end_capture(struct call *call)
+{
+	bool was = submit_is_captured(call_stream(call));
+	int err = call_vendor(call);
+
+	if (was && !submit_is_captured(call_stream(call)))
+		submit_count_captures(-1);
+	return err;
+}
+
+int submit_destroy_stream(struct call *call)
+{
+	partition_forget_stream(call_stream(call));
+	pthread_mutex_lock(&tenant.lock);
+	lane_forget_stream(call_stream(call));
+	pthread_mutex_unlock(&tenant.lock);
+	return call_vendor(call);
+}

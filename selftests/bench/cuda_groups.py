@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: MIT
+"""The benchmarks of CUDA, beside the same processes on the bare driver."""
+
+import contextlib
+import functools
+import importlib.util
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Sequence
+
+from figure import Figure, Figures, at_least, at_most, within
+from load import Load, rates
+from rig import COMMAND_SECONDS, Rig, Side, Unavailable
+
+PROGRAM = (sys.executable, str(Path(__file__).with_name("cuda_load.py")))
+SECONDS = 2
+# Each fills the SMs of a space-1of4 on a card of 15 slices, and no more.
+SMALL = ("kernels", "--blocks", "24")
+CALIBRATION_STEPS = 20000
+STARTERS = 32
+
+
+def need(rig: Rig, torch: bool = False) -> None:
+    if "cuda" not in rig.device:
+        raise Unavailable("the device is no NVIDIA card")
+    if torch and not importlib.util.find_spec("torch"):
+        raise Unavailable(f"{sys.executable} has no PyTorch")
+
+
+def prepare(stack: contextlib.ExitStack,
+            jobs: Sequence[tuple[Side, Sequence[str]]]) -> list[Load]:
+    loads = [stack.enter_context(Load(side.prefix, *options, program=PROGRAM))
+             for side, options in jobs]
+    for load in loads:
+        load.ready()
+    return loads
+
+
+def compete(loads: Sequence[Load], seconds: float = SECONDS) -> list[float]:
+    for load in loads:
+        load.release()
+    for load in loads:
+        load.progress(0.1 if load is loads[0] else 0)
+    done = rates(loads, seconds)
+    for step in (Load.stop, Load.finish):
+        for load in reversed(loads):
+            step(load)
+    return done
+
+
+def in_turn(sides: Sequence[Side], workload: str, rounds: int,
+            seconds: float) -> list[float]:
+    """Each side's median rate. They start together, and then work alone."""
+    with contextlib.ExitStack() as stack:
+        loads = prepare(stack, [(side, [workload]) for side in sides] * rounds)
+        done = [compete([load], seconds)[0] for load in loads]
+    return [statistics.median(done[i::len(sides)]) for i in range(len(sides))]
+
+
+def torch_alone(rig: Rig) -> Figures:
+    """PyTorch, alone on a vGPU"""
+    need(rig, torch=True)
+    native, ours = in_turn(rig.pair, "training", 1, SECONDS)
+    yield Figure("training at GPT-2's size", "steps/s", native, ours,
+                 at_least(0.99))
+    native, ours = in_turn(rig.pair, "small", 7, 0.7)
+    yield Figure("a launch-bound model", "steps/s", native, ours,
+                 at_least(0.97))
+
+
+def torch_shares(rig: Rig) -> Figures:
+    """two PyTorch trainings weighted 3:7; a cap on replaying a graph"""
+    need(rig, torch=True)
+    with contextlib.ExitStack() as stack:
+        *weighted, capped = stack.enter_context(
+            rig.tenants("--weight 300", "--weight 700", "--cap 30"))
+        loads = prepare(stack, [
+            *((side, ["training"]) for side in [rig.native] * 2 + weighted),
+            (rig.native, ["replay"]), (capped, ["replay"])])
+        native, ours = compete(loads[:2]), compete(loads[2:4], 2 * SECONDS)
+        (free,), (held,) = compete(loads[4:5]), compete(loads[5:])
+    yield Figure("3 of 3:7", "%", 100 * native[0] / sum(native),
+                 100 * ours[0] / sum(ours), within(3, 30))
+    yield Figure("both, together", "steps/s", sum(native), sum(ours))
+    yield Figure("graphs under a cap of 30%", "%", 100, 100 * held / free,
+                 within(3, 30))
+
+
+def run_small(busy: Sequence[str], sides: Sequence[Side],
+              last: Sequence[str]) -> tuple[float, float]:
+    """The total rate, and the p99 of the last one, which has those options."""
+    with contextlib.ExitStack() as stack:
+        loads = prepare(stack, [(side, busy) for side in sides[:-1]] +
+                        [(sides[-1], last)])
+        return sum(compete(loads)), loads[-1].timing_ms[1]
+
+
+def cuda_space(rig: Rig) -> Figures:
+    """four small CUDA tenants on space profiles"""
+    need(rig)
+    with contextlib.ExitStack() as stack:
+        load, = prepare(stack, [(rig.native, [
+            *SMALL, "--steps", str(CALIBRATION_STEPS)])])
+        compete([load], 0.2)
+    per_us = CALIBRATION_STEPS / load.timing_ms[0] / 1000
+    busy = [*SMALL, "--depth", "32", "--steps", str(round(350 * per_us))]
+    urgent = [*SMALL, "--period-us", "1500", "--steps",
+              str(round(120 * per_us))]
+    run = functools.partial(run_small, busy)
+    native = run([rig.native] * 4, busy), run([rig.native] * 4, urgent)
+    with rig.spaces("space-1of4", 4) as sides:
+        ours = run(sides, busy), run(sides, urgent), run(sides[:1], urgent)
+    yield Figure("kernels of 350 us, in all", "per s", 32 * native[0][0],
+                 32 * ours[0][0], at_least(3.1))
+    yield Figure("p99 of 120 us beside three", "ms", native[1][1], ours[1][1])
+    yield Figure("that, against its p99 alone", "ms", ours[2][1], ours[1][1],
+                 at_most(1.5), "alone")
+
+
+def time_starts(side: Side) -> float:
+    """One shell starts them all, as in one container."""
+    script = ('p=; for i in $(seq $0); do "$@" >/dev/null & p="$p $!"; done; '
+              "for i in $p; do wait $i || exit; done")
+    start = time.monotonic()
+    subprocess.run([*side.prefix, "sh", "-c", script, str(STARTERS), *PROGRAM,
+                    "kernels", "--seconds", "0"], check=True,
+                   timeout=COMMAND_SECONDS)
+    return time.monotonic() - start
+
+
+def cuda_start(rig: Rig) -> Figures:
+    """32 CUDA processes that start at once, until all have a right result"""
+    need(rig)
+    native, ours = map(time_starts, rig.pair)
+    yield Figure("all have ended", "s", native, ours, at_most(1.2))
+
+
+GROUPS = (torch_alone, torch_shares, cuda_start, cuda_space)

@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: MIT
+"""Loads a CUDA device, and reports as vgpu-load does."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+from typing import Callable
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+
+import libcuda  # noqa: E402
+
+REPORT_SECONDS = 0.02
+# One step of work, which has ended when it returns; and a check of them all.
+Workload = tuple[Callable[[], object], Callable[[], bool]]
+
+
+def kernels(args: argparse.Namespace) -> Workload:
+    cuda = libcuda.Library().start(args.device)
+    kernel = libcuda.Kernel(cuda, args.blocks)
+
+    def step() -> None:
+        for _ in range(args.depth):
+            kernel.launch(args.steps)
+        cuda.cuStreamSynchronize(0)
+    return step, lambda: args.fake or kernel.is_right()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("workload", choices=("kernels", "training", "small", "replay"))
+    add("--seconds", type=float, default=5)
+    add("--wait", action="store_true", help="for a line, once it is ready")
+    add("--period-us", type=float, default=0, help="pause between steps")
+    for name in "blocks", "depth", "steps":
+        add(f"--{name}", type=int, default=1, help="of kernels")
+    add("--device", type=int, default=0, help="of kernels")
+    add("--fake", action="store_true", help="the driver computes nothing")
+    return parser.parse_args()
+
+
+def repeat(step: Callable[[], object], args: argparse.Namespace) -> None:
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    start, reported = time.monotonic(), 0.0
+    took: list[float] = []
+    while (now := time.monotonic()) < start + args.seconds:
+        if stop.is_set():
+            break
+        if now - reported >= REPORT_SECONDS:
+            print(f"work {now:.6f} {len(took)}", flush=True)
+            now = reported = time.monotonic()
+        step()
+        took.append(1e6 * (time.monotonic() - now))
+        while time.monotonic() < now + args.period_us / 1e6:
+            pass
+    took.sort()
+    if took:
+        print("timing", took[len(took) // 2], took[len(took) * 99 // 100],
+              took[-1])
+
+
+def main() -> None:
+    args = parse_arguments()
+    step, is_right = (
+        kernels(args) if args.workload == "kernels" else
+        getattr(importlib.import_module("torch_load"), args.workload)())
+    for _ in range(3):
+        step()
+    print(f"ready {args.steps}", flush=True)
+    if args.wait:
+        input()
+    repeat(step, args)
+    if not is_right():
+        sys.exit("cuda_load: wrong result")
+    print("verified", flush=True)
+    os._exit(0)  # PyTorch takes a second to leave
+
+
+if __name__ == "__main__":
+    main()

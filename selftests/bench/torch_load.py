@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: MIT
+"""The PyTorch workloads of cuda_load.py."""
+
+from typing import Any
+
+import torch  # type: ignore[import]
+from cuda_load import Workload
+
+nn = torch.nn
+WORDS, WIDTH, LAYERS, HEADS = 50304, 768, 12, 12
+
+
+def transformer(width: int, layers: int, heads: int) -> Any:
+    return nn.Sequential(*(
+        nn.TransformerEncoderLayer(width, heads, 4 * width, 0, "gelu",
+                                   batch_first=True, norm_first=True,
+                                   device="cuda") for _ in range(layers)))
+
+
+def training() -> Workload:
+    """A model of GPT-2's size learns one batch."""
+    model = nn.Sequential(nn.Embedding(WORDS, WIDTH, device="cuda"),
+                          transformer(WIDTH, LAYERS, HEADS),
+                          nn.Linear(WIDTH, WORDS, device="cuda"))
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    words = torch.randint(WORDS, (8, 1025), device="cuda")
+    losses = []
+
+    def step() -> None:
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = nn.functional.cross_entropy(
+                model(words[:, :-1]).flatten(0, 1), words[:, 1:].flatten())
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    return step, lambda: losses[-1] < losses[0]
+
+
+def small() -> Workload:
+    """Each kernel is shorter than its launch."""
+    model = transformer(64, 8, 4).requires_grad_(False)
+    data = torch.randn(1, 16, 64, device="cuda")
+    expected = model(data).sum().item()
+    seen = set()
+    return (lambda: seen.add(model(data).sum().item()),
+            lambda: seen == {expected})
+
+
+def replay() -> Workload:
+    """Nothing but launches of one graph."""
+    model = transformer(WIDTH, 2, HEADS).requires_grad_(False)
+    data = torch.randn(4, 512, WIDTH, device="cuda")
+    expected = model(data)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = model(data)
+
+    def step() -> None:
+        for _ in range(8):
+            graph.replay()
+        torch.cuda.synchronize()
+    return step, lambda: bool(torch.allclose(result, expected, atol=1e-4))

@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: MIT
+"""A vgpud whose two cards have the fake CUDA driver."""
+
+import struct
+from typing import Any
+
+import suite
+from daemon import NO_RESERVE, Daemon, mock_device
+
+FAKES = suite.BUILD / "user/selftests/libvgpu/cuda"
+CONTEXT_BYTES = 300 << 20
+
+
+def fact(key: int, value: bytes) -> str:
+    return (struct.pack("2I", key, len(value)) + value +
+            bytes(-len(value) % 8)).hex()
+
+
+def card_uuid(index: int) -> str:
+    return f"GPU-{mock_device(index)['uuid']}"
+
+
+def card(index: int, **cuda: str) -> dict[str, Any]:
+    """One entry of the probe; `cuda` adds to or replaces its paths."""
+    facts = (fact(0x1001, struct.pack("I", 0x10de)) +
+             fact(0x106a, (index + 1).to_bytes(16, "big")) +
+             fact(0x10000, struct.pack("Q", CONTEXT_BYTES)))
+    return mock_device(index, facts=facts, slices=15, exclusive=True,
+                       cuda={"library": f"{FAKES}/libcuda.so.1",
+                             "nvml": f"{FAKES}/libnvidia-ml.so.1", **cuda})
+
+
+def daemon(**cuda: str) -> Daemon:
+    return Daemon([card(index, **cuda) for index in range(2)], NO_RESERVE)

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT
+/* The fake's memory: addresses with nothing behind them. */
+#include <stdlib.h>
+
+#include "selftests/libvgpu/cuda/fake.h"
+
+#define POOL_GRAIN (32 * MIB)
+#define POOLED_MAX 4096
+
+struct pool {
+	uint64_t used, reserved;
+};
+
+static struct pool default_pool;
+static uint64_t graph_bytes, next_address = 1ULL << 40;
+/* A pooled allocation's address is its place here. */
+static struct {
+	struct pool *pool;
+	uint64_t bytes;
+} pooled[POOLED_MAX];
+
+static int fake_allocate(uint64_t *address, uint64_t bytes)
+{
+	if (!bytes || bytes > FAKE_MEMORY_BYTES)
+		return bytes ? CUDA_OUT_OF_MEMORY : CUDA_INVALID_VALUE;
+	*address = next_address;
+	next_address += bytes;
+	return CUDA_OK;
+}
+
+#define FAKE_ALLOC(name)                              \
+	FAKE(name, uint64_t *address, size_t bytes)   \
+	{                                             \
+		return fake_allocate(address, bytes); \
+	}
+#define FAKE_OBJECT(name)                         \
+	FAKE(name, uint64_t *handle)              \
+	{                                         \
+		return fake_allocate(handle, 16); \
+	}
+#define FAKE_NOTHING(name)      \
+	FAKE(name, void)        \
+	{                       \
+		return CUDA_OK; \
+	}
+
+FAKE_ALLOC(cuMemAlloc_v2)
+FAKE_ALLOC(cuMemAllocManaged)
+FAKE_ALLOC(cuMemAddressReserve)
+FAKE_ALLOC(cuMemCreate)
+FAKE_OBJECT(cuMemAllocPitch_v2)
+FAKE_OBJECT(cuArrayCreate_v2)
+FAKE_OBJECT(cuMipmappedArrayCreate)
+FAKE_NOTHING(cuArrayDestroy)
+FAKE_NOTHING(cuGraphDestroy)
+FAKE_NOTHING(cuMemAddressFree)
+FAKE_NOTHING(cuMemFree_v2)
+FAKE_NOTHING(cuMemMap)
+FAKE_NOTHING(cuMemRelease)
+FAKE_NOTHING(cuMemUnmap)
+FAKE_NOTHING(cuMipmappedArrayDestroy)
+
+FAKE(cuMemGetInfo_v2, size_t *unused, size_t *total)
+{
+	*unused = FAKE_MEMORY_BYTES;
+	*total = FAKE_MEMORY_BYTES;
+	return CUDA_OK;
+}
+
+FAKE(cuDeviceTotalMem_v2, size_t *total, int device)
+{
+	*total = FAKE_MEMORY_BYTES;
+	return CUDA_OK;
+}
+
+FAKE(cuPointerGetAttribute, unsigned int *type, int which, uint64_t address)
+{
+	if (address < 1ULL << 40 || address >= next_address)
+		return CUDA_INVALID_VALUE;
+	*type = CUDA_MEMORY_DEVICE;
+	return CUDA_OK;
+}
+
+/* Copies and fills take a nanosecond for each byte or element. */
+#define FAKE_MOVE(name)                                           \
+	FAKE(name, uint64_t target, uint64_t source, size_t size) \
+	{                                                         \
+		fake_run(NULL, size);                             \
+		return CUDA_OK;                                   \
+	}
+
+FAKE_MOVE(cuMemcpy)
+FAKE_MOVE(cuMemcpyHtoD_v2)
+FAKE_MOVE(cuMemsetD32_v2)
+
+FAKE(cuDeviceGetMemPool, struct pool **pool, int device)
+{
+	*pool = &default_pool;
+	return CUDA_OK;
+}
+
+FAKE(cuMemPoolCreate, struct pool **pool, const void *properties)
+{
+	*pool = calloc(1, sizeof(**pool));
+	return CUDA_OK;
+}
+
+FAKE(cuMemPoolDestroy, struct pool *pool)
+{
+	free(pool);
+	return CUDA_OK;
+}
+
+FAKE(cuMemPoolGetAttribute, struct pool *pool, int which, uint64_t *bytes)
+{
+	*bytes = which == CUDA_POOL_USED ? pool->used : pool->reserved;
+	return CUDA_OK;
+}
+
+FAKE(cuMemPoolTrimTo, struct pool *pool, size_t bytes)
+{
+	pool->reserved = ALIGN_UP(pool->used, POOL_GRAIN);
+	return CUDA_OK;
+}
+
+void fake_synchronized(void)
+{
+	cuMemPoolTrimTo(&default_pool, 0);
+}
+
+FAKE(cuMemAllocFromPoolAsync, uint64_t *address, size_t bytes,
+     struct pool *pool, struct stream *stream)
+{
+	*address = 0;
+	if (fake_stream(stream)->capture) {
+		stream->capture->bytes += bytes;
+		return CUDA_OK;
+	}
+	while (++*address < POOLED_MAX && pooled[*address].pool)
+		continue;
+	if (*address == POOLED_MAX)
+		return CUDA_OUT_OF_MEMORY;
+	pooled[*address].pool = pool;
+	pooled[*address].bytes = bytes;
+	pool->used += bytes;
+	pool->reserved = MAX(pool->reserved, ALIGN_UP(pool->used, POOL_GRAIN));
+	return CUDA_OK;
+}
+
+FAKE(cuMemAllocAsync, uint64_t *address, size_t bytes, struct stream *stream)
+{
+	return cuMemAllocFromPoolAsync(address, bytes, &default_pool, stream);
+}
+
+FAKE(cuMemFreeAsync, uint64_t address, struct stream *stream)
+{
+	if (address < POOLED_MAX && pooled[address].pool) {
+		pooled[address].pool->used -= pooled[address].bytes;
+		pooled[address].pool = NULL;
+	}
+	return CUDA_OK;
+}
+
+FAKE(cuGraphInstantiateWithFlags, struct graph **executable,
+     struct graph *graph, uint64_t flags)
+{
+	*executable = graph;
+	return CUDA_OK;
+}
+
+FAKE(cuGraphExecDestroy, struct graph *graph)
+{
+	free(graph);
+	return CUDA_OK;
+}
+
+FAKE(cuGraphUpload, struct graph *graph, struct stream *stream)
+{
+	graph_bytes = MAX(graph_bytes, graph->bytes);
+	return CUDA_OK;
+}
+
+FAKE(cuGraphLaunch, struct graph *graph, struct stream *stream)
+{
+	fake_run(stream, graph->ns);
+	return cuGraphUpload(graph, stream);
+}
+
+FAKE(cuDeviceGetGraphMemAttribute, int device, int which, uint64_t *bytes)
+{
+	*bytes = device ? 0 : graph_bytes;
+	return CUDA_OK;
+}
+
+FAKE(cuDeviceGraphMemTrim, int device)
+{
+	graph_bytes = 0;
+	return CUDA_OK;
+}

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: MIT
+"""Runs a test's own function again, as a tenant of some vGPUs."""
+
+import os
+import subprocess
+import sys
+import unittest
+from typing import Any, Callable, Optional
+
+import fake_cuda
+import ktap
+from daemon import Daemon
+
+
+class OnFakeCards(unittest.TestCase):
+    """Has the vGPUs "a" on the first card and "b" on the second."""
+
+    host: Daemon
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.host = cls.enterClassContext(fake_cuda.daemon())
+        for index, name in enumerate("ab"):
+            cls.host.ok("create", "time-1of16", "--name", name, "--device",
+                        f"gpu{index}")
+
+    def setUp(self) -> None:
+        ktap.wait_for(lambda: not self.used("a"), "the last test's memory")
+
+    def used(self, name: str) -> int:
+        return int(self.host.query("show", name)["memory_used_bytes"])
+
+    def start(self, names: str, body: Callable[[Any], None],
+              **env: str) -> "subprocess.Popen[str]":
+        """`body` is a function at the top of the test's file."""
+        process = subprocess.Popen(
+            [f"{self.host.bin}/vgpuctl", "run", names, "--", sys.executable,
+             sys.argv[0]], text=True, stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            env=dict(self.host.env, INSIDE=body.__name__, **env))
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        return process
+
+    def end(self, process: "subprocess.Popen[str]",
+            line: Optional[str] = None) -> str:
+        output, _ = process.communicate(line, 100)
+        self.assertEqual(process.returncode, 0, output)
+        return output
+
+    def inside(self, names: str, body: Callable[[Any], None],
+               **env: str) -> str:
+        return self.end(self.start(names, body, **env))
+
+
+def main() -> None:
+    if "INSIDE" not in os.environ:
+        ktap.main()
+    getattr(sys.modules["__main__"], os.environ["INSIDE"])(unittest.TestCase())

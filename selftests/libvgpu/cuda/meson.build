@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+# They have the vendor's names, as the libraries that ours stand before do.
+shared_library('cuda', 'fake.c', 'fake_memory.c',
+  include_directories: top,
+  link_args: '-Wl,-Bsymbolic',
+  soversion: 1,
+)
+shared_library('nvidia-ml', 'fake_nvml.c',
+  include_directories: top,
+  soversion: 1,
+)

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: MIT
+"""Our libcuda's gate, judged by the fake driver's record of what it ran."""
+
+import ctypes
+import os
+import select
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+import inside
+import ktap
+import libcuda
+from libcuda import MIB, Failure, Library
+
+KERNEL_US = 2000
+
+
+def until_told(step):
+    print("ready", flush=True)
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        step()
+
+
+def launches(check):
+    kernel = libcuda.Kernel(Library().start())
+    until_told(lambda: kernel.launch(KERNEL_US))
+
+
+def every_way(check):
+    cuda = Library().start()
+    kernel = libcuda.Kernel(cuda)
+    graph = libcuda.captured(cuda, lambda on: kernel.launch(KERNEL_US, on))
+    grid = (kernel.function, 1, 1, 1, 1, 1, 1, 0, 0, kernel.arguments)
+    config = struct.pack("7I3Q", *[1] * 6, *[0] * 4)
+    ways = (lambda: cuda.cuGraphLaunch(graph, 0),
+            lambda: cuda.cuLaunchKernel_ptsz(*grid, 0),
+            lambda: cuda.cuLaunchCooperativeKernel(*grid),
+            lambda: cuda.cuLaunchKernelEx(config, kernel.function,
+                                          kernel.arguments, 0),
+            lambda: cuda.cuMemsetD32_v2(kernel.state, 0, 1000 * KERNEL_US),
+            lambda: cuda.cuMemcpyHtoD_v2(kernel.state, 0, 1000 * KERNEL_US))
+    until_told(ways[int(os.environ["WAY"])])
+
+
+def both_cards(check):
+    cuda = Library().start()
+    contexts = [cuda.get("cuDevicePrimaryCtxRetain", i) for i in range(2)]
+    kernel = libcuda.Kernel(cuda)
+
+    def step():
+        for context in contexts:
+            cuda.cuCtxSetCurrent(context)
+            kernel.launch(KERNEL_US)
+    until_told(step)
+
+
+def copies(check):
+    cuda = Library().start()
+    device = cuda.get("cuMemAlloc_v2", 2 * MIB)
+    for _ in range(10):
+        cuda.cuMemcpy(device, ctypes.create_string_buffer(1), MIB)
+        cuda.cuMemcpy(device, device + MIB, MIB)
+    print("ready", flush=True)
+    input()
+
+
+def outlives_its_vgpu(check):
+    kernel = libcuda.Kernel(Library().start())
+    with check.assertRaises(Failure) as failure:
+        until_told(lambda: kernel.launch(KERNEL_US))
+    check.assertEqual(failure.exception.code, 46)
+
+
+def behind_a_stuck_kernel(check):
+    cuda = Library().start()
+    kernel = libcuda.Kernel(cuda)
+    kernel.launch(3_600_000_000)
+    for stream in cuda.get("cuStreamCreate", 1), 0:
+        kernel.launch(1, stream)
+
+
+class Job:
+    def __init__(self, test, names, body, **env):
+        self.log = Path(test.enterContext(tempfile.NamedTemporaryFile()).name)
+        self.process = test.start(names, body, FAKE_CUDA_LOG=str(self.log),
+                                  **env)
+        test.assertEqual(self.process.stdout.readline(), "ready\n")
+
+    def runs(self):
+        return [tuple(map(float, line.split()[1:3]))
+                for line in self.log.read_text().split("\n")[:-1]]
+
+
+def record(jobs, seconds):
+    """What each ran in a stretch of time in which all were at work."""
+    start = max(ktap.wait_for(job.runs, "work")[-1][1] for job in jobs) + 0.2
+    for job in jobs:
+        ktap.wait_for(lambda: job.runs()[-1][0] > start + seconds, "more work")
+    return [[run for run in job.runs() if start <= run[0] < start + seconds]
+            for job in jobs]
+
+
+def busy(runs):
+    return sum(end - start for start, end in runs)
+
+
+def overlap(ours, theirs):
+    return sum(max(min(end, stop) - max(start, begin), 0)
+               for start, end in ours for begin, stop in theirs)
+
+
+class Gate(inside.OnFakeCards):
+    def vgpu(self, *options, device="gpu0"):
+        uuid = self.host.ok("create", "time-1of16", "--device", device,
+                            *options)
+        self.addCleanup(self.host.vgpuctl, "destroy", uuid, "--force")
+        return uuid
+
+    def test_weights_divide_the_card(self):
+        light, heavy = record([Job(self, self.vgpu("--weight", weight),
+                                   launches) for weight in ("300", "700")], 2)
+        self.assertAlmostEqual(busy(light) / busy(light + heavy), 0.3,
+                               delta=0.05)
+        self.assertLess(overlap(light, heavy), 0.05 * busy(light))
+
+    def test_every_way_of_submitting_is_under_the_cap(self):
+        jobs = [Job(self, self.vgpu("--cap", "10"), every_way, WAY=str(way))
+                for way in range(6)]
+        for way, runs in enumerate(record(jobs, 1)):
+            self.assertTrue(0 < busy(runs) < 0.13, (way, busy(runs)))
+
+    def test_jobs_on_two_cards_hold_both_or_neither(self):
+        other = f"{self.vgpu(device='gpu1')},{self.vgpu()}"
+        jobs = [Job(self, "a,b", both_cards), Job(self, other, launches)]
+        ours, theirs = record(jobs, 1.5)
+        self.assertLess(overlap(ours, theirs), 0.05 * busy(theirs))
+        self.assertGreater(min(busy(ours), busy(theirs)), 0.2)
+
+    def test_only_copies_that_cross_the_bus_are_counted(self):
+        self.vgpu("--name", "copier")
+        Job(self, "copier", copies)
+        ktap.wait_for(lambda: self.host.metrics("copier")[
+            "vgpu_copied_bytes_total"] == 10 * MIB, "the count")
+
+    def test_a_destroyed_vgpu_gives_errors_and_a_reason(self):
+        uuid = self.vgpu()
+        job = Job(self, uuid, outlives_its_vgpu)
+        self.host.vgpuctl("destroy", uuid, "--force")
+        job.process.wait(60)
+        self.assertIn("it was destroyed", self.end(job.process))
+
+    def test_a_call_that_work_in_flight_may_need_goes_through(self):
+        self.inside(self.vgpu("--cap", "50"), behind_a_stuck_kernel)
+
+
+if __name__ == "__main__":
+    inside.main()

@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: MIT
+"""Our libcuda's accounts, on the fake driver."""
+
+import os
+import random
+
+import inside
+import ktap
+import libcuda
+from daemon import SEED
+from fake_cuda import CONTEXT_BYTES
+from libcuda import ALLOCATORS, MIB, OUT_OF_MEMORY, Failure, Library
+
+QUOTA = 1024 * MIB
+
+
+def every_kind(check):
+    cuda = Library().start()
+    check.assertEqual(cuda.memory(), (CONTEXT_BYTES, QUOTA))
+    check.assertEqual(cuda.get("cuDeviceTotalMem_v2", 0), QUOTA)
+    for allocate in ALLOCATORS:
+        undo = allocate(cuda, 64 * MIB)
+        grown = cuda.memory()[0] - CONTEXT_BYTES
+        check.assertEqual(grown, (80 if allocate is libcuda.mipmapped else 64)
+                          * MIB, allocate)
+        undo()
+        with check.assertRaises(Failure, msg=allocate) as refusal:
+            allocate(cuda, QUOTA - 64 * MIB)
+        check.assertEqual(refusal.exception.code, OUT_OF_MEMORY)
+        check.assertEqual(cuda.memory()[0], CONTEXT_BYTES, allocate)
+
+
+def any_order(check):
+    cuda, dice = Library().start(), random.Random(SEED)
+    live, refused = [], 0
+    for _ in range(10000):
+        if live and dice.random() < 0.45:
+            live.pop(dice.randrange(len(live)))()
+            continue
+        try:
+            live.append(dice.choice(ALLOCATORS)(cuda,
+                                                dice.randint(1, 40) * 2 * MIB))
+        except Failure as failure:
+            check.assertEqual(failure.code, OUT_OF_MEMORY)
+            refused += 1
+    check.assertTrue(refused)
+    for undo in live:
+        undo()
+    check.assertEqual(cuda.memory()[0], CONTEXT_BYTES)
+
+
+def pool_rounds_up(check):
+    cuda = Library().start()
+    libcuda.plain(cuda, QUOTA - CONTEXT_BYTES - 16 * MIB)
+    with check.assertRaises(Failure):
+        libcuda.pooled(cuda, 2 * MIB)
+    libcuda.plain(cuda, 16 * MIB)
+
+
+def contexts(check):
+    cuda = Library().start()
+    own = cuda.get("cuCtxCreate_v2", 0, 0)
+    libcuda.plain(cuda, 200 * MIB)
+    libcuda.Kernel(cuda).launch(10)
+    with check.assertRaises(Failure):
+        cuda.get("cuCtxCreate_v2", 0, 0)
+    cuda.cuCtxDestroy_v2(own)
+    cuda.start()
+    check.assertEqual(cuda.memory()[0], CONTEXT_BYTES)
+    libcuda.plain(cuda, 200 * MIB)
+    for _ in range(2):
+        cuda.cuDevicePrimaryCtxRelease_v2(0)
+    check.assertEqual(cuda.start().memory()[0], CONTEXT_BYTES)
+
+
+def holds_and_forks(check):
+    cuda = Library().start(1)
+    libcuda.plain(cuda, 100 * MIB)
+    if not os.fork():
+        check.assertRaises(Failure, libcuda.plain, cuda, MIB)
+        print("forked", flush=True)
+    input()
+
+
+class Memory(inside.OnFakeCards):
+    def test_every_kind_is_counted_and_refused(self):
+        self.inside("a", every_kind)
+
+    def test_no_order_of_calls_makes_the_count_drift(self):
+        self.inside("a", any_order)
+
+    def test_a_pool_cannot_round_up_past_the_quota(self):
+        self.inside("a", pool_rounds_up)
+
+    def test_a_context_counts_and_its_end_frees_all(self):
+        self.assertIn("a context needs 300 MiB", self.inside("a", contexts))
+
+    def test_a_killed_process_is_not_kept_alive_by_its_child(self):
+        process = self.start("a,b", holds_and_forks)
+        self.addCleanup(process.stdin.close)
+        self.assertEqual(process.stdout.readline(), "forked\n")
+        self.assertEqual((self.used("a"), self.used("b")),
+                         (0, CONTEXT_BYTES + 100 * MIB))
+        process.kill()
+        ktap.wait_for(lambda: not self.used("b"), "its memory")
+
+
+if __name__ == "__main__":
+    inside.main()
