@@ -7,8 +7,10 @@ vgpu-probe = $(shell grep -qs '$(3)' $(srctree)/include/$(2) && \
 vgpu-features := \
 	$(call vgpu-probe,CONST_DEVNODE,linux/device.h,devnode..const struct device) \
 	$(call vgpu-probe,EVENTFD_COUNT,linux/eventfd.h,eventfd_signal.struct.*__u64 n) \
+	$(call vgpu-probe,FILELOCK_H,linux/filelock.h,struct file_lock) \
 	$(call vgpu-probe,GENL_SPLIT_OPS,net/genetlink.h,struct genl_split_ops) \
 	$(call vgpu-probe,HRTIMER_SETUP,linux/hrtimer.h,void hrtimer_setup) \
+	$(call vgpu-probe,LOCK_IS_UNLOCK,linux/filelock.h,lock_is_unlock) \
 	$(call vgpu-probe,VFIO_DETACH_IOAS,linux/vfio.h,vfio_iommufd_emulated_detach) \
 	$(call vgpu-probe,VFIO_FREE_DEVICE,linux/vfio.h,vfio_free_device) \
 	$(call vgpu-probe,VM_FLAGS_SET,linux/mm.h,vm_flags_set)

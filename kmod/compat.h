@@ -37,6 +37,13 @@ hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
+#ifdef VGPU_HAVE_FILELOCK_H
+#include <linux/filelock.h>
+#endif
+#ifndef VGPU_HAVE_LOCK_IS_UNLOCK
+#define lock_is_unlock(lock) ((lock)->fl_type == F_UNLCK)
+#endif
+
 #ifndef VGPU_HAVE_VM_FLAGS_SET
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {

@@ -83,6 +83,7 @@ void vgpu_client_disconnect_locked(struct vgpu_client *client, u32 why)
 static int client_add_window_locked(struct vgpu_client *client,
 				    const struct vgpu_pci_mailbox *mailbox)
 {
+	u64 room = client->device->aperture_bytes;
 	u64 offset = le64_to_cpu(mailbox->offset);
 	u64 bytes = le64_to_cpu(mailbox->bytes);
 	u32 id = le32_to_cpu(mailbox->window);
@@ -90,8 +91,8 @@ static int client_add_window_locked(struct vgpu_client *client,
 	int err;
 
 	if (id == VGPU_WINDOW_STATUS || id >= VGPU_WINDOWS_MAX ||
-	    !PAGE_ALIGNED(offset) || offset > VGPU_APERTURE_BYTES ||
-	    bytes > VGPU_APERTURE_BYTES - offset)
+	    !PAGE_ALIGNED(offset) || offset > room ||
+	    bytes > min(room - offset, VGPU_APERTURE_BYTES))
 		return -EIO;
 	window = kmalloc(sizeof(*window), GFP_KERNEL_ACCOUNT);
 	if (!window)
@@ -116,12 +117,8 @@ static int client_open_channel_locked(struct vgpu_client *client)
 	if (err)
 		return err;
 	channel = le32_to_cpu(mailbox.channel);
-	if (channel >= VGPU_CHANNELS_MAX)
+	if (channel >= VGPU_CHANNELS_MAX || client->device->clients[channel])
 		return -EIO;
-	/* Only a reset behind the driver's back frees a channel that it holds. */
-	if (client->device->clients[channel])
-		vgpu_client_disconnect_locked(client->device->clients[channel],
-					      VGPU_CHANNEL_RESET);
 	WRITE_ONCE(client->channel, channel);
 	err = client_add_window_locked(client, &mailbox);
 	if (err) {

@@ -28,6 +28,20 @@ static const int result_errors[] = {
 	[VGPU_PCI_DESTROYED] = -ENODEV,
 };
 
+static bool vgpu_device_was_reset(const struct vgpu_device *device)
+{
+	return READ_ONCE(device->shared->resets) != READ_ONCE(device->resets);
+}
+
+static void vgpu_device_disconnect_locked(struct vgpu_device *device, u32 why)
+{
+	unsigned int i;
+
+	for (i = 0; i < VGPU_CHANNELS_MAX; i++)
+		if (device->clients[i])
+			vgpu_client_disconnect_locked(device->clients[i], why);
+}
+
 int vgpu_device_run_locked(struct vgpu_device *device, u32 command,
 			   struct vgpu_pci_mailbox *mailbox)
 {
@@ -36,6 +50,11 @@ int vgpu_device_run_locked(struct vgpu_device *device, u32 command,
 	lockdep_assert_held_write(&device->lock);
 	if (device->offline)
 		return -ENODEV;
+	/* Old mappings must go before the device gives their places away. */
+	if (vgpu_device_was_reset(device)) {
+		vgpu_device_disconnect_locked(device, VGPU_CHANNEL_RESET);
+		WRITE_ONCE(device->resets, READ_ONCE(device->shared->resets));
+	}
 	/* That stays if the write reaches no device. */
 	mailbox->result = cpu_to_le32(U32_MAX);
 	device->shared->mailbox = *mailbox;
@@ -81,7 +100,8 @@ static void vgpu_device_notify_locked(struct vgpu_client *client)
 	__le32 state = READ_ONCE(device->shared->states[client->channel]);
 
 	lockdep_assert_held(&device->clients_lock);
-	/* A reset that the driver was not told of must not revive a channel. */
+	if (vgpu_device_was_reset(device))
+		state = cpu_to_le32(VGPU_CHANNEL_RESET);
 	if (le32_to_cpu(state) > client->port.state &&
 	    !vgpu_port_ended(&client->port))
 		vgpu_port_set_state(&client->port, le32_to_cpu(state));
@@ -132,10 +152,11 @@ static irqreturn_t vgpu_device_interrupt(int irq, void *data)
 
 	spin_lock(&device->clients_lock);
 	for (word = 0; word < ARRAY_SIZE(device->shared->pending); word++) {
-		unsigned long pending = 0;
+		unsigned long pending = vgpu_device_was_reset(device) ? ~0UL :
+									0;
 
 		if (READ_ONCE(words[word]))
-			pending = le32_to_cpu(xchg(&words[word], 0));
+			pending |= le32_to_cpu(xchg(&words[word], 0));
 		for_each_set_bit(bit, &pending, 32)
 			if (device->clients[word * 32 + bit])
 				vgpu_device_notify_locked(
@@ -149,12 +170,9 @@ static irqreturn_t vgpu_device_interrupt(int irq, void *data)
 static void vgpu_device_go_offline(struct vgpu_device *device, u32 why)
 {
 	struct vgpu_pci_mailbox mailbox = {};
-	unsigned int i;
 
 	down_write(&device->lock);
-	for (i = 0; i < VGPU_CHANNELS_MAX; i++)
-		if (device->clients[i])
-			vgpu_client_disconnect_locked(device->clients[i], why);
+	vgpu_device_disconnect_locked(device, why);
 	vgpu_device_run_locked(device, VGPU_PCI_CMD_RESET, &mailbox);
 	device->offline = true;
 	up_write(&device->lock);
@@ -192,10 +210,11 @@ static int vgpu_device_map(struct vgpu_device *device, struct pci_dev *pdev)
 {
 	int err;
 
-	if (pci_resource_len(pdev, VGPU_PCI_BAR_APERTURE) < VGPU_APERTURE_BYTES)
+	device->aperture_bytes = pci_resource_len(pdev, VGPU_PCI_BAR_APERTURE);
+	if (device->aperture_bytes < VGPU_PCI_SHARED_BYTES)
 		return dev_err_probe(
 			&pdev->dev, -ENOSPC,
-			"the aperture has no address; the VM needs a 64-bit PCI window with room for 2 GiB\n");
+			"the aperture has no address; the VM needs a 64-bit PCI window with room for it\n");
 	err = pcim_iomap_regions(pdev, BIT(VGPU_PCI_BAR_REGISTERS),
 				 KBUILD_MODNAME);
 	if (err)
@@ -203,12 +222,12 @@ static int vgpu_device_map(struct vgpu_device *device, struct pci_dev *pdev)
 	device->registers = pcim_iomap_table(pdev)[VGPU_PCI_BAR_REGISTERS];
 	device->aperture = pci_resource_start(pdev, VGPU_PCI_BAR_APERTURE);
 	if (!devm_request_mem_region(&pdev->dev, device->aperture,
-				     VGPU_APERTURE_BYTES, KBUILD_MODNAME))
+				     device->aperture_bytes, KBUILD_MODNAME))
 		return -EBUSY;
 
 	/* All of it, since users' mappings get the memory type reserved here. */
 	device->shared = devm_memremap(&pdev->dev, device->aperture,
-				       VGPU_APERTURE_BYTES, MEMREMAP_WB);
+				       device->aperture_bytes, MEMREMAP_WB);
 	if (IS_ERR(device->shared))
 		return PTR_ERR(device->shared);
 	if (!vgpu_device_is_cached(device->shared))
@@ -233,6 +252,8 @@ static int vgpu_device_greet(struct vgpu_device *device, struct pci_dev *pdev)
 			"the host has ABI %u and this driver %u; install the host's version of vgpu\n",
 			version >> 16, VGPU_ABI_MAJOR);
 	device->abi_minor = version & 0xffff;
+	writel(VGPU_ABI_MAJOR << 16 | VGPU_ABI_MINOR,
+	       device->registers + VGPU_PCI_REG_DRIVER);
 
 	/* The kernel before a kexec may have left channels open. */
 	down_write(&device->lock);

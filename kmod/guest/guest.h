@@ -14,6 +14,7 @@ struct vgpu_device {
 	struct device node; /* /dev/vgpu/NAME; holds the reference count */
 	struct cdev cdev;
 	phys_addr_t aperture;
+	resource_size_t aperture_bytes;
 
 	/*
 	 * Held for writing over a command, and to change a client's windows;
@@ -21,6 +22,7 @@ struct vgpu_device {
 	 */
 	struct rw_semaphore lock;
 	bool offline; /* being reset, or gone */
+	__le32 resets; /* the device's count when its channels were opened */
 	void __iomem *registers;
 	struct vgpu_pci_shared *shared;
 

@@ -35,8 +35,9 @@ static int aperture_compare(const void *key, const struct rb_node *node)
 
 /* Takes the first gap that is large enough. */
 static int aperture_place(struct vgpu_aperture *aperture,
-			  struct vgpu_extent *extent)
+			  struct vgpu_extent *extent, u64 limit_bytes)
 {
+	u64 bytes = vgpu_extent_bytes(extent);
 	pgoff_t first = PFN_UP(VGPU_PCI_SHARED_BYTES);
 	struct rb_node *node;
 	int err = -ENOSPC;
@@ -45,9 +46,12 @@ static int aperture_place(struct vgpu_aperture *aperture,
 	for (node = rb_first(&aperture->extents); node; node = rb_next(node)) {
 		if (extent_of(node)->first - first >= extent->count)
 			break;
-		first = extent_of(node)->first + extent_of(node)->count;
+		first = ALIGN(extent_of(node)->first + extent_of(node)->count,
+			      PFN_UP(VGPU_PCI_WINDOW_ALIGN));
 	}
-	if (first + extent->count <= PFN_DOWN(VGPU_APERTURE_BYTES)) {
+	if (first + extent->count <= PFN_DOWN(VGPU_APERTURE_BYTES) &&
+	    aperture->bytes + bytes <= limit_bytes) {
+		WRITE_ONCE(aperture->bytes, aperture->bytes + bytes);
 		extent->first = first;
 		rb_add(&extent->node, &aperture->extents, aperture_less);
 		err = 0;
@@ -77,7 +81,7 @@ static int aperture_fill(struct vgpu_extent *extent)
 }
 
 struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
-					u64 bytes)
+					u64 bytes, u64 limit_bytes)
 {
 	struct vgpu_extent *extent;
 	int err;
@@ -90,7 +94,7 @@ struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
 	extent->count = PFN_DOWN(bytes);
 
 	/* The place comes first, so that the aperture bounds racing callers. */
-	err = aperture_place(aperture, extent);
+	err = aperture_place(aperture, extent, limit_bytes);
 	if (err) {
 		vgpu_object_free(extent);
 		return ERR_PTR(err);
@@ -118,6 +122,8 @@ void vgpu_aperture_free(struct vgpu_aperture *aperture,
 	kvfree(extent->pages);
 
 	down_write(&aperture->lock);
+	WRITE_ONCE(aperture->bytes,
+		   aperture->bytes - vgpu_extent_bytes(extent));
 	rb_erase(&extent->node, &aperture->extents);
 	up_write(&aperture->lock);
 	vgpu_object_free(extent);

@@ -10,6 +10,7 @@
 struct vgpu_aperture {
 	struct rw_semaphore lock; /* the tree, and each extent's bar */
 	struct rb_root extents;
+	u64 bytes; /* in all of them; may be read unlocked */
 };
 
 /* A window's place and pages. */
@@ -33,9 +34,12 @@ static inline u64 vgpu_extent_offset(const struct vgpu_extent *extent)
 
 void vgpu_aperture_init(struct vgpu_aperture *aperture);
 
-/* The pages are zeroed, and charged to the caller's memory cgroup. */
+/*
+ * The pages are zeroed, and charged to the caller's memory cgroup. ENOSPC if
+ * all extents together would pass @limit_bytes.
+ */
 struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
-					u64 bytes);
+					u64 bytes, u64 limit_bytes);
 void vgpu_aperture_free(struct vgpu_aperture *aperture,
 			struct vgpu_extent *extent);
 

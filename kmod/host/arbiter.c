@@ -139,6 +139,15 @@ static struct vgpu_seat *arbiter_seat_of(const struct vgpu_core_gate *gate)
 	return container_of(gate->tenant, struct vgpu_seat, tenant);
 }
 
+void vgpu_arbiter_close_gate(struct vgpu_core_gate *gate)
+{
+	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
+	u64 now = arbiter_enter(arbiter);
+
+	vgpu_core_gate_close(gate, now);
+	arbiter_leave(arbiter);
+}
+
 void vgpu_arbiter_remove_gate(struct vgpu_core_gate *gate)
 {
 	struct vgpu_seat *seat = arbiter_seat_of(gate);

@@ -40,6 +40,7 @@ void vgpu_arbiter_read(struct vgpu_seat *seat, struct vgpu_limits *limits,
 		       struct vgpu_usage *usage);
 
 void vgpu_arbiter_add_gate(struct vgpu_seat *seat, struct vgpu_core_gate *gate);
+void vgpu_arbiter_close_gate(struct vgpu_core_gate *gate);
 void vgpu_arbiter_remove_gate(struct vgpu_core_gate *gate);
 int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 			const struct vgpu_report *report);

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/moduleparam.h>
+#include <linux/sched/signal.h>
 
 #include "channel.h"
 #include "main.h"
 #include "netlink.h"
 #include "trace.h"
+
+/* Each open makes work for vgpud, which serves every tenant. */
+#define OPEN_INTERVAL_NS (10 * NSEC_PER_MSEC)
+#define OPEN_BURST_NS (VGPU_CHANNELS_MAX * OPEN_INTERVAL_NS)
 
 static unsigned int worker_timeout_ms = 30000;
 module_param(worker_timeout_ms, uint, 0644);
@@ -53,6 +58,8 @@ void vgpu_channel_end_locked(struct vgpu_channel *channel,
 	WRITE_ONCE(instance->live_channels, instance->live_channels - 1);
 	if (why == VGPU_CHANNEL_WORKER_GONE || why == VGPU_CHANNEL_HUNG)
 		atomic64_inc(&instance->faults);
+	if (channel->ends[VGPU_SIDE_WORKER])
+		vgpu_arbiter_close_gate(&channel->gate);
 	channel_set_state_locked(channel, why);
 	vgpu_netlink_notify_channel(channel, VGPU_CMD_CHANNEL_ENDED_NTF);
 }
@@ -173,17 +180,50 @@ static void channel_hand_over(struct vgpu_channel *channel,
 	smp_store_release(&end->channel, channel);
 }
 
+static int channel_check_room_locked(const struct vgpu_instance *instance)
+{
+	if (instance->revoked)
+		return -ENODEV;
+	return instance->channel_count == VGPU_CHANNELS_MAX ? -EUSERS : 0;
+}
+
+static int channel_take_turn(struct vgpu_instance *instance)
+{
+	u64 now = ktime_get_ns();
+	int err;
+
+	mutex_lock(&instance->lock);
+	err = channel_check_room_locked(instance);
+	if (!err && instance->open_clock_ns > now + OPEN_BURST_NS)
+		err = -EAGAIN;
+	if (!err)
+		instance->open_clock_ns =
+			max(instance->open_clock_ns, now) + OPEN_INTERVAL_NS;
+	mutex_unlock(&instance->lock);
+	return err;
+}
+
+static int channel_wait_for_turn(struct vgpu_instance *instance)
+{
+	int err;
+
+	while ((err = channel_take_turn(instance)) == -EAGAIN) {
+		schedule_timeout_killable(nsecs_to_jiffies(OPEN_INTERVAL_NS) +
+					  1);
+		if (fatal_signal_pending(current))
+			return -EINTR;
+	}
+	return err;
+}
+
 static int channel_list_locked(struct vgpu_channel *channel,
 			       struct vgpu_end *client)
 {
 	struct vgpu_instance *instance = channel->instance;
-	int err;
+	int err = channel_check_room_locked(instance);
 
-	if (instance->revoked)
-		return -ENODEV;
-	if (instance->channel_count == VGPU_CHANNELS_MAX)
-		return -EUSERS;
-	err = xa_insert(&channels, channel->id, channel, GFP_KERNEL);
+	if (!err)
+		err = xa_insert(&channels, channel->id, channel, GFP_KERNEL);
 	if (err)
 		return err;
 	list_add_tail(&channel->link, &instance->channels);
@@ -201,9 +241,12 @@ static int channel_list_locked(struct vgpu_channel *channel,
 
 int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client)
 {
-	struct vgpu_channel *channel = channel_alloc(instance);
-	int err;
+	int err = channel_wait_for_turn(instance);
+	struct vgpu_channel *channel;
 
+	if (err)
+		return err;
+	channel = channel_alloc(instance);
 	if (!channel)
 		return -ENOMEM;
 	err = vgpu_channel_alloc_window(channel, VGPU_RINGS_BYTES);
@@ -263,9 +306,9 @@ void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why)
 {
 	struct vgpu_channel *channel = end->channel;
 
+	mutex_lock(&channel->instance->lock);
 	if (end->side == VGPU_SIDE_WORKER)
 		vgpu_arbiter_remove_gate(&channel->gate);
-	mutex_lock(&channel->instance->lock);
 	channel_set_end_locked(channel, end->side, NULL);
 	vgpu_channel_end_locked(channel, why);
 	mutex_unlock(&channel->instance->lock);
@@ -287,31 +330,22 @@ void vgpu_channel_kick(struct vgpu_end *end)
 	spin_unlock(&channel->ends_lock);
 }
 
-/* The worker of an ended channel may give its lease back, but get no other. */
-int vgpu_channel_report(struct vgpu_channel *channel,
-			const struct vgpu_report *report)
-{
-	struct vgpu_report own = *report;
-
-	if (vgpu_channel_ended(channel)) {
-		if (own.report == VGPU_GATE_WANT)
-			return -EPIPE;
-		if (own.report == VGPU_GATE_DRAINED_WANT)
-			own.report = VGPU_GATE_DRAINED;
-	}
-	return vgpu_arbiter_report(&channel->gate, &own);
-}
-
 int vgpu_channel_alloc_window(struct vgpu_channel *channel, u64 bytes)
 {
 	struct vgpu_aperture *aperture = &channel->instance->aperture;
 	struct vgpu_extent *extent;
+	struct vgpu_limits limits;
 	int err;
 	u32 id;
 
 	if (vgpu_channel_ended(channel))
 		return -EPIPE;
-	extent = vgpu_aperture_alloc(aperture, bytes);
+	/* Windows cannot be swapped, so a small vGPU gets few. */
+	vgpu_arbiter_read(&channel->instance->seat, &limits, NULL);
+	extent = vgpu_aperture_alloc(aperture, bytes,
+				     min(limits.memory_bytes,
+					 VGPU_APERTURE_BYTES) +
+					     VGPU_WINDOW_ALLOWANCE_BYTES);
 	if (IS_ERR(extent))
 		return PTR_ERR(extent);
 	err = xa_alloc(&channel->windows, &id, extent,

@@ -68,8 +68,6 @@ struct vgpu_channel *vgpu_channel_get_next(unsigned long id);
 void vgpu_channel_put(struct vgpu_channel *channel);
 
 void vgpu_channel_kick(struct vgpu_end *end);
-int vgpu_channel_report(struct vgpu_channel *channel,
-			const struct vgpu_report *report);
 
 /* Returns the window's id. */
 int vgpu_channel_alloc_window(struct vgpu_channel *channel, u64 bytes);

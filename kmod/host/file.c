@@ -175,7 +175,7 @@ static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 	struct vgpu_charge *charge = &arg->charge;
 
 	if (cmd == VGPU_IOC_REPORT)
-		return vgpu_channel_report(channel, &arg->report);
+		return vgpu_arbiter_report(gate, &arg->report);
 	if (cmd == VGPU_IOC_UNCHARGE_MEMORY)
 		return vgpu_arbiter_uncharge_memory(gate, charge->bytes);
 	if (vgpu_channel_ended(channel))
@@ -282,6 +282,14 @@ static __poll_t file_poll(struct file *file, poll_table *table)
 	return vgpu_port_poll(&own->port, file, table);
 }
 
+/* vgpud locks this node to be the only one, and workers hold it open too. */
+static int file_flock(struct file *file, int cmd, struct file_lock *lock)
+{
+	if (!lock_is_unlock(lock) && !capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	return locks_lock_file_wait(file, lock);
+}
+
 static const struct file_operations file_instance_fops = {
 	.owner = THIS_MODULE,
 	.open = file_open_instance,
@@ -296,6 +304,7 @@ static const struct file_operations file_instance_fops = {
 static const struct file_operations file_control_fops = {
 	.owner = THIS_MODULE,
 	.open = file_open_control,
+	.flock = file_flock,
 	.release = file_release,
 	.unlocked_ioctl = file_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,

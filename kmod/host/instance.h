@@ -33,6 +33,7 @@ struct vgpu_instance {
 	struct list_head channels;
 	unsigned int channel_count;
 	unsigned int live_channels; /* those that have not ended */
+	u64 open_clock_ns; /* when the channels opened so far are paid for */
 
 	atomic64_t doorbells;
 	atomic64_t traps;

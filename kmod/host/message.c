@@ -125,6 +125,8 @@ static int put_counts(struct sk_buff *skb, struct vgpu_instance *instance)
 {
 	return nla_put_u32(skb, VGPU_A_CHANNELS,
 			   READ_ONCE(instance->live_channels)) ||
+	       put_u64(skb, VGPU_A_WINDOW_BYTES,
+		       READ_ONCE(instance->aperture.bytes)) ||
 	       put_u64(skb, VGPU_A_FAULTS, atomic64_read(&instance->faults)) ||
 	       put_u64(skb, VGPU_A_DOORBELLS,
 		       atomic64_read(&instance->doorbells)) ||

@@ -33,7 +33,7 @@ static void netlink_announce(u8 event, vgpu_message_put_fn *put, void *object)
 	skb = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
 	if (!skb || netlink_fill(skb, 0, 0, 0, event, put, object)) {
 		nlmsg_free(skb);
-		genl_set_err(&family, &init_net, 0, 0, ENOBUFS);
+		genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
 		return;
 	}
 	genlmsg_multicast(&family, skb, 0, 0, GFP_KERNEL);

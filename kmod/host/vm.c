@@ -3,6 +3,7 @@
 #include <linux/file.h>
 #include <linux/module.h>
 #include <linux/nospec.h>
+#include <linux/sizes.h>
 #include <linux/vmalloc.h>
 
 #include "../uapi/vgpu_pci.h"
@@ -34,6 +35,7 @@ struct vgpu_vm {
 	struct address_space bar;
 	/* The guest can write all of it. The scratch page follows it. */
 	struct vgpu_pci_shared *shared;
+	u32 resets;
 	atomic_t scratch_faults;
 	struct vm_client clients[VGPU_CHANNELS_MAX];
 };
@@ -53,6 +55,12 @@ static void vm_set_state(struct vgpu_end *end, u32 state)
 		   cpu_to_le32(state));
 }
 
+static void vm_interrupt(struct vgpu_vm *vm)
+{
+	if (vgpu_irq_raise(vm->irq))
+		atomic64_inc(&vm->instance->interrupts);
+}
+
 static void vm_signal(struct vgpu_end *end)
 {
 	struct vm_client *client = client_of(end);
@@ -61,8 +69,7 @@ static void vm_signal(struct vgpu_end *end)
 	/* A guest that takes the bit must see what it stands for. */
 	smp_mb__before_atomic();
 	set_bit_le(vm_client_index(client), vm->shared->pending);
-	if (vgpu_irq_raise(vm->irq))
-		atomic64_inc(&vm->instance->interrupts);
+	vm_interrupt(vm);
 }
 
 static const struct vgpu_end_ops vm_end_ops = {
@@ -136,6 +143,8 @@ void vgpu_vm_reset(struct vgpu_vm *vm)
 {
 	vm_close_channels(vm, VGPU_CHANNEL_RESET);
 	memset(vm->shared, 0, (VM_SHARED_PAGES + 1) * PAGE_SIZE);
+	WRITE_ONCE(vm->shared->resets, cpu_to_le32(++vm->resets));
+	vm_interrupt(vm);
 }
 
 static void vm_get_info(struct vgpu_vm *vm)
@@ -171,7 +180,10 @@ static int vm_run_on_channel(struct vgpu_vm *vm, u32 command)
 		vm_close_channel(vm, end, VGPU_CHANNEL_CLIENT_GONE);
 		return 0;
 	}
-	id = vgpu_channel_alloc_window(end->channel, bytes);
+	/* The guest's pages may be smaller than ours. */
+	if (!IS_ALIGNED(bytes, SZ_4K))
+		return -EINVAL;
+	id = vgpu_channel_alloc_window(end->channel, PAGE_ALIGN(bytes));
 	if (id < 0)
 		return id;
 	vm_show_window(vm, end->channel, id);
@@ -180,6 +192,8 @@ static int vm_run_on_channel(struct vgpu_vm *vm, u32 command)
 
 static int vm_run(struct vgpu_vm *vm, u32 command)
 {
+	if (READ_ONCE(vm->shared->mailbox.flags))
+		return -EINVAL;
 	switch (command) {
 	case VGPU_PCI_CMD_RESET:
 		vgpu_vm_reset(vm);
@@ -231,6 +245,7 @@ u32 vgpu_vm_read_register(unsigned int offset)
 	return 0;
 }
 
+/* Every driver can use all that this version has, so REG_DRIVER is dropped. */
 void vgpu_vm_write_register(struct vgpu_vm *vm, unsigned int offset, u32 value)
 {
 	if (offset == VGPU_PCI_REG_DOORBELL) {
@@ -304,8 +319,8 @@ static const struct vm_operations_struct vm_bar_ops = {
 };
 
 /*
- * Real pages, not a PFN map: KVM then lets the guest cache them, and an IOMMU
- * mapping made for another of the VM's devices holds a reference.
+ * Real pages, not a PFN map: KVM then lets the guest cache them, and whoever pins
+ * one holds a reference. A pin does not follow later windows.
  */
 void vgpu_vm_mmap(struct vgpu_vm *vm, struct vm_area_struct *vma)
 {

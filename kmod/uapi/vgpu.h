@@ -31,6 +31,7 @@
 #define VGPU_CHANNELS_MAX 256 /* per vGPU */
 #define VGPU_WINDOWS_MAX 256 /* per channel; every id is below this */
 #define VGPU_APERTURE_BYTES (1ULL << 31) /* all windows of one vGPU */
+#define VGPU_WINDOW_ALLOWANCE_BYTES (1ULL << 28) /* for rings and staging */
 
 /* Two windows come with a channel, and cannot be freed. */
 #define VGPU_WINDOW_STATUS 0 /* struct vgpu_status; each end has its own */
@@ -160,7 +161,8 @@ struct vgpu_activity {
  * @id: out for ALLOC, in for QUERY and FREE
  * @flags: zero
  *
- * ALLOC fails with ENOSPC when the aperture or the ids have run out.
+ * ALLOC fails with ENOSPC when the aperture or the ids have run out, and may
+ * once the vGPU's windows pass its quota by VGPU_WINDOW_ALLOWANCE_BYTES.
  */
 struct vgpu_window {
 	__aligned_u64 bytes;

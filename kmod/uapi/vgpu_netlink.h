@@ -97,6 +97,8 @@ enum vgpu_attr {
 	VGPU_A_CHANNEL, /* u64: an id that is never used again */
 	VGPU_A_CHANNEL_STATE, /* u32: enum vgpu_channel_state */
 
+	VGPU_A_WINDOW_BYTES, /* u64: host memory in a vGPU's windows */
+
 	__VGPU_A_MAX
 };
 

@@ -13,7 +13,7 @@
 #define VGPU_PCI_CLASS 0x1200 /* processing accelerator */
 
 #define VGPU_PCI_BAR_REGISTERS 0 /* every access traps */
-#define VGPU_PCI_BAR_APERTURE 2 /* VGPU_APERTURE_BYTES of plain memory */
+#define VGPU_PCI_BAR_APERTURE 2 /* plain memory, of the size that it says */
 #define VGPU_PCI_REGISTERS_BYTES 0x4000
 
 /* Registers take aligned 32-bit accesses. A write is done when it returns. */
@@ -21,6 +21,8 @@
 #define VGPU_PCI_REG_VERSION 0x04 /* reads VGPU_ABI_MAJOR << 16 | _MINOR */
 #define VGPU_PCI_REG_COMMAND 0x08 /* takes an enum vgpu_pci_command */
 #define VGPU_PCI_REG_DOORBELL 0x0c /* takes a channel: wakes its worker */
+#define VGPU_PCI_REG_DRIVER \
+	0x10 /* takes the driver's version; outlasts resets */
 #define VGPU_PCI_MSIX_TABLE 0x2000
 #define VGPU_PCI_MSIX_PBA 0x3000
 
@@ -52,7 +54,7 @@ struct vgpu_pci_mailbox {
 	__le32 result; /* enum vgpu_pci_result */
 	__le32 channel; /* below VGPU_CHANNELS_MAX */
 	__le32 window;
-	__le32 reserved;
+	__le32 flags; /* zero */
 	__le64 offset; /* in the aperture */
 	__le64 bytes;
 };
@@ -66,6 +68,9 @@ struct vgpu_pci_info {
 	char name[VGPU_NAME_SIZE];
 };
 
+/* Windows start on multiples of this, so that any page size can map them. */
+#define VGPU_PCI_WINDOW_ALIGN 0x10000
+
 /* No window lies in the first bytes of the aperture, which hold this. */
 #define VGPU_PCI_SHARED_BYTES 0x10000
 
@@ -74,6 +79,7 @@ struct vgpu_pci_info {
  * @pending: a bit for each channel. The device sets it atomically and then
  *	raises MSI-X vector 0; the driver takes words by atomic exchange.
  * @mailbox: the arguments and results of a command
+ * @resets: changes at each reset, which then raises the vector
  * @reserved0: zero
  * @info: as of the last GET_INFO
  * @reserved1: zero
@@ -84,7 +90,8 @@ struct vgpu_pci_info {
 struct vgpu_pci_shared {
 	__le32 pending[VGPU_CHANNELS_MAX / 32];
 	struct vgpu_pci_mailbox mailbox;
-	__u8 reserved0[192];
+	__le32 resets;
+	__u8 reserved0[188];
 	struct vgpu_pci_info info; /* at 0x100 */
 	__u8 reserved1[664];
 	__le32 states[VGPU_CHANNELS_MAX]; /* at 0x400 */

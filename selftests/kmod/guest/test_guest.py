@@ -99,6 +99,14 @@ class Guest(unittest.TestCase):
                              "(True, 0)")
             self.assertEqual(self.ask("open"), "0")
 
+            # The same through config space, which the driver is not told of.
+            self.ask(f"(config := open('{FUNCTION}/config', 'r+b', 0))")
+            self.ask("(saved := config.read(0x40)) and config.seek(0x49)")
+            self.ask("config.write(bytes([0x80]))")
+            self.ask("config.seek(0), config.write(saved)")
+            self.assertEqual(self.ask("end.ends_as('RESET')"), "True")
+            self.assertEqual(self.ask("open"), "0")
+
     def test_4_removing_the_mdev_unplugs_it_under_a_client(self):
         with self.client() as worker:
             remover = threading.Thread(target=self.remove_abi, daemon=True)

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
+import fcntl
 import os
+import time
 from pathlib import Path
 
 import chardev
@@ -73,9 +75,39 @@ class Channel(kernel.DeviceTest):
         rival.report("WANT")
         self.assertTrue(client.ends_as("HUNG"))
         self.assertEqual(vgpu["faults"], 1)
-        with refused("EPIPE"):
-            worker.report("WANT")
+        worker.report("DRAINED_WANT", worker.status()[3])
+        self.assertEqual(worker.status()[1], 0)
         self.assertTrue(vgpu.connect()[0].in_state("LIVE"))
+
+    def test_an_ended_channel_loses_its_lease_for_good(self):
+        client, worker = self.vgpu().connect()
+        worker.report("WANT")
+        generation = worker.status()[1]
+        client.close()
+        self.assertEqual(worker.status()[1::2], (0, generation))
+        worker.report("DRAINED_WANT", generation)
+        self.assertEqual(worker.status()[1], 0)
+
+    def test_a_worker_cannot_take_the_daemons_lock(self):
+        _, worker = self.vgpu().connect()
+        with kernel.unprivileged(), refused("EPERM"):
+            fcntl.flock(worker.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def test_windows_are_bounded_by_the_quota(self):
+        vgpu = self.vgpu(memory_bytes=MIB)
+        client = End(vgpu.node).open_channel()
+        with refused("ENOSPC"):
+            client.alloc(257 * MIB)
+        window = client.alloc(2 * MIB)
+        self.assertEqual(vgpu["window_bytes"], 2.5 * MIB)
+        client.free(window)
+        self.assertEqual(vgpu["window_bytes"], 0.5 * MIB)
+
+    def test_opens_past_a_burst_are_paced(self):
+        vgpu, start = self.vgpu(), time.monotonic()
+        for _ in range(UAPI["CHANNELS_MAX"] + 201):
+            End(vgpu.node).open_channel().close()
+        self.assertGreaterEqual(time.monotonic() - start, 2)
 
     def test_a_bandwidth_limit_delays_copies(self):
         _, worker = self.vgpu(bandwidth=MIB).connect()

@@ -69,9 +69,9 @@ class Function(contextlib.ExitStack):
         self.set_trigger(index, fd := self.own(os.eventfd(0, os.EFD_NONBLOCK)))
         return fd
 
-    def run(self, command, channel=0, window=0, size=0, expect="OK"):
+    def run(self, command, channel=0, window=0, size=0, flags=0, expect="OK"):
         struct.pack_into("4I2Q", self.bar, MAILBOX,
-                         99, channel, window, 0, 0, size)
+                         99, channel, window, flags, 0, size)
         self.write(REGISTERS, UAPI["PCI_REG_COMMAND"],
                    UAPI.get(f"PCI_CMD_{command}", 1000))
         result, *out = struct.unpack_from("3I4xQ", self.bar, MAILBOX)
@@ -132,6 +132,7 @@ class Vfio(kernel.DeviceTest):
         with refused("EINVAL"):
             mmap.mmap(self.pci.fd, (1 << 31) + PAGE,
                       offset=self.pci.offsets[APERTURE])
+        self.pci.run("OPEN_CHANNEL", flags=1, expect="INVALID")
         self.pci.run("NONSENSE", expect="UNSUPPORTED")
         self.pci.run("CLOSE_CHANNEL", 2**32 - 1, expect="NOT_FOUND")
 
