@@ -59,6 +59,9 @@ static void table_cell(struct error *cell, const struct table_column *column,
 	case TABLE_PERCENT:
 		error_format(cell, "%" PRIu64 "%%", number);
 		break;
+	case TABLE_MICROSECONDS:
+		error_format(cell, "%g ms", (double)number / 1000);
+		break;
 	case TABLE_NANOSECONDS:
 		error_format(cell, "%.3f s", (double)number / NSEC_PER_SEC);
 		break;

@@ -11,6 +11,7 @@ enum table_kind {
 	TABLE_SIZE,
 	TABLE_RATE, /* 0 is "none" */
 	TABLE_PERCENT, /* likewise */
+	TABLE_MICROSECONDS,
 	TABLE_NANOSECONDS,
 	TABLE_YES_NO,
 	TABLE_OWNER,

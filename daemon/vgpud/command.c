@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/tracer.h"
 #include "libvgpu/control/limit.h"
@@ -31,7 +32,8 @@ bool command_memory_is_returning(const struct request *request)
 	uint64_t taken = 0, owned = 0;
 
 	device_for_each(device)
-		taken += device->offer.memory_bytes - device->offer.free_bytes;
+		taken += device->offer.core.memory_bytes -
+			 device->offer.free_bytes;
 	roster_for_each(vgpu, &request->roster)
 		if (!vgpu->revoked)
 			owned += MAX(vgpu->limits.memory_bytes,
@@ -126,9 +128,30 @@ int command_parse_limits(struct request *request, const struct device *device,
 		err = err   ?:
 			      limit_parse(limit.key,
 					  field_string(given, limit.key) ?: "",
-					  device->offer.memory_bytes, limits,
-					  &request->error);
+					  device->offer.core.memory_bytes,
+					  limits, &request->error);
 	return err;
+}
+
+static int command_set_full(struct request *request, const struct vgpu *vgpu,
+			    const struct vgpu_limits *limits)
+{
+	const struct device *device = vgpu->device;
+	uint32_t spare = shortage_free_weight(&request->roster, device);
+
+	if (device->offer.core.policy == VGPU_POLICY_FIXED && !limits->slices &&
+	    limits->weight > vgpu->limits.weight + spare)
+		return error_set(
+			&request->error, -ENOSPC,
+			"cannot give %s a weight of %u: it has %u, and under the fixed policy %u more is free on %s (see 'vgpuctl list')",
+			vgpu->name, limits->weight, vgpu->limits.weight, spare,
+			device->name);
+	return error_set(
+		&request->error, -ENOSPC,
+		"cannot give %s %s: it has %s, and %s more is free on %s (see 'vgpuctl list')",
+		vgpu->name, SIZE_TEXT(limits->memory_bytes),
+		SIZE_TEXT(vgpu->limits.memory_bytes),
+		SIZE_TEXT(device->offer.free_bytes), device->name);
 }
 
 static int command_set(struct request *request)
@@ -159,13 +182,7 @@ static int command_set(struct request *request)
 	if (err == -ENOSPC && command_memory_is_returning(request))
 		return -EINPROGRESS;
 	if (err == -ENOSPC)
-		return error_set(
-			&request->error, err,
-			"cannot give %s %s: it has %s, and %s more is free on %s (see 'vgpuctl list')",
-			vgpu->name, SIZE_TEXT(limits.memory_bytes),
-			SIZE_TEXT(vgpu->limits.memory_bytes),
-			SIZE_TEXT(vgpu->device->offer.free_bytes),
-			vgpu->device->name);
+		return command_set_full(request, vgpu, &limits);
 	return err ? command_mediator_failed(request, err) : 0;
 }
 

@@ -31,6 +31,18 @@ struct parser {
 #define config_fail(parser, ...) \
 	error_set((parser)->error, -EINVAL, __VA_ARGS__)
 
+static const char *const config_policies[] = {
+	[VGPU_POLICY_WEIGHTED] = "weighted",
+	[VGPU_POLICY_EQUAL] = "equal",
+	[VGPU_POLICY_FIXED] = "fixed",
+};
+
+const char *config_policy_name(uint32_t policy)
+{
+	return policy < ARRAY_SIZE(config_policies) ? config_policies[policy] :
+						      "unknown";
+}
+
 int config_split_address(const char *text, char host[CONFIG_ADDRESS_SIZE],
 			 uint16_t *port, struct error *error)
 {
@@ -111,6 +123,11 @@ static int config_set_device(struct parser *parser, const char *key,
 	const char *wanted;
 	bool valid;
 
+	if (!strcmp(key, "policy")) {
+		device->has_policy = true;
+		return config_choose(parser, key, value, config_policies,
+				     &device->policy);
+	}
 	if (!strcmp(key, "reserve")) {
 		device->has_reserve = true;
 		valid = !size_parse(value, &device->reserve);
@@ -131,7 +148,7 @@ static int config_set_device(struct parser *parser, const char *key,
 	} else {
 		return config_fail(
 			parser,
-			"unknown key '%s': [device] takes reserve, slice and hang_timeout",
+			"unknown key '%s': [device] takes policy, reserve, slice and hang_timeout",
 			key);
 	}
 	return valid ? 0 :
@@ -160,6 +177,15 @@ static int config_set_profile(struct parser *parser, const char *key,
 	if (!strcmp(key, "device"))
 		return config_name(parser, profile->device,
 				   sizeof(profile->device), value);
+	if (!strcmp(key, "slices")) {
+		if (!size_parse_count(value, "", 1, VGPU_SLICES_MAX,
+				      &profile->limits.slices))
+			return 0;
+		return config_fail(
+			parser,
+			"invalid slices '%.64s': give a whole number from 1 to %d",
+			value, VGPU_SLICES_MAX);
+	}
 	err = limit_parse(key, value, INT64_MAX, &profile->limits,
 			  parser->error);
 	profile->limits.memory_bytes = 0;
@@ -386,6 +412,8 @@ static void config_overlay(struct config_device *under,
 {
 	if (over->has_reserve)
 		under->reserve = over->reserve;
+	if (over->has_policy)
+		under->policy = over->policy;
 	under->slice_us = over->slice_us ?: under->slice_us;
 	under->hang_ms = over->hang_ms ?: under->hang_ms;
 	if (over->has_kill_hung_direct)

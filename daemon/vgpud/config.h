@@ -12,9 +12,6 @@
 #define CONFIG_DEVICES_MAX 64
 #define CONFIG_PROFILES_MAX 24 /* the rest are kept for built-in ones */
 
-/* That of a whole device. A profile's default is in step with its memory. */
-#define CONFIG_WEIGHT_WHOLE 1600
-
 enum config_mediator {
 	CONFIG_MEDIATOR_AUTO,
 	CONFIG_MEDIATOR_KERNEL,
@@ -35,6 +32,8 @@ struct config_device {
 	bool kill_hung_direct, has_kill_hung_direct;
 	uint32_t slice_us;
 	uint32_t hang_ms;
+	unsigned int policy; /* enum vgpu_policy */
+	bool has_policy;
 };
 
 struct config_profile {
@@ -65,6 +64,8 @@ int config_load(struct config *config, const char *path, struct error *error);
 /* The settings of one device, with nothing unset but what the core defaults. */
 struct config_device config_for_device(const struct config *config,
 				       const char *name);
+
+const char *config_policy_name(uint32_t policy);
 
 /* HOST:PORT, [IPV6]:PORT or :PORT, which leaves @host empty. */
 int config_split_address(const char *text, char host[CONFIG_ADDRESS_SIZE],

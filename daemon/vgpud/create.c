@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/temporary.h"
 
 #define create_refuse(request, code, ...) \
@@ -116,19 +117,11 @@ static int create_unknown_profile(struct request *request, const char *name,
 
 static int create_full(struct request *request, const struct vgpu *vgpu)
 {
-	const struct device *device = vgpu->device;
+	struct error why;
 
-	if (vgpu->limits.memory_bytes <= device->offer.free_bytes)
-		return create_refuse(
-			request, -ENOSPC,
-			"cannot create %s on %s: a device holds at most %d vGPUs (see 'vgpuctl list', and destroy one)",
-			vgpu->profile, device->name, VGPU_INSTANCES_MAX);
-	return create_refuse(
-		request, -ENOSPC,
-		"cannot create %s on %s: it needs %s and %s are free (see 'vgpuctl list'; destroy a vGPU, or ask for less)",
-		vgpu->profile, device->name,
-		SIZE_TEXT(vgpu->limits.memory_bytes),
-		SIZE_TEXT(device->offer.free_bytes));
+	shortage_explain(&why, &request->roster, vgpu->device, &vgpu->limits);
+	return create_refuse(request, -ENOSPC, "cannot create %s on %s: %s",
+			     vgpu->profile, vgpu->device->name, why.text);
 }
 
 static int create_on(struct request *request, struct vgpu *vgpu,

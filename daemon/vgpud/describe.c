@@ -49,8 +49,13 @@ struct json_object *describe_device(const struct device *device,
 			 field_number(probed, "compute_units"));
 	field_add_number(json, "memory_physical_bytes",
 			 field_number(probed, "memory_bytes"));
-	field_add_number(json, "memory_bytes", device->offer.memory_bytes);
+	field_add_number(json, "memory_bytes", device->offer.core.memory_bytes);
 	field_add_number(json, "memory_free_bytes", device->offer.free_bytes);
+	field_add_string(json, "policy",
+			 config_policy_name(device->offer.core.policy));
+	field_add_number(json, "time_slice_us", device->offer.core.slice_us);
+	field_add_number(json, "slices", device->offer.core.slices);
+	field_add_number(json, "slices_free", device->offer.free_slices);
 	field_add_number(json, "vgpus", vgpus);
 	describe_mediation(json, device);
 	return json;
@@ -67,6 +72,8 @@ static void describe_ceiling(struct json_object *json, const char *key,
 static void describe_share(struct json_object *json,
 			   const struct vgpu_limits *limits)
 {
+	field_add_string(json, "mode", limits->slices ? "space" : "time");
+	field_add_number(json, "slices", limits->slices);
 	field_add_number(json, "weight", limits->weight);
 	describe_ceiling(json, "cap_percent", limits->cap_percent);
 	field_add_string(json, "priority",

@@ -135,7 +135,7 @@ static int device_configure(struct device *device, struct error *error)
 	if (!strcmp(field_string(device->probed, "kind"), "cpu"))
 		log_line("found no GPU, so %s is the CPU", device->name);
 	log_line("%s: %s, with %s for vGPUs", device->name, model,
-		 SIZE_TEXT(device->offer.memory_bytes));
+		 SIZE_TEXT(device->offer.core.memory_bytes));
 	return device_choose_sandbox(device, error);
 }
 

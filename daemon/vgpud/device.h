@@ -16,8 +16,9 @@ struct profile {
 
 /* What a device offers. The mediator's survey() brings it up to date. */
 struct offer {
-	uint64_t memory_bytes;
+	struct vgpu_core_config core;
 	uint64_t free_bytes;
+	uint32_t free_slices;
 	unsigned int profile_count;
 	struct profile profiles[VGPU_PROFILES_MAX];
 };

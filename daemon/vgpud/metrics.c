@@ -34,6 +34,8 @@ static const struct family families[] = {
 	{ "vgpu_channels", FIELD(channels), 1, "Open channels." },
 	{ "vgpu_weight", FIELD(limits.weight), 1,
 	  "The vGPU's weight on a contended device." },
+	{ "vgpu_slices", FIELD(limits.slices), 1,
+	  "The slices that the vGPU owns, or 0 if it shares by time." },
 	{ "vgpu_cap_ratio", FIELD(limits.cap_percent), 100,
 	  "The ceiling on the vGPU's part of device time, or 0 for none." },
 	{ "vgpu_bandwidth_limit_bytes_per_second", FIELD(limits.bandwidth), 1,
@@ -164,6 +166,8 @@ static void metrics_device_info(struct evbuffer *out,
 	metrics_label(out, "kind", field_string(device->probed, "kind"));
 	metrics_label(out, "model", field_string(device->probed, "name"));
 	metrics_label(out, "driver", field_string(device->probed, "driver"));
+	metrics_label(out, "policy",
+		      config_policy_name(device->offer.core.policy));
 	metrics_label(out, "sandboxed", device->sandboxed ? "true" : "false");
 	metrics_close(out, 1, 1);
 }
@@ -175,6 +179,25 @@ static void metrics_device_profiles(struct evbuffer *out,
 		metrics_open_device(out, "vgpu_profile_available", device);
 		metrics_label(out, "profile", device->offer.profiles[i].name);
 		metrics_close(out, device->offer.profiles[i].available, 1);
+	}
+}
+
+static void metrics_device_slices(struct evbuffer *out)
+{
+	const struct device *device;
+
+	metrics_head(
+		out, "vgpu_device_slices", "gauge",
+		"The slices that the device divides into, or 0 if it cannot.");
+	device_for_each(device) {
+		metrics_open_device(out, "vgpu_device_slices", device);
+		metrics_close(out, device->offer.core.slices, 1);
+	}
+	metrics_head(out, "vgpu_device_slices_free", "gauge",
+		     "Slices that no vGPU owns.");
+	device_for_each(device) {
+		metrics_open_device(out, "vgpu_device_slices_free", device);
+		metrics_close(out, device->offer.free_slices, 1);
 	}
 }
 
@@ -190,7 +213,7 @@ static void metrics_devices(struct evbuffer *out)
 		     "Memory that the device offers to vGPUs.");
 	device_for_each(device) {
 		metrics_open_device(out, "vgpu_device_memory_bytes", device);
-		metrics_close(out, device->offer.memory_bytes, 1);
+		metrics_close(out, device->offer.core.memory_bytes, 1);
 	}
 	metrics_head(out, "vgpu_device_memory_free_bytes", "gauge",
 		     "Memory that no vGPU has been given.");
@@ -225,6 +248,7 @@ int metrics_write(struct evbuffer *out)
 				    "\",mediator=\"%s\"} 1\n",
 				    vgpud.mediator->name);
 		metrics_devices(out);
+		metrics_device_slices(out);
 		metrics_vgpus(out, &live);
 	}
 	roster_free(&all);

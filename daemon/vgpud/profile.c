@@ -7,6 +7,7 @@
 #include "libvgpu/control/limit.h"
 
 #define PROFILE_PARTS_MAX 16
+#define PROFILE_SPACE_PARTS_MAX 8
 /* So that every built-in profile is whole MiB, and its instances fill the device. */
 #define PROFILE_GRAIN (PROFILE_PARTS_MAX * MIB)
 
@@ -14,8 +15,8 @@ static void profile_add(struct offer *offer, const char *name,
 			struct vgpu_limits limits, uint64_t memory_bytes)
 {
 	struct profile *profile = &offer->profiles[offer->profile_count++];
-	uint64_t weight = (__uint128_t)memory_bytes * CONFIG_WEIGHT_WHOLE /
-			  offer->memory_bytes;
+	uint64_t weight = (__uint128_t)memory_bytes * VGPU_WEIGHT_WHOLE /
+			  offer->core.memory_bytes;
 
 	snprintf(profile->name, sizeof(profile->name), "%s", name);
 	limits.memory_bytes = memory_bytes;
@@ -27,38 +28,74 @@ static void profile_add_own(struct device *device,
 			    const struct config_profile *own)
 {
 	struct offer *offer = &device->wanted;
-	uint64_t bytes = size_bytes(&own->memory, offer->memory_bytes);
+	uint64_t bytes = size_bytes(&own->memory, offer->core.memory_bytes);
 
 	if (*own->device && strcasecmp(own->device, device->name) != 0)
 		return;
-	if (bytes >= LIMIT_MEMORY_MIN && bytes <= offer->memory_bytes)
+	if (own->limits.slices > offer->core.slices)
+		log_line(
+			"warning: %s does not offer the profile %s, which has %u slices: the device has %u",
+			device->name, own->name, own->limits.slices,
+			offer->core.slices);
+	else if (bytes >= LIMIT_MEMORY_MIN && bytes <= offer->core.memory_bytes)
 		profile_add(offer, own->name, own->limits, bytes);
 	else
 		log_line(
 			"warning: %s does not offer the profile %s, which has %s: give it from 1 MiB to %s",
 			device->name, own->name, SIZE_TEXT(bytes),
-			SIZE_TEXT(offer->memory_bytes));
+			SIZE_TEXT(offer->core.memory_bytes));
+}
+
+static void profile_add_built_in(struct offer *offer)
+{
+	struct vgpu_limits limits = { .priority = VGPU_PRIORITY_NORMAL };
+	unsigned int most = MIN(offer->core.slices, PROFILE_SPACE_PARTS_MAX);
+	char name[VGPU_PROFILE_NAME_SIZE];
+
+	for (unsigned int parts = 1; parts <= PROFILE_PARTS_MAX; parts *= 2) {
+		snprintf(name, sizeof(name), "time-1of%u", parts);
+		profile_add(offer, name, limits,
+			    offer->core.memory_bytes / parts);
+	}
+	for (unsigned int parts = 2; parts <= most; parts *= 2) {
+		snprintf(name, sizeof(name), "space-1of%u", parts);
+		limits.slices = offer->core.slices / parts;
+		profile_add(offer, name, limits,
+			    offer->core.memory_bytes / parts);
+	}
+}
+
+static struct vgpu_core_config profile_core_config(const struct device *device,
+						   uint64_t memory_bytes)
+{
+	struct vgpu_core_config config = {
+		.memory_bytes = memory_bytes,
+		.slice_us = device->config.slice_us,
+		.hang_ms = device->config.hang_ms,
+		.policy = device->config.policy,
+		.slices = field_number(device->probed, "slices"),
+		.exclusive = field_bool(device->probed, "exclusive"),
+	};
+
+	vgpu_core_config_complete(&config);
+	return config;
 }
 
 int profile_build_offer(struct device *device, struct error *error)
 {
-	const struct vgpu_limits plain = { .priority = VGPU_PRIORITY_NORMAL };
 	uint64_t whole = field_number(device->probed, "memory_bytes");
 	uint64_t reserve = size_bytes(&device->config.reserve, whole);
 	uint64_t left = whole - MIN(reserve, whole);
 	struct offer *offer = &device->wanted;
-	char name[VGPU_PROFILE_NAME_SIZE];
 
-	*offer = (struct offer){ .memory_bytes = left - left % PROFILE_GRAIN };
-	if (!offer->memory_bytes)
+	*offer = (struct offer){ .core = profile_core_config(
+					 device, left - left % PROFILE_GRAIN) };
+	if (!offer->core.memory_bytes)
 		return error_set(
 			error, -EINVAL,
 			"a reserve of %s leaves nothing of the %s of %s (lower 'reserve' in the configuration)",
 			SIZE_TEXT(reserve), SIZE_TEXT(whole), device->name);
-	for (unsigned int parts = 1; parts <= PROFILE_PARTS_MAX; parts *= 2) {
-		snprintf(name, sizeof(name), "time-1of%u", parts);
-		profile_add(offer, name, plain, offer->memory_bytes / parts);
-	}
+	profile_add_built_in(offer);
 	for (unsigned int i = 0; i < vgpud.config.profile_count; i++)
 		profile_add_own(device, &vgpud.config.profiles[i]);
 	return 0;

@@ -7,6 +7,7 @@
 
 #include "daemon/worker/log.h"
 #include "daemon/worker/loop.h"
+#include "daemon/worker/slices.h"
 #include "libvgpu/wire/spin.h"
 
 #define LOOP_THREADS_MAX 32
@@ -124,6 +125,8 @@ static bool loop_step(void)
 
 	if (vgpu_endpoint_ended(&loop_end))
 		_exit(0);
+	if (loop.backend->uses_processors)
+		slices_enter(vgpu_gate_slices(&loop_gate));
 	loop.sent |= moved;
 	heard = loop_decode();
 	now = vgpu_now_ns();
@@ -304,6 +307,8 @@ void loop_run(int fd, const struct loop_backend *backend)
 	loop.poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (loop.poke < 0)
 		log_fatal("cannot make an eventfd");
+	if (backend->uses_processors)
+		slices_init();
 	loop.backend = backend;
 	loop.spin_ns = spare ? LOOP_SPIN_SPARE_NS : LOOP_SPIN_SHARED_NS;
 	loop.deadline = VGPU_FOREVER;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 worker = executable('vgpu-worker',
   'filter.c', 'log.c', 'loop.c', 'main.c', 'nvidia.c', 'object.c', 'sandbox.c',
+  'slices.c',
   'opencl/backend.c', 'opencl/command.c', 'opencl/copy.c', 'opencl/describe.c',
   'opencl/flight.c', 'opencl/kernel.c', 'opencl/marker.c', 'opencl/memory.c',
   'opencl/output.c', 'opencl/probe.c', 'opencl/program.c', 'opencl/query.c',

@@ -28,7 +28,8 @@ bool vgpu_core_limits_valid(const struct vgpu_limits *limits)
 	return limits->memory_bytes && limits->weight &&
 	       limits->weight <= VGPU_WEIGHT_MAX &&
 	       limits->cap_percent <= 100 &&
-	       limits->priority <= VGPU_PRIORITY_HIGH;
+	       limits->priority <= VGPU_PRIORITY_HIGH &&
+	       limits->slices <= VGPU_SLICES_MAX;
 }
 
 __u64 vgpu_core_free_bytes(const struct vgpu_core *core)
@@ -39,11 +40,17 @@ __u64 vgpu_core_free_bytes(const struct vgpu_core *core)
 __u32 vgpu_core_available(const struct vgpu_core *core,
 			  const struct vgpu_limits *limits)
 {
+	__u64 count = core->config.tenants_max - core->tenants;
+
 	if (!vgpu_core_limits_valid(limits))
 		return 0;
-	return vgpu_min(core->config.tenants_max - core->tenants,
-			vgpu_div(vgpu_core_free_bytes(core),
-				 limits->memory_bytes));
+	count = vgpu_min(count, vgpu_space_available(core, limits->slices));
+	if (!limits->slices)
+		count = vgpu_min(
+			count, vgpu_div(vgpu_policy_weight_left(&core->shared),
+					limits->weight));
+	return vgpu_min(count, vgpu_div(vgpu_core_free_bytes(core),
+					limits->memory_bytes));
 }
 
 /* What is in use above a lowered quota cannot be promised to another. */
@@ -57,6 +64,28 @@ static int reserve(struct vgpu_core_tenant *tenant, __u64 quota)
 	core->reserved_bytes += bytes - tenant->reserved_bytes;
 	tenant->reserved_bytes = bytes;
 	return 0;
+}
+
+static void enlist(struct vgpu_core_tenant *tenant)
+{
+	struct vgpu_core *core = tenant->core;
+
+	tenant->next = core->first;
+	tenant->link = &core->first;
+	if (tenant->next)
+		tenant->next->link = &tenant->next;
+	core->first = tenant;
+	core->tenants++;
+	tenant->lane->weights += tenant->limits.weight;
+}
+
+static void delist(struct vgpu_core_tenant *tenant)
+{
+	*tenant->link = tenant->next;
+	if (tenant->next)
+		tenant->next->link = tenant->link;
+	tenant->core->tenants--;
+	tenant->lane->weights -= tenant->limits.weight;
 }
 
 int vgpu_core_tenant_add(struct vgpu_core *core,
@@ -74,11 +103,16 @@ int vgpu_core_tenant_add(struct vgpu_core *core,
 	*tenant = (struct vgpu_core_tenant){
 		.limits = wanted,
 		.core = core,
-		.vtime = core->classes[wanted.priority].vtime,
+		.lane = wanted.slices ? &tenant->own : &core->shared,
 		.gap_ns = VGPU_CORE_NEVER,
 		.copy_clock = now,
 	};
-	core->tenants++;
+	if (wanted.slices) {
+		vgpu_device_init_lane(core, &tenant->own);
+		vgpu_space_take(tenant);
+	}
+	tenant->vtime = vgpu_class_of(tenant)->vtime;
+	enlist(tenant);
 	return reserve(tenant, wanted.memory_bytes);
 }
 
@@ -87,8 +121,12 @@ int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 {
 	int err;
 
-	if (!vgpu_core_limits_valid(limits))
+	if (!vgpu_core_limits_valid(limits) ||
+	    limits->slices != tenant->limits.slices)
 		return -EINVAL;
+	if (vgpu_excess(limits->weight, tenant->limits.weight) >
+	    vgpu_policy_weight_left(tenant->lane))
+		return -ENOSPC;
 	err = reserve(tenant, limits->memory_bytes);
 	if (err)
 		return err;
@@ -97,9 +135,9 @@ int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 		tenant->copy_clock = now;
 		tenant->last_copy_ns = 0;
 	}
-	vgpu_sched_advance(tenant->core, now);
+	vgpu_sched_advance(tenant->lane, now);
 	vgpu_share_set_limits(tenant, limits);
-	vgpu_sched_decide(tenant->core);
+	vgpu_device_decide(tenant->lane);
 	vgpu_gates_publish(tenant);
 	return 0;
 }
@@ -109,8 +147,10 @@ void vgpu_core_tenant_remove(struct vgpu_core_tenant *tenant, __u64 now)
 	struct vgpu_core *core = tenant->core;
 
 	/* Its last gate took it out of every queue, and ended its lease. */
-	core->tenants--;
+	delist(tenant);
 	core->reserved_bytes -= tenant->reserved_bytes;
+	if (tenant->limits.slices)
+		vgpu_space_give_back(tenant);
 	vgpu_core_tick(core, now);
 }
 

@@ -32,7 +32,7 @@ void vgpu_bandwidth_count(struct vgpu_core_tenant *tenant, __u64 bytes)
 void vgpu_bandwidth_forgive(struct vgpu_core_tenant *tenant)
 {
 	const struct vgpu_core_gate *gate;
-	__u64 until = tenant->core->now;
+	__u64 until = tenant->lane->now;
 
 	for (gate = tenant->gates; gate; gate = gate->next)
 		until = vgpu_max(until, gate->copy_until);

@@ -29,6 +29,7 @@ struct vgpu_limits {
 	__u32 weight;
 	__u32 cap_percent; /* 0 for none */
 	__u32 priority; /* enum vgpu_priority */
+	__u32 slices; /* how many it owns, for life; 0 for a time vGPU */
 };
 
 struct vgpu_usage {
@@ -45,8 +46,12 @@ struct vgpu_core_config {
 	__u32 tenants_max; /* 0 for VGPU_INSTANCES_MAX */
 	__u32 slice_us; /* 0 for the default */
 	__u32 hang_ms; /* 0 for the default */
+	__u32 policy; /* enum vgpu_policy, for the time vGPUs */
+	__u32 slices; /* up to VGPU_SLICES_MAX; 0 if it cannot be divided */
+	bool exclusive; /* runs time vGPUs or space vGPUs, never both */
 };
 
+struct vgpu_core;
 struct vgpu_core_gate;
 struct vgpu_core_tenant;
 
@@ -87,13 +92,18 @@ struct vgpu_core_class {
 	bool yielding;
 };
 
-/* A device. Fields are the core's; callers may read config. */
-struct vgpu_core {
-	struct vgpu_core_config config;
-	const struct vgpu_core_ops *ops;
+/*
+ * Slices on which one lease at a time is held. All time vGPUs take turns in one
+ * lane, and each space vGPU has its own.
+ */
+struct vgpu_core_lane {
+	struct vgpu_core *core;
+	struct vgpu_heap_node node;
+	__u64 slices; /* a bit each; 0 for the whole device */
 	__u64 slice_ns;
-	__u64 reserved_bytes;
-	__u32 tenants;
+	__u32 policy; /* enum vgpu_policy */
+	__u32 open_tenants;
+	__u64 weights; /* of all its tenants */
 
 	__u64 now;
 	__u64 deadline;
@@ -119,6 +129,22 @@ struct vgpu_core {
 	bool open_ended;
 };
 
+/* A device. Fields are the core's; callers may read config. */
+struct vgpu_core {
+	struct vgpu_core_config config;
+	const struct vgpu_core_ops *ops;
+	__u64 reserved_bytes;
+	__u32 tenants;
+	__u32 space_tenants;
+	struct vgpu_core_tenant *first;
+
+	struct vgpu_core_lane shared;
+	struct vgpu_heap lanes; /* those that have a deadline, by that */
+	__u32 free_slices;
+	__u64 owned; /* the slices of space vGPUs */
+	__u64 lent; /* those of them that the shared lane's holder may use */
+};
+
 enum vgpu_core_line {
 	VGPU_LINE_NONE,
 	VGPU_LINE_QUEUED,
@@ -129,10 +155,15 @@ enum vgpu_core_line {
 struct vgpu_core_tenant {
 	struct vgpu_limits limits;
 	struct vgpu_core *core;
+	struct vgpu_core_tenant *next, **link;
+	struct vgpu_core_lane *lane;
+	struct vgpu_core_lane own; /* its lane, if it is a space vGPU */
+	__u64 lend_at; /* when its slices may be lent; NEVER while it has work */
 	struct vgpu_usage usage;
 	__u64 reserved_bytes;
 
 	struct vgpu_core_gate *gates;
+	int open_gates; /* are not closed */
 	int waiting_gates; /* have work and no lease */
 	int leased_gates; /* the lease cannot end without their answer */
 	int busy_gates; /* those of the leased that have work */
@@ -184,13 +215,18 @@ struct vgpu_core_gate {
 	struct vgpu_heap_node hang_node;
 };
 
+/* Puts the defaults in, and brings every value into range. */
+void vgpu_core_config_complete(struct vgpu_core_config *config);
 void vgpu_core_init(struct vgpu_core *core, const struct vgpu_core_ops *ops,
 		    const struct vgpu_core_config *config);
 __u64 vgpu_core_deadline(const struct vgpu_core *core);
 void vgpu_core_tick(struct vgpu_core *core, __u64 now);
 
-/* Memory that no tenant has been given, and how many more of @limits fit. */
+/* Memory that no tenant has been given. */
 __u64 vgpu_core_free_bytes(const struct vgpu_core *core);
+/* Slices that no space vGPU owns. */
+__u32 vgpu_core_free_slices(const struct vgpu_core *core);
+/* How many more of @limits fit. */
 __u32 vgpu_core_available(const struct vgpu_core *core,
 			  const struct vgpu_limits *limits);
 

@@ -28,7 +28,7 @@ static void count(struct vgpu_core_gate *gate, int step)
 /* Runs only while a tenant other than the gate's has work for the device. */
 static __u64 hang_clock(const struct vgpu_core_gate *gate)
 {
-	return gate->tenant->core->demand_clock - gate->tenant->sole_demand_ns;
+	return gate->tenant->lane->demand_clock - gate->tenant->sole_demand_ns;
 }
 
 static void start_hang_timeout(struct vgpu_core_gate *gate)
@@ -39,13 +39,13 @@ static void start_hang_timeout(struct vgpu_core_gate *gate)
 
 static void watch_for_hang(struct vgpu_core_gate *gate)
 {
-	struct vgpu_core *core = gate->tenant->core;
+	struct vgpu_core_lane *lane = gate->tenant->lane;
 	__u64 left = vgpu_excess(gate->hangs_at, hang_clock(gate));
 
-	vgpu_heap_remove(&core->hangs, &gate->hang_node);
+	vgpu_heap_remove(&lane->hangs, &gate->hang_node);
 	if (gate->state == VGPU_GATE_STATE_LATE && gate->wants)
-		vgpu_heap_add(&core->hangs, &gate->hang_node,
-			      core->demand_clock + vgpu_max(left, VGPU_MS));
+		vgpu_heap_add(&lane->hangs, &gate->hang_node,
+			      lane->demand_clock + vgpu_max(left, VGPU_MS));
 }
 
 static void set_state(struct vgpu_core_gate *gate,
@@ -60,42 +60,63 @@ static void set_state(struct vgpu_core_gate *gate,
 	watch_for_hang(gate);
 }
 
+/* Work that outlasts its lease keeps no borrowed slice. */
+static __u64 slices_of(const struct vgpu_core_gate *gate)
+{
+	const struct vgpu_core_tenant *tenant = gate->tenant;
+	bool borrows = !tenant->limits.slices &&
+		       (gate->state == VGPU_GATE_STATE_LEASED ||
+			gate->state == VGPU_GATE_STATE_REVOKED);
+
+	return tenant->lane->slices | (borrows ? tenant->core->lent : 0);
+}
+
 /* Writes the gate's page, if anything on it has changed. */
 static void publish(struct vgpu_core_gate *gate)
 {
-	struct vgpu_core *core = gate->tenant->core;
-	struct vgpu_lease lease = { .revoked = gate->page.revoked };
+	struct vgpu_core_lane *lane = gate->tenant->lane;
+	struct vgpu_lease lease = { .slices = slices_of(gate),
+				    .revoked = gate->page.revoked };
 
 	if (gate->tenant->limits.bandwidth)
 		lease.flags |= VGPU_LEASE_METER_COPIES;
 	if (gate->state == VGPU_GATE_STATE_LEASED) {
 		lease.generation = gate->generation;
-		lease.inflight_us = core->inflight_us;
-		if (core->open_ended)
+		lease.inflight_us = lane->inflight_us;
+		if (lane->open_ended)
 			lease.flags |= VGPU_LEASE_OPEN_ENDED;
 	} else if (gate->state != VGPU_GATE_STATE_OUTSIDE) {
 		lease.revoked = gate->generation;
 	}
 
 	if (lease.generation == gate->page.generation &&
+	    lease.slices == gate->page.slices &&
 	    lease.inflight_us == gate->page.inflight_us &&
 	    lease.flags == gate->page.flags)
 		return;
 	gate->page = lease;
-	core->ops->publish(gate, &gate->page);
+	lane->core->ops->publish(gate, &gate->page);
+}
+
+void vgpu_gates_refresh(struct vgpu_core_tenant *tenant)
+{
+	struct vgpu_core_gate *gate;
+
+	for (gate = tenant->gates; gate; gate = gate->next)
+		publish(gate);
 }
 
 /* Updates every page. If @tenant holds the lease, gates that wait enter it. */
 void vgpu_gates_publish(struct vgpu_core_tenant *tenant)
 {
-	struct vgpu_core *core = tenant->core;
-	bool open = tenant == core->holder && !core->grace_until;
+	struct vgpu_core_lane *lane = tenant->lane;
+	bool open = tenant == lane->holder && !lane->grace_until;
 	struct vgpu_core_gate *gate;
 
 	for (gate = tenant->gates; gate; gate = gate->next) {
 		if (open && gate->wants &&
 		    gate->state == VGPU_GATE_STATE_OUTSIDE) {
-			gate->generation = ++core->generation;
+			gate->generation = ++lane->generation;
 			gate->resumed = false;
 			set_state(gate, VGPU_GATE_STATE_LEASED, true);
 		}
@@ -130,14 +151,15 @@ void vgpu_gates_abandon(struct vgpu_core_tenant *tenant)
 	for (gate = tenant->gates; gate; gate = gate->next)
 		if (gate->state == VGPU_GATE_STATE_REVOKED)
 			set_state(gate, VGPU_GATE_STATE_LATE, gate->wants);
+	vgpu_gates_refresh(tenant);
 }
 
-void vgpu_gates_check_hangs(struct vgpu_core *core)
+void vgpu_gates_check_hangs(struct vgpu_core_lane *lane)
 {
-	while (core->hangs.first &&
-	       core->hangs.first->key <= core->demand_clock) {
+	while (lane->hangs.first &&
+	       lane->hangs.first->key <= lane->demand_clock) {
 		struct vgpu_core_gate *gate = vgpu_entry(
-			core->hangs.first, struct vgpu_core_gate, hang_node);
+			lane->hangs.first, struct vgpu_core_gate, hang_node);
 		bool hung = hang_clock(gate) >= gate->hangs_at;
 
 		/* The mediator may spare it, as it does a stopped process. */
@@ -146,14 +168,29 @@ void vgpu_gates_check_hangs(struct vgpu_core *core)
 		watch_for_hang(gate);
 		if (hung) {
 			vgpu_trace(gate->tenant, VGPU_EVENT_HANG);
-			core->ops->hung(gate);
+			lane->core->ops->hung(gate);
 		}
 	}
+}
+
+static void count_open(struct vgpu_core_tenant *tenant, int step)
+{
+	tenant->lane->open_tenants -= !!tenant->open_gates;
+	tenant->open_gates += step;
+	tenant->lane->open_tenants += !!tenant->open_gates;
+}
+
+static void mark_closed(struct vgpu_core_gate *gate)
+{
+	if (!gate->closed)
+		count_open(gate->tenant, -1);
+	gate->closed = true;
 }
 
 void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,
 			struct vgpu_core_gate *gate, __u64 now)
 {
+	vgpu_sched_advance(tenant->lane, now);
 	*gate = (struct vgpu_core_gate){
 		.tenant = tenant,
 		.next = tenant->gates,
@@ -162,29 +199,32 @@ void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,
 	if (gate->next)
 		gate->next->link = &gate->next;
 	tenant->gates = gate;
+	count_open(tenant, 1);
 	publish(gate);
+	vgpu_device_decide(tenant->lane);
 }
 
 void vgpu_core_gate_close(struct vgpu_core_gate *gate, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
-	vgpu_sched_advance(tenant->core, now);
-	gate->closed = true;
+	vgpu_sched_advance(tenant->lane, now);
+	mark_closed(gate);
 	revoke(gate);
 	if (gate->state == VGPU_GATE_STATE_OUTSIDE)
 		set_state(gate, VGPU_GATE_STATE_OUTSIDE, false);
 	gate->copy_until = 0;
 	vgpu_bandwidth_forgive(tenant);
 	vgpu_share_update(tenant);
-	vgpu_sched_decide(tenant->core);
+	vgpu_device_decide(tenant->lane);
 }
 
 void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
-	vgpu_sched_advance(tenant->core, now);
+	vgpu_sched_advance(tenant->lane, now);
+	mark_closed(gate);
 	vgpu_core_uncharge_memory(gate, gate->memory_bytes);
 	set_state(gate, VGPU_GATE_STATE_OUTSIDE, false);
 	*gate->link = gate->next;
@@ -192,7 +232,7 @@ void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now)
 		gate->next->link = gate->link;
 	vgpu_bandwidth_forgive(tenant);
 	vgpu_share_update(tenant);
-	vgpu_sched_decide(tenant->core);
+	vgpu_device_decide(tenant->lane);
 }
 
 /* It was thought idle, and had gone back to work before the revoke. */
@@ -219,7 +259,7 @@ int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 	       (report->report == VGPU_GATE_DRAINED ||
 		report->report == VGPU_GATE_DRAINED_WANT);
 
-	vgpu_sched_advance(tenant->core, now);
+	vgpu_sched_advance(tenant->lane, now);
 	vgpu_bandwidth_count(tenant, report->copied_bytes);
 	if (gate->closed && (left || gate->state == VGPU_GATE_STATE_OUTSIDE))
 		wants = false;
@@ -228,7 +268,7 @@ int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 		resume(gate);
 	set_state(gate, left ? VGPU_GATE_STATE_OUTSIDE : gate->state, wants);
 	vgpu_share_update(tenant);
-	vgpu_sched_decide(tenant->core);
+	vgpu_device_decide(tenant->lane);
 	publish(gate);
 	return 0;
 }

@@ -2,7 +2,7 @@
 /*
  * What the core's files share. Every call that takes the time has one shape:
  * vgpu_sched_advance(), a change to one tenant, vgpu_share_update() on that
- * tenant, and vgpu_sched_decide().
+ * tenant, and vgpu_device_decide(). Only that tenant's lane is touched.
  */
 #ifndef VGPU_CORE_INTERNAL_H
 #define VGPU_CORE_INTERNAL_H
@@ -58,25 +58,44 @@ static inline bool vgpu_before(__u64 a, __u64 b)
 	return (__s64)(a - b) < 0;
 }
 
-static inline bool vgpu_capped(const struct vgpu_limits *limits)
+/* policy.c: the weight and the ceiling that a tenant's limits amount to. */
+#define VGPU_CAP_WHOLE (100 * VGPU_WEIGHT_WHOLE)
+
+__u32 vgpu_policy_weight(const struct vgpu_core_tenant *tenant);
+/* In parts of VGPU_CAP_WHOLE. */
+__u32 vgpu_policy_cap(const struct vgpu_core_tenant *tenant);
+__u64 vgpu_policy_capped_turn_ns(const struct vgpu_core_tenant *tenant);
+__u64 vgpu_policy_weight_left(const struct vgpu_core_lane *lane);
+
+static inline bool vgpu_capped(const struct vgpu_core_tenant *tenant)
 {
-	return limits->cap_percent && limits->cap_percent < 100;
+	return vgpu_policy_cap(tenant) < VGPU_CAP_WHOLE;
 }
 
 static inline struct vgpu_core_class *
 vgpu_class_of(const struct vgpu_core_tenant *tenant)
 {
-	return &tenant->core->classes[tenant->limits.priority];
+	return &tenant->lane->classes[tenant->limits.priority];
 }
 
 static inline void vgpu_trace(struct vgpu_core_tenant *tenant,
 			      enum vgpu_core_event event)
 {
-	const struct vgpu_core *core = tenant->core;
+	const struct vgpu_core_lane *lane = tenant->lane;
 
-	if (core->ops->trace)
-		core->ops->trace(tenant, event, core->now);
+	if (lane->core->ops->trace)
+		lane->core->ops->trace(tenant, event, lane->now);
 }
+
+/* device.c: the lanes, and the one timer that serves them. */
+void vgpu_device_init_lane(struct vgpu_core *core, struct vgpu_core_lane *lane);
+void vgpu_device_decide(struct vgpu_core_lane *lane);
+
+/* space.c: who owns which slices, and who may borrow them. */
+__u32 vgpu_space_available(const struct vgpu_core *core, __u32 slices);
+void vgpu_space_take(struct vgpu_core_tenant *tenant);
+void vgpu_space_give_back(struct vgpu_core_tenant *tenant);
+void vgpu_space_review_loan(struct vgpu_core_tenant *tenant);
 
 /* bandwidth.c: copies. */
 void vgpu_bandwidth_count(struct vgpu_core_tenant *tenant, __u64 bytes);
@@ -93,19 +112,20 @@ __u64 vgpu_share_owed_ns(const struct vgpu_core_tenant *tenant,
 __u64 vgpu_share_cap_left_ns(const struct vgpu_core_tenant *tenant);
 
 /* priority.c: which class goes next. */
-void vgpu_priority_advance(struct vgpu_core *core, __u64 ns);
-struct vgpu_core_class *vgpu_priority_choose(struct vgpu_core *core);
-__u64 vgpu_priority_deadline(const struct vgpu_core *core);
+void vgpu_priority_advance(struct vgpu_core_lane *lane, __u64 ns);
+struct vgpu_core_class *vgpu_priority_choose(struct vgpu_core_lane *lane);
+__u64 vgpu_priority_deadline(const struct vgpu_core_lane *lane);
 __u64 vgpu_priority_outranked_until(const struct vgpu_core_tenant *tenant);
 
 /* sched.c: who holds the lease, and until when. */
-void vgpu_sched_advance(struct vgpu_core *core, __u64 now);
-void vgpu_sched_decide(struct vgpu_core *core);
+void vgpu_sched_advance(struct vgpu_core_lane *lane, __u64 now);
+void vgpu_sched_decide(struct vgpu_core_lane *lane);
 
 /* gate.c: the lease as each of a tenant's gates sees it. */
 void vgpu_gates_publish(struct vgpu_core_tenant *tenant);
+void vgpu_gates_refresh(struct vgpu_core_tenant *tenant);
 void vgpu_gates_revoke(struct vgpu_core_tenant *tenant);
 void vgpu_gates_abandon(struct vgpu_core_tenant *tenant);
-void vgpu_gates_check_hangs(struct vgpu_core *core);
+void vgpu_gates_check_hangs(struct vgpu_core_lane *lane);
 
 #endif

@@ -2,11 +2,14 @@
 core_sources = files(
   'admission.c',
   'bandwidth.c',
+  'device.c',
   'gate.c',
   'heap.c',
+  'policy.c',
   'priority.c',
   'sched.c',
   'share.c',
+  'space.c',
 )
 
 core_dep = declare_dependency(

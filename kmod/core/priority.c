@@ -12,27 +12,27 @@
 /* After its last work, a class is expected back for this long. */
 #define EXPECTED_NS VGPU_SECOND
 
-static bool has_work(const struct vgpu_core *core, int priority)
+static bool has_work(const struct vgpu_core_lane *lane, int priority)
 {
-	const struct vgpu_core_tenant *holder = core->holder;
+	const struct vgpu_core_tenant *holder = lane->holder;
 
-	return core->classes[priority].queue.first ||
+	return lane->classes[priority].queue.first ||
 	       (holder && holder->running &&
 		holder->limits.priority == (__u32)priority);
 }
 
-static bool has_work_below(const struct vgpu_core *core, int priority)
+static bool has_work_below(const struct vgpu_core_lane *lane, int priority)
 {
 	while (priority--)
-		if (has_work(core, priority))
+		if (has_work(lane, priority))
 			return true;
 	return false;
 }
 
 /* Floors are kept in time that the class ran, to avoid rounding. */
-static __s64 floor_due(const struct vgpu_core *core)
+static __s64 floor_due(const struct vgpu_core_lane *lane)
 {
-	return (__s64)(core->slice_ns / 2 * FLOOR_RATIO);
+	return (__s64)(lane->slice_ns / 2 * FLOOR_RATIO);
 }
 
 static void pay_floor(struct vgpu_core_class *class, __u64 ns)
@@ -50,55 +50,55 @@ static void pay_floor(struct vgpu_core_class *class, __u64 ns)
 }
 
 /* Accounts for the @ns that led up to now. */
-void vgpu_priority_advance(struct vgpu_core *core, __u64 ns)
+void vgpu_priority_advance(struct vgpu_core_lane *lane, __u64 ns)
 {
-	struct vgpu_core_tenant *holder = core->holder;
+	struct vgpu_core_tenant *holder = lane->holder;
 	struct vgpu_core_class *class;
 	int i;
 
 	for (i = 0; i < VGPU_CORE_CLASSES; i++)
-		if (has_work(core, i))
-			core->classes[i].expected_until =
-				core->now + EXPECTED_NS;
+		if (has_work(lane, i))
+			lane->classes[i].expected_until =
+				lane->now + EXPECTED_NS;
 	if (!holder || !holder->running)
 		return;
 
-	ns = vgpu_min(ns, vgpu_max(core->slice_ns, VGPU_SECOND));
+	ns = vgpu_min(ns, vgpu_max(lane->slice_ns, VGPU_SECOND));
 	class = vgpu_class_of(holder);
-	if (has_work_below(core, (int)holder->limits.priority)) {
+	if (has_work_below(lane, (int)holder->limits.priority)) {
 		class->floor += (__s64)ns;
-		if (class->floor >= floor_due(core))
+		if (class->floor >= floor_due(lane))
 			class->yielding = true;
 	}
-	while (++class < core->classes + VGPU_CORE_CLASSES)
+	while (++class < lane->classes + VGPU_CORE_CLASSES)
 		pay_floor(class, ns);
 }
 
 /* The class that should have the device now, or NULL if none has work. */
-struct vgpu_core_class *vgpu_priority_choose(struct vgpu_core *core)
+struct vgpu_core_class *vgpu_priority_choose(struct vgpu_core_lane *lane)
 {
 	int i;
 
 	for (i = VGPU_CORE_CLASSES - 1; i >= 0; i--)
-		if (has_work(core, i) &&
-		    !(core->classes[i].yielding && has_work_below(core, i)))
-			return &core->classes[i];
+		if (has_work(lane, i) &&
+		    !(lane->classes[i].yielding && has_work_below(lane, i)))
+			return &lane->classes[i];
 	return NULL;
 }
 
 /* When a floor falls due or is paid, if the holder runs on. */
-__u64 vgpu_priority_deadline(const struct vgpu_core *core)
+__u64 vgpu_priority_deadline(const struct vgpu_core_lane *lane)
 {
-	const struct vgpu_core_class *class = vgpu_class_of(core->holder);
+	const struct vgpu_core_class *class = vgpu_class_of(lane->holder);
 	__u64 deadline = VGPU_CORE_NEVER;
 
-	if (has_work_below(core, (int)core->holder->limits.priority))
-		deadline = core->now + (floor_due(core) - class->floor);
-	while (++class < core->classes + VGPU_CORE_CLASSES) {
+	if (has_work_below(lane, (int)lane->holder->limits.priority))
+		deadline = lane->now + (floor_due(lane) - class->floor);
+	while (++class < lane->classes + VGPU_CORE_CLASSES) {
 		if (class->yielding && class->queue.first) {
 			__u64 left = vgpu_div(class->floor, FLOOR_RATIO) + 1;
 
-			deadline = vgpu_min(deadline, core->now + left);
+			deadline = vgpu_min(deadline, lane->now + left);
 		}
 	}
 	return deadline;
@@ -110,7 +110,7 @@ __u64 vgpu_priority_outranked_until(const struct vgpu_core_tenant *tenant)
 	const struct vgpu_core_class *class = vgpu_class_of(tenant);
 	__u64 until = 0;
 
-	while (++class < tenant->core->classes + VGPU_CORE_CLASSES)
+	while (++class < tenant->lane->classes + VGPU_CORE_CLASSES)
 		until = vgpu_max(until, class->expected_until);
 	return until;
 }

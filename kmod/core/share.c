@@ -21,7 +21,7 @@
 static __u64 to_vtime(const struct vgpu_core_tenant *tenant, __u64 ns)
 {
 	return vgpu_div(vgpu_min(ns, 3600 * VGPU_SECOND) * VGPU_WEIGHT_MAX,
-			tenant->limits.weight);
+			vgpu_policy_weight(tenant));
 }
 
 /* How long @tenant must run to draw level with @rival, of the same class. */
@@ -33,16 +33,17 @@ __u64 vgpu_share_owed_ns(const struct vgpu_core_tenant *tenant,
 	if (!vgpu_before(tenant->vtime, rival->vtime))
 		return 0;
 	lag = vgpu_min(lag, to_vtime(tenant, DEBT_MAX_NS));
-	return vgpu_div(lag * tenant->limits.weight, VGPU_WEIGHT_MAX);
+	return vgpu_div(lag * vgpu_policy_weight(tenant), VGPU_WEIGHT_MAX);
 }
 
 /* How long a capped @tenant can run before it is over its cap. */
 __u64 vgpu_share_cap_left_ns(const struct vgpu_core_tenant *tenant)
 {
-	__u64 credit = vgpu_excess(tenant->core->now, tenant->cap_clock);
-	__u32 cap = tenant->limits.cap_percent;
+	__u64 credit = vgpu_excess(tenant->lane->now, tenant->cap_clock);
+	__u32 cap = vgpu_policy_cap(tenant);
 
-	return vgpu_div(vgpu_min(credit, CAP_CREDIT_NS) * cap, 100 - cap);
+	return vgpu_div(vgpu_min(credit, CAP_CREDIT_NS) * cap,
+			VGPU_CAP_WHOLE - cap);
 }
 
 /* A class's virtual time follows the least among those that compete. */
@@ -60,13 +61,13 @@ static void follow(struct vgpu_core_tenant *holder)
 /* Charges the time since the last call. */
 void vgpu_share_settle(struct vgpu_core_tenant *tenant)
 {
-	struct vgpu_core *core = tenant->core;
-	__u64 used = core->share_clock - tenant->share_mark;
-	__u64 passed = core->now - tenant->settled_at;
+	struct vgpu_core_lane *lane = tenant->lane;
+	__u64 used = lane->share_clock - tenant->share_mark;
+	__u64 passed = lane->now - tenant->settled_at;
 	__u64 most;
 
-	tenant->share_mark = core->share_clock;
-	tenant->settled_at = core->now;
+	tenant->share_mark = lane->share_clock;
+	tenant->settled_at = lane->now;
 	if (tenant->line == VGPU_LINE_THROTTLED)
 		tenant->usage.throttled_ns += passed;
 	if (!tenant->running)
@@ -74,20 +75,24 @@ void vgpu_share_settle(struct vgpu_core_tenant *tenant)
 
 	tenant->usage.busy_ns += used;
 	tenant->vtime += to_vtime(tenant, used);
-	if (tenant == core->holder)
+	if (tenant == lane->holder)
 		follow(tenant);
 	most = vgpu_class_of(tenant)->vtime + to_vtime(tenant, DEBT_MAX_NS);
 	if (vgpu_before(most, tenant->vtime))
 		tenant->vtime = most;
 
-	if (vgpu_capped(&tenant->limits)) {
-		__u32 cap = tenant->limits.cap_percent;
+	if (vgpu_capped(tenant)) {
+		__u32 cap = vgpu_policy_cap(tenant);
 
-		tenant->cap_clock +=
-			vgpu_div(vgpu_min(passed, DEBT_MAX_NS) * 100, cap);
-		tenant->cap_clock =
-			vgpu_min(tenant->cap_clock,
-				 core->now + vgpu_div(DEBT_MAX_NS * 100, cap));
+		tenant->cap_clock += vgpu_div(
+			vgpu_min(passed, DEBT_MAX_NS) * VGPU_CAP_WHOLE, cap);
+		tenant->cap_clock = vgpu_min(
+			tenant->cap_clock,
+			lane->now +
+				vgpu_div(DEBT_MAX_NS * VGPU_CAP_WHOLE, cap));
+	} else {
+		/* A newcomer may bring a ceiling, which finds no credit. */
+		tenant->cap_clock = lane->now;
 	}
 }
 
@@ -105,30 +110,30 @@ static void limit_credit(struct vgpu_core_tenant *tenant, __u64 ns)
 /* Long kernels move virtual time in long steps, so a place is that much wider. */
 static __u64 place_ns(const struct vgpu_core_tenant *tenant)
 {
-	return 2 * tenant->core->slice_ns + tenant->burst_ns;
+	return 2 * tenant->lane->slice_ns + tenant->burst_ns;
 }
 
 static void limit_cap_credit(struct vgpu_core_tenant *tenant, __u64 ns)
 {
 	tenant->cap_clock =
-		vgpu_max(tenant->cap_clock, vgpu_excess(tenant->core->now, ns));
+		vgpu_max(tenant->cap_clock, vgpu_excess(tenant->lane->now, ns));
 }
 
 static void update_activity(struct vgpu_core_tenant *tenant)
 {
-	struct vgpu_core *core = tenant->core;
+	struct vgpu_core_lane *lane = tenant->lane;
 	bool working = tenant->busy_gates || tenant->overrun_node.rank;
 	/* Others wait for its answer, whether or not it claims to be idle. */
-	bool holding = core->held_until ||
-		       (core->grace_until && tenant->leased_gates);
-	bool running = working || (tenant == core->holder && holding);
+	bool holding = lane->held_until ||
+		       (lane->grace_until && tenant->leased_gates);
+	bool running = working || (tenant == lane->holder && holding);
 	bool active = working || tenant->waiting_gates;
 
 	if (working && !tenant->working) {
-		tenant->working_since = core->now;
+		tenant->working_since = lane->now;
 		limit_cap_credit(tenant, CAP_CREDIT_NS);
 	} else if (!working && tenant->working) {
-		tenant->burst_ns = vgpu_min(core->now - tenant->working_since,
+		tenant->burst_ns = vgpu_min(lane->now - tenant->working_since,
 					    BURST_MAX_NS);
 		/* Charging has stopped, but the work has not: it is owed nothing. */
 		if (tenant->late_gates)
@@ -136,16 +141,16 @@ static void update_activity(struct vgpu_core_tenant *tenant)
 	}
 
 	if (active && !tenant->active) {
-		tenant->gap_ns = core->now - tenant->idle_since;
+		tenant->gap_ns = lane->now - tenant->idle_since;
 		tenant->woke = true;
 		if (tenant->gap_ns > BRIEF_NS)
 			limit_credit(tenant, 0);
 		limit_cap_credit(tenant, VGPU_CAP_PERIOD_NS);
 	} else if (!active && tenant->active) {
-		tenant->idle_since = core->now;
+		tenant->idle_since = lane->now;
 	}
 
-	core->running += running - tenant->running;
+	lane->running += running - tenant->running;
 	tenant->working = working;
 	tenant->running = running;
 	tenant->active = active;
@@ -165,7 +170,7 @@ static void count_wait(struct vgpu_usage *usage, __u64 ns)
 static void leave_line(struct vgpu_core_tenant *tenant)
 {
 	vgpu_heap_remove(tenant->line == VGPU_LINE_THROTTLED ?
-				 &tenant->core->throttled :
+				 &tenant->lane->throttled :
 				 &vgpu_class_of(tenant)->queue,
 			 &tenant->line_node);
 }
@@ -187,23 +192,22 @@ static void set_line(struct vgpu_core_tenant *tenant, enum vgpu_core_line line)
 
 static void update_line(struct vgpu_core_tenant *tenant)
 {
-	struct vgpu_core *core = tenant->core;
+	struct vgpu_core_lane *lane = tenant->lane;
 	bool was_queued = tenant->line == VGPU_LINE_QUEUED;
 
 	leave_line(tenant);
-	if (tenant == core->holder || !tenant->waiting_gates) {
-		if (was_queued && tenant == core->holder)
+	if (tenant == lane->holder || !tenant->waiting_gates) {
+		if (was_queued && tenant == lane->holder)
 			count_wait(&tenant->usage,
-				   core->now - tenant->queued_at);
+				   lane->now - tenant->queued_at);
 		set_line(tenant, VGPU_LINE_NONE);
-	} else if (vgpu_capped(&tenant->limits) &&
-		   tenant->cap_clock > core->now) {
+	} else if (vgpu_capped(tenant) && tenant->cap_clock > lane->now) {
 		set_line(tenant, VGPU_LINE_THROTTLED);
-		vgpu_heap_add(&core->throttled, &tenant->line_node,
+		vgpu_heap_add(&lane->throttled, &tenant->line_node,
 			      tenant->cap_clock);
 	} else {
 		if (!was_queued) {
-			tenant->queued_at = core->now;
+			tenant->queued_at = lane->now;
 			limit_credit(tenant, place_ns(tenant));
 		}
 		set_line(tenant, VGPU_LINE_QUEUED);
@@ -214,24 +218,24 @@ static void update_line(struct vgpu_core_tenant *tenant)
 
 void vgpu_share_start_overrun(struct vgpu_core_tenant *tenant)
 {
-	struct vgpu_core *core = tenant->core;
+	struct vgpu_core_lane *lane = tenant->lane;
 
 	if (!tenant->overrun_node.rank)
 		vgpu_trace(tenant, VGPU_EVENT_OVERRUN_BEGIN);
-	vgpu_heap_remove(&core->overruns, &tenant->overrun_node);
-	vgpu_heap_add(&core->overruns, &tenant->overrun_node,
-		      core->now + OVERRUN_MAX_NS);
+	vgpu_heap_remove(&lane->overruns, &tenant->overrun_node);
+	vgpu_heap_add(&lane->overruns, &tenant->overrun_node,
+		      lane->now + OVERRUN_MAX_NS);
 }
 
 /* Brings all that derives from the tenant's gates and the time up to date. */
 void vgpu_share_update(struct vgpu_core_tenant *tenant)
 {
-	struct vgpu_core *core = tenant->core;
+	struct vgpu_core_lane *lane = tenant->lane;
 
 	vgpu_share_settle(tenant);
 	if (tenant->overrun_node.rank &&
-	    (!tenant->late_gates || tenant->overrun_node.key <= core->now)) {
-		vgpu_heap_remove(&core->overruns, &tenant->overrun_node);
+	    (!tenant->late_gates || tenant->overrun_node.key <= lane->now)) {
+		vgpu_heap_remove(&lane->overruns, &tenant->overrun_node);
 		vgpu_trace(tenant, VGPU_EVENT_OVERRUN_END);
 	}
 	update_activity(tenant);
@@ -242,8 +246,10 @@ void vgpu_share_update(struct vgpu_core_tenant *tenant)
 void vgpu_share_set_limits(struct vgpu_core_tenant *tenant,
 			   const struct vgpu_limits *limits)
 {
-	const struct vgpu_limits old = tenant->limits;
-	struct vgpu_core *core = tenant->core;
+	__u32 weight = vgpu_policy_weight(tenant),
+	      cap = vgpu_policy_cap(tenant);
+	__u32 priority = tenant->limits.priority;
+	struct vgpu_core_lane *lane = tenant->lane;
 	__u64 level, lead = 0, cap_debt = 0;
 
 	vgpu_share_settle(tenant);
@@ -251,31 +257,32 @@ void vgpu_share_set_limits(struct vgpu_core_tenant *tenant,
 	limit_credit(tenant, place_ns(tenant));
 	level = vgpu_class_of(tenant)->vtime;
 	if (vgpu_before(level, tenant->vtime))
-		lead = (tenant->vtime - level) * old.weight;
-	if (vgpu_capped(&old))
-		cap_debt = vgpu_excess(tenant->cap_clock, core->now) *
-			   old.cap_percent;
+		lead = (tenant->vtime - level) * weight;
+	if (vgpu_capped(tenant))
+		cap_debt = vgpu_excess(tenant->cap_clock, lane->now) * cap;
 
+	lane->weights = lane->weights - tenant->limits.weight + limits->weight;
 	tenant->limits = *limits;
-	if (limits->weight != old.weight || limits->priority != old.priority)
+	if (vgpu_policy_weight(tenant) != weight ||
+	    limits->priority != priority)
 		tenant->vtime = vgpu_class_of(tenant)->vtime +
-				vgpu_div(lead, limits->weight);
-	if (limits->cap_percent != old.cap_percent && vgpu_capped(limits))
+				vgpu_div(lead, vgpu_policy_weight(tenant));
+	if (vgpu_policy_cap(tenant) != cap && vgpu_capped(tenant))
 		tenant->cap_clock =
-			core->now + vgpu_div(cap_debt, limits->cap_percent);
+			lane->now + vgpu_div(cap_debt, vgpu_policy_cap(tenant));
 	vgpu_share_update(tenant);
 }
 
 void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 			    struct vgpu_usage *usage)
 {
-	const struct vgpu_core *core = tenant->core;
+	const struct vgpu_core_lane *lane = tenant->lane;
 
-	now = vgpu_max(now, core->now);
+	now = vgpu_max(now, lane->now);
 	*usage = tenant->usage;
 	if (tenant->running)
-		usage->busy_ns += core->share_clock - tenant->share_mark +
-				  vgpu_div(now - core->now, core->running);
+		usage->busy_ns += lane->share_clock - tenant->share_mark +
+				  vgpu_div(now - lane->now, lane->running);
 	if (tenant->line == VGPU_LINE_THROTTLED)
 		usage->throttled_ns += now - tenant->settled_at;
 }

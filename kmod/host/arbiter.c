@@ -65,6 +65,16 @@ u64 vgpu_arbiter_free_bytes(struct vgpu_arbiter *arbiter)
 	return bytes;
 }
 
+u32 vgpu_arbiter_free_slices(struct vgpu_arbiter *arbiter)
+{
+	u32 count;
+
+	arbiter_enter(arbiter);
+	count = vgpu_core_free_slices(&arbiter->core);
+	arbiter_leave(arbiter);
+	return count;
+}
+
 u32 vgpu_arbiter_available(struct vgpu_arbiter *arbiter,
 			   const struct vgpu_limits *limits)
 {

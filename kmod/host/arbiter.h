@@ -28,6 +28,7 @@ void vgpu_arbiter_init(struct vgpu_arbiter *arbiter,
 		       const struct vgpu_core_config *config);
 void vgpu_arbiter_uninit(struct vgpu_arbiter *arbiter);
 u64 vgpu_arbiter_free_bytes(struct vgpu_arbiter *arbiter);
+u32 vgpu_arbiter_free_slices(struct vgpu_arbiter *arbiter);
 u32 vgpu_arbiter_available(struct vgpu_arbiter *arbiter,
 			   const struct vgpu_limits *limits);
 

@@ -184,6 +184,9 @@ static ssize_t vgpu_mdev_show_description(struct mdev_type *type, char *text)
 {
 	const struct vgpu_limits *limits = &vgpu_profile_of(type)->limits;
 
+	if (limits->slices)
+		return sysfs_emit(text, "memory=%lluMiB, slices=%u\n",
+				  limits->memory_bytes / SZ_1M, limits->slices);
 	return sysfs_emit(text, "memory=%lluMiB, weight=%u, priority=%s\n",
 			  limits->memory_bytes / SZ_1M, limits->weight,
 			  priority_names[limits->priority]);

@@ -16,10 +16,11 @@
 	[VGPU_A_WEIGHT] = NLA_POLICY_RANGE(NLA_U32, 1, VGPU_WEIGHT_MAX),\
 	[VGPU_A_CAP_PERCENT] = NLA_POLICY_MAX(NLA_U32, 100),		\
 	[VGPU_A_PRIORITY] = NLA_POLICY_MAX(NLA_U32, VGPU_PRIORITY_HIGH),\
-	[VGPU_A_BANDWIDTH] = { .type = NLA_U64 }
+	[VGPU_A_BANDWIDTH] = { .type = NLA_U64 },			\
+	[VGPU_A_SLICES] = NLA_POLICY_MAX(NLA_U32, VGPU_SLICES_MAX)
 /* clang-format on */
 
-static const struct nla_policy profile_policy[VGPU_A_BANDWIDTH + 1] = {
+static const struct nla_policy profile_policy[VGPU_A_SLICES + 1] = {
 	PROFILE_POLICY,
 };
 
@@ -31,6 +32,8 @@ const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1] = {
 	[VGPU_A_FACTS] = { .type = NLA_BINARY, .len = VGPU_FACTS_MAX },
 	[VGPU_A_SLICE_US] = { .type = NLA_U32 },
 	[VGPU_A_HANG_MS] = { .type = NLA_U32 },
+	[VGPU_A_POLICY] = NLA_POLICY_MAX(NLA_U32, VGPU_POLICY_FIXED),
+	[VGPU_A_EXCLUSIVE] = { .type = NLA_FLAG },
 	[VGPU_A_PROFILE] = NLA_POLICY_NESTED(profile_policy),
 	[VGPU_A_UUID] = NLA_POLICY_EXACT_LEN(VGPU_UUID_SIZE),
 	[VGPU_A_NAME] = STRING_POLICY(VGPU_NAME_SIZE),
@@ -51,7 +54,8 @@ static int put_limits(struct sk_buff *skb, const struct vgpu_limits *limits)
 	       nla_put_u32(skb, VGPU_A_WEIGHT, limits->weight) ||
 	       nla_put_u32(skb, VGPU_A_CAP_PERCENT, limits->cap_percent) ||
 	       nla_put_u32(skb, VGPU_A_PRIORITY, limits->priority) ||
-	       put_u64(skb, VGPU_A_BANDWIDTH, limits->bandwidth);
+	       put_u64(skb, VGPU_A_BANDWIDTH, limits->bandwidth) ||
+	       nla_put_u32(skb, VGPU_A_SLICES, limits->slices);
 }
 
 static int put_profile(struct sk_buff *skb, struct vgpu_parent *parent,
@@ -69,6 +73,19 @@ static int put_profile(struct sk_buff *skb, struct vgpu_parent *parent,
 	return 0;
 }
 
+static int put_schedule(struct sk_buff *skb, struct vgpu_arbiter *arbiter)
+{
+	const struct vgpu_core_config *config = &arbiter->core.config;
+
+	return nla_put_u32(skb, VGPU_A_SLICE_US, config->slice_us) ||
+	       nla_put_u32(skb, VGPU_A_HANG_MS, config->hang_ms) ||
+	       nla_put_u32(skb, VGPU_A_POLICY, config->policy) ||
+	       nla_put_u32(skb, VGPU_A_SLICES, config->slices) ||
+	       nla_put_u32(skb, VGPU_A_SLICES_FREE,
+			   vgpu_arbiter_free_slices(arbiter)) ||
+	       (config->exclusive && nla_put_flag(skb, VGPU_A_EXCLUSIVE));
+}
+
 int vgpu_message_put_parent(struct sk_buff *skb, void *object)
 {
 	struct vgpu_parent *parent = object;
@@ -81,8 +98,7 @@ int vgpu_message_put_parent(struct sk_buff *skb, void *object)
 	    put_u64(skb, VGPU_A_MEMORY_BYTES, config->memory_bytes) ||
 	    put_u64(skb, VGPU_A_MEMORY_FREE_BYTES,
 		    vgpu_arbiter_free_bytes(&parent->arbiter)) ||
-	    nla_put_u32(skb, VGPU_A_SLICE_US, config->slice_us) ||
-	    nla_put_u32(skb, VGPU_A_HANG_MS, config->hang_ms))
+	    put_schedule(skb, &parent->arbiter))
 		return -EMSGSIZE;
 	for (i = 0; i < spec->profile_count; i++)
 		if (put_profile(skb, parent, &spec->profiles[i]))
@@ -175,6 +191,8 @@ void vgpu_message_get_limits(struct nlattr **attrs, struct vgpu_limits *limits)
 		limits->priority = nla_get_u32(attrs[VGPU_A_PRIORITY]);
 	if (attrs[VGPU_A_BANDWIDTH])
 		limits->bandwidth = nla_get_u64(attrs[VGPU_A_BANDWIDTH]);
+	if (attrs[VGPU_A_SLICES])
+		limits->slices = nla_get_u32(attrs[VGPU_A_SLICES]);
 }
 
 static int refuse(struct netlink_ext_ack *extack, const struct nlattr *attr,
@@ -223,8 +241,25 @@ static int get_profile(const struct nlattr *nest, struct vgpu_parent_spec *spec,
 	profile->limits.weight = WEIGHT_DEFAULT;
 	profile->limits.priority = VGPU_PRIORITY_NORMAL;
 	vgpu_message_get_limits(attrs, &profile->limits);
+	if (profile->limits.slices > spec->config.slices)
+		return refuse(extack, nest,
+			      "a profile has more slices than its device");
 	spec->profile_count++;
 	return 0;
+}
+
+static void get_config(struct nlattr **attrs, struct vgpu_core_config *config)
+{
+	config->memory_bytes = nla_get_u64(attrs[VGPU_A_MEMORY_BYTES]);
+	if (attrs[VGPU_A_SLICE_US])
+		config->slice_us = nla_get_u32(attrs[VGPU_A_SLICE_US]);
+	if (attrs[VGPU_A_HANG_MS])
+		config->hang_ms = nla_get_u32(attrs[VGPU_A_HANG_MS]);
+	if (attrs[VGPU_A_POLICY])
+		config->policy = nla_get_u32(attrs[VGPU_A_POLICY]);
+	if (attrs[VGPU_A_SLICES])
+		config->slices = nla_get_u32(attrs[VGPU_A_SLICES]);
+	config->exclusive = nla_get_flag(attrs[VGPU_A_EXCLUSIVE]);
 }
 
 int vgpu_message_get_parent(const struct nlmsghdr *header,
@@ -240,11 +275,7 @@ int vgpu_message_get_parent(const struct nlmsghdr *header,
 	if (err)
 		return err;
 	import_uuid(&spec->uuid, nla_data(attrs[VGPU_A_DEVICE_UUID]));
-	spec->config.memory_bytes = nla_get_u64(attrs[VGPU_A_MEMORY_BYTES]);
-	if (attrs[VGPU_A_SLICE_US])
-		spec->config.slice_us = nla_get_u32(attrs[VGPU_A_SLICE_US]);
-	if (attrs[VGPU_A_HANG_MS])
-		spec->config.hang_ms = nla_get_u32(attrs[VGPU_A_HANG_MS]);
+	get_config(attrs, &spec->config);
 	spec->facts_bytes = nla_memcpy(spec->facts, attrs[VGPU_A_FACTS],
 				       sizeof(spec->facts));
 

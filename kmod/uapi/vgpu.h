@@ -28,6 +28,7 @@
 #define VGPU_NAME_SIZE 64 /* with the terminating NUL */
 #define VGPU_UUID_SIZE 16
 #define VGPU_FACTS_MAX 32768
+#define VGPU_SLICES_MAX 64 /* per device */
 #define VGPU_CHANNELS_MAX 256 /* per vGPU */
 #define VGPU_WINDOWS_MAX 256 /* per channel; every id is below this */
 #define VGPU_APERTURE_BYTES (1ULL << 31) /* all windows of one vGPU */
@@ -60,7 +61,8 @@ enum vgpu_channel_state {
  * struct vgpu_lease - what a gate may do now
  * @generation: names the lease and is never used again; 0 while there is none.
  *	The mediator stores it last, with release ordering.
- * @slices: the slices that the lease covers, a bit each; 0 for the whole device
+ * @slices: where the gate's work may run, a bit each; 0 for the whole device.
+ *	It holds with or without a lease, and may change under work in flight.
  * @inflight_us: how much estimated device time the gate may have in flight
  * @flags: VGPU_LEASE_*
  * @revoked: the newest generation that was taken back from this gate. The gate

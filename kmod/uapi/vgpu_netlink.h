@@ -11,6 +11,14 @@
 #define VGPU_PROFILE_NAME_SIZE 24 /* with the terminating NUL */
 #define VGPU_INSTANCES_MAX 64 /* vGPUs per device */
 #define VGPU_WEIGHT_MAX 10000
+#define VGPU_WEIGHT_WHOLE 1600 /* what a profile of the whole device weighs */
+
+/* How a device's time vGPUs share it. */
+enum vgpu_policy {
+	VGPU_POLICY_WEIGHTED, /* by weight, and what is idle is lent */
+	VGPU_POLICY_EQUAL, /* equally among those that have a channel */
+	VGPU_POLICY_FIXED, /* each its weight in VGPU_WEIGHT_WHOLE */
+};
 
 enum vgpu_priority {
 	VGPU_PRIORITY_LOW,
@@ -26,7 +34,8 @@ enum vgpu_cmd {
 	VGPU_CMD_UNSPEC,
 	/*
 	 * DEVICE, DEVICE_UUID, MEMORY_BYTES, FACTS, PROFILE..., [SLICE_US],
-	 * [HANG_MS]. The parent appears as /sys/class/mdev_bus/DEVICE.
+	 * [HANG_MS], [POLICY], [SLICES], [EXCLUSIVE]. The parent appears as
+	 * /sys/class/mdev_bus/DEVICE.
 	 */
 	VGPU_CMD_DEVICE_ADD,
 	VGPU_CMD_DEVICE_DEL, /* DEVICE; EBUSY unless it is empty */
@@ -98,6 +107,12 @@ enum vgpu_attr {
 	VGPU_A_CHANNEL_STATE, /* u32: enum vgpu_channel_state */
 
 	VGPU_A_WINDOW_BYTES, /* u64: host memory in a vGPU's windows */
+
+	VGPU_A_POLICY, /* u32: enum vgpu_policy */
+	/* u32: all of a device's, or, as a limit that is fixed, a space vGPU's */
+	VGPU_A_SLICES,
+	VGPU_A_SLICES_FREE, /* u32: not owned by any vGPU */
+	VGPU_A_EXCLUSIVE, /* flag: time vGPUs or space vGPUs, never both */
 
 	__VGPU_A_MAX
 };

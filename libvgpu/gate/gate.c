@@ -14,6 +14,8 @@
 #define GATE_LINGER_ALONE_NS NSEC_PER_MSEC
 
 #define GATE_REPORT_BYTES (256 * MIB)
+/* Odd, and large enough that slices and generations do not cancel in a stamp. */
+#define GATE_SCATTER 0x9e3779b97f4a7c15ULL
 
 #define gate_lease(gate, field) \
 	__atomic_load_n(&(gate)->end->status->lease.field, __ATOMIC_ACQUIRE)
@@ -172,7 +174,14 @@ uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
 	return VGPU_FOREVER;
 }
 
+uint64_t vgpu_gate_slices(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, slices);
+}
+
 uint64_t vgpu_gate_stamp(const struct vgpu_gate *gate)
 {
-	return gate_lease(gate, generation) ^ (gate_lease(gate, revoked) << 32);
+	return gate_lease(gate, generation) ^
+	       (gate_lease(gate, revoked) << 32) ^
+	       (gate_lease(gate, slices) * GATE_SCATTER);
 }

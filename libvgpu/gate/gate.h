@@ -47,6 +47,8 @@ bool vgpu_gate_draining(const struct vgpu_gate *gate);
 bool vgpu_gate_open_ended(const struct vgpu_gate *gate);
 /* How much estimated time may be in flight. */
 uint64_t vgpu_gate_budget_ns(const struct vgpu_gate *gate);
+/* Where work may run now, in flight or not: a bit each, or 0 for anywhere. */
+uint64_t vgpu_gate_slices(const struct vgpu_gate *gate);
 /* Changes whenever the gate needs polling. Needs no serialising. */
 uint64_t vgpu_gate_stamp(const struct vgpu_gate *gate);
 

@@ -57,6 +57,7 @@ void netlink_get_limits(struct nlattr **attrs, struct vgpu_limits *limits)
 		.weight = netlink_number(attrs[VGPU_A_WEIGHT]),
 		.cap_percent = netlink_number(attrs[VGPU_A_CAP_PERCENT]),
 		.priority = netlink_number(attrs[VGPU_A_PRIORITY]),
+		.slices = netlink_number(attrs[VGPU_A_SLICES]),
 	};
 }
 
@@ -116,6 +117,7 @@ void netlink_put_limits(struct nl_msg *message,
 	netlink_put_u32(message, VGPU_A_WEIGHT, limits->weight);
 	netlink_put_u32(message, VGPU_A_CAP_PERCENT, limits->cap_percent);
 	netlink_put_u32(message, VGPU_A_PRIORITY, limits->priority);
+	netlink_put_u32(message, VGPU_A_SLICES, limits->slices);
 }
 
 static int netlink_on_reply(struct nl_msg *message, void *data)

@@ -21,6 +21,18 @@ static void parent_put_profile(struct nl_msg *message,
 	nla_nest_end(message, nest);
 }
 
+static void parent_put_config(struct nl_msg *message,
+			      const struct vgpu_core_config *config)
+{
+	netlink_put_u64(message, VGPU_A_MEMORY_BYTES, config->memory_bytes);
+	netlink_put_u32(message, VGPU_A_SLICE_US, config->slice_us);
+	netlink_put_u32(message, VGPU_A_HANG_MS, config->hang_ms);
+	netlink_put_u32(message, VGPU_A_POLICY, config->policy);
+	netlink_put_u32(message, VGPU_A_SLICES, config->slices);
+	if (config->exclusive)
+		netlink_put(message, VGPU_A_EXCLUSIVE, "", 0);
+}
+
 static int parent_add(const struct device *device)
 {
 	struct nl_msg *message = netlink_message(VGPU_CMD_DEVICE_ADD, 0);
@@ -30,14 +42,8 @@ static int parent_add(const struct device *device)
 		return -ENOMEM;
 	netlink_put_string(message, VGPU_A_DEVICE, device->name);
 	netlink_put(message, VGPU_A_DEVICE_UUID, device->uuid, VGPU_UUID_SIZE);
-	netlink_put_u64(message, VGPU_A_MEMORY_BYTES, offer->memory_bytes);
+	parent_put_config(message, &offer->core);
 	netlink_put(message, VGPU_A_FACTS, device->facts, device->facts_bytes);
-	if (device->config.slice_us)
-		netlink_put_u32(message, VGPU_A_SLICE_US,
-				device->config.slice_us);
-	if (device->config.hang_ms)
-		netlink_put_u32(message, VGPU_A_HANG_MS,
-				device->config.hang_ms);
 	for (unsigned int i = 0; i < offer->profile_count; i++)
 		parent_put_profile(message, &offer->profiles[i]);
 	return netlink_request(message, NULL, NULL);
@@ -81,6 +87,17 @@ static int parent_read_profile(struct nlattr **attrs, void *data)
 	return 0;
 }
 
+static void parent_read_config(struct nlattr **attrs,
+			       struct vgpu_core_config *config)
+{
+	config->memory_bytes = netlink_number(attrs[VGPU_A_MEMORY_BYTES]);
+	config->slice_us = netlink_number(attrs[VGPU_A_SLICE_US]);
+	config->hang_ms = netlink_number(attrs[VGPU_A_HANG_MS]);
+	config->policy = netlink_number(attrs[VGPU_A_POLICY]);
+	config->slices = netlink_number(attrs[VGPU_A_SLICES]);
+	config->exclusive = attrs[VGPU_A_EXCLUSIVE];
+}
+
 static int parent_read(struct nlattr **attrs, void *data)
 {
 	struct survey *survey = data;
@@ -91,7 +108,8 @@ static int parent_read(struct nlattr **attrs, void *data)
 	if (strcmp(name, survey->device->name) != 0)
 		return 0;
 	survey->found = true;
-	offer->memory_bytes = netlink_number(attrs[VGPU_A_MEMORY_BYTES]);
+	parent_read_config(attrs, &offer->core);
+	offer->free_slices = netlink_number(attrs[VGPU_A_SLICES_FREE]);
 	offer->free_bytes = netlink_number(attrs[VGPU_A_MEMORY_FREE_BYTES]);
 	offer->profile_count = 0;
 	return netlink_each_profile(parent_read_profile, offer);

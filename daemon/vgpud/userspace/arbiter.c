@@ -254,11 +254,6 @@ int arbiter_start(struct arbiter *arbiter, const struct device *device)
 	static const struct vgpu_core_ops ops = { .publish = arbiter_publish,
 						  .hung = arbiter_hung,
 						  .trace = trace_event };
-	const struct vgpu_core_config config = {
-		.memory_bytes = device->offer.memory_bytes,
-		.slice_us = device->config.slice_us,
-		.hang_ms = device->config.hang_ms,
-	};
 	struct epoll_event watch = { .events = EPOLLIN };
 
 	*arbiter = (struct arbiter){
@@ -269,7 +264,7 @@ int arbiter_start(struct arbiter *arbiter, const struct device *device)
 		.armed = VGPU_CORE_NEVER,
 	};
 	list_init(&arbiter->changed);
-	vgpu_core_init(&arbiter->core, &ops, &config);
+	vgpu_core_init(&arbiter->core, &ops, &device->offer.core);
 	if (arbiter->epoll < 0 || arbiter->timer < 0 || arbiter->bell < 0 ||
 	    epoll_ctl(arbiter->epoll, EPOLL_CTL_ADD, arbiter->timer, &watch))
 		return -errno;

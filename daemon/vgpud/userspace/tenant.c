@@ -181,6 +181,7 @@ static int tenant_survey(struct device *device)
 
 	arbiter_lock(arbiter);
 	offer->free_bytes = vgpu_core_free_bytes(&arbiter->core);
+	offer->free_slices = vgpu_core_free_slices(&arbiter->core);
 	for (unsigned int i = 0; i < offer->profile_count; i++)
 		offer->profiles[i].available = vgpu_core_available(
 			&arbiter->core, &offer->profiles[i].limits);

@@ -8,6 +8,7 @@
 #include "daemon/worker/log.h"
 #include "daemon/worker/nvidia.h"
 #include "daemon/worker/opencl/describe.h"
+#include "daemon/worker/slices.h"
 #include "libvgpu/wire/facts.h"
 
 #define DESCRIBE_CONTEXT_MAX GIB
@@ -168,6 +169,10 @@ json_object *describe_device(const struct vendor_device *device)
 	describe_string(to, "id", device->id);
 	describe_string(to, "uuid", uuid);
 	describe_string(to, "kind", is_cpu ? "cpu" : "gpu");
+	/* OpenCL has no way to keep a kernel to a part of a GPU. */
+	json_object_object_add(to, "slices",
+			       json_object_new_uint64(is_cpu ? slices_init() :
+							       0));
 	describe_summary(to, &facts);
 	describe_hex(to, &facts);
 	if (vgpu_facts_number(&facts, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID)

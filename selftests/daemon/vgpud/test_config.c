@@ -20,12 +20,15 @@ static const struct line {
 	{ "device", "", true },
 	{ "reserve", "1g" },
 	{ "slice", "5ms" },
+	{ "policy", "fixed" },
 	{ "device", "gpu1", true },
 	{ "reserve", "0" },
 	{ "hang_timeout", "2min" },
+	{ "policy", "weighted" },
 	{ "profile", "Small", true },
 	{ "memory", "10%" },
 	{ "cap", "30" },
+	{ "slices", "3" },
 	{ "priority", "low" },
 	{ "device", "gpu1" },
 };
@@ -87,7 +90,10 @@ static void check_sample(void)
 	assert_int_equal(size_bytes(&second.reserve, GIB), 0);
 	assert_int_equal(second.slice_us, 5000);
 	assert_int_equal(second.hang_ms, 120000);
+	assert_int_equal(first.policy, VGPU_POLICY_FIXED);
+	assert_int_equal(second.policy, VGPU_POLICY_WEIGHTED);
 	assert_int_equal(config.profile_count, 1);
+	assert_int_equal(small->limits.slices, 3);
 	assert_string_equal(small->name, "Small");
 	assert_string_equal(small->device, "gpu1");
 	assert_int_equal(size_bytes(&small->memory, 1000), 100);
@@ -128,6 +134,8 @@ static void a_fault_is_named_with_its_line(void **state)
 		{ "[daemon]\nmediator\nsandbox = off", "f:2: expected KEY" },
 		{ "[daemon]\n\nmediator", "f:3: expected KEY" },
 		{ "[daemon]\nmediator = both", "f:2: invalid mediator 'both'" },
+		{ "[device]\npolicy = fair", "f:2: invalid policy 'fair'" },
+		{ "[profile p]\nslices = 65", "f:2: invalid slices '65'" },
 		{ "[daemon]\ncolour = red", "f:2: unknown key 'colour'" },
 		{ "[daemon]\nmetrics = 9401", "f:2: invalid metrics address" },
 		{ "[daemon]\nmetrics = ::1:9401",

@@ -74,6 +74,29 @@ class Start(unittest.TestCase):
 
 
 class Devices(unittest.TestCase):
+    def test_the_first_vgpu_decides_between_time_and_space(self):
+        def available():
+            return {p["name"]: p["available"] for p in daemon.query("profiles")
+                    if p["available"]}
+
+        config = ("[profile own]\nmemory = 1G\nslices = 5\n"
+                  "[profile wide]\nmemory = 1G\nslices = 16\n")
+        with Daemon([mock_device(slices=15, exclusive=True)], config) as daemon:
+            self.assertIn("does not offer the profile wide", daemon.log())
+            self.assertEqual(daemon.query("create", "space-1of2", "--name",
+                                          "a")["slices"], 7)
+            self.assertEqual(available(), {"space-1of2": 1, "space-1of4": 2,
+                                           "space-1of8": 4, "own": 1})
+            self.assertIn("it has space vGPUs",
+                          daemon.vgpuctl("create", "time-1of16").stderr)
+            self.assertEqual(daemon.metrics("a")["vgpu_slices"], 7)
+            daemon.ok("destroy", "a")
+            daemon.ok("create", "time-1of2")
+            self.assertEqual(available(),
+                             {f"time-1of{n}": n // 2 for n in (2, 4, 8, 16)})
+            self.assertIn("it has time vGPUs",
+                          daemon.vgpuctl("create", "own").stderr)
+
     def test_profiles_divide_what_the_reserve_leaves(self):
         config = ("[device]\nreserve = 1G\n[profile half]\nmemory = 50%\n"
                   "cap = 40\n[profile huge]\nmemory = 1T\n")

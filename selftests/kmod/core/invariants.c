@@ -31,7 +31,7 @@ static void check_tenant(struct sim *sim, const struct vgpu_core_tenant *tenant)
 
 	for (gate = tenant->gates; gate; gate = gate->next) {
 		sim_expect(sim, !gate->page.generation ||
-					tenant == sim->core.holder);
+					tenant == tenant->lane->holder);
 		sim_expect(sim, !gate->page.generation || !gate->closed);
 		memory += gate->memory_bytes;
 		wanting += gate->wants;
@@ -43,11 +43,12 @@ static void check_tenant(struct sim *sim, const struct vgpu_core_tenant *tenant)
 				MAX(memory, tenant->limits.memory_bytes));
 
 	/* Whoever waits is in line, and a timer will move that line on. */
-	if (tenant->waiting_gates && tenant != sim->core.holder) {
+	if (tenant->waiting_gates && tenant != tenant->lane->holder) {
 		sim_expect(sim, tenant->line_node.rank);
-		sim_expect(sim, sim->core.holder ||
+		sim_expect(sim, tenant->lane->holder ||
 					tenant->line == VGPU_LINE_THROTTLED);
-		sim_expect(sim, sim->core.deadline != VGPU_CORE_NEVER);
+		sim_expect(sim,
+			   vgpu_core_deadline(&sim->core) != VGPU_CORE_NEVER);
 	}
 }
 
@@ -61,47 +62,100 @@ static void check_trace(struct sim *sim, const struct sim_tenant *tenant)
 	sim_expect(sim, spans[VGPU_EVENT_THROTTLE_BEGIN / 2] ==
 				(core->line == VGPU_LINE_THROTTLED));
 	sim_expect(sim, spans[VGPU_EVENT_LEASE_BEGIN / 2] ==
-				(core == sim->core.holder));
+				(core == core->lane->holder));
 	sim_expect(sim, spans[VGPU_EVENT_OVERRUN_BEGIN / 2] ==
 				!!core->overrun_node.rank);
 	sim_expect(sim, tenant->traced_hangs == tenant->hangs);
 }
 
+static void check_lane(struct sim *sim, const struct vgpu_core_lane *lane)
+{
+	size_t running = 0, in_line = 0, open = 0, weights = 0, holders = 0;
+
+	sim_for_each_tenant(tenant, sim) {
+		if (!tenant->live || tenant->core.lane != lane)
+			continue;
+		running += tenant->core.running;
+		in_line += tenant->core.line != VGPU_LINE_NONE;
+		open += !!tenant->core.open_gates;
+		weights += tenant->core.limits.weight;
+		holders += lane->holder == &tenant->core;
+	}
+	for (int i = 0; i < VGPU_CORE_CLASSES; i++)
+		in_line -= sim_check_heap(&lane->classes[i].queue);
+	sim_expect(sim, in_line == sim_check_heap(&lane->throttled));
+	sim_expect(sim, running == lane->running && open == lane->open_tenants);
+	sim_expect(sim, holders == !!lane->holder && weights == lane->weights);
+	sim_expect(sim, lane->policy != VGPU_POLICY_FIXED ||
+				weights <= VGPU_WEIGHT_WHOLE);
+	sim_expect(sim, lane->deadline > lane->now);
+	sim_expect(sim, vgpu_core_deadline(&sim->core) <= lane->deadline);
+}
+
+/* By the pages: nobody may be on a slice whose owner has work. */
+static void check_slices(struct sim *sim)
+{
+	const struct vgpu_core *core = &sim->core;
+	uint64_t owned = 0, in_use = 0, shared = 0;
+	bool has_time = false;
+
+	sim_for_each_tenant(tenant, sim) {
+		const struct vgpu_core_gate *gate = tenant->core.gates;
+		uint64_t own = tenant->core.own.slices;
+
+		if (!tenant->live)
+			continue;
+		sim_expect(sim, !(own & owned));
+		sim_expect(sim, __builtin_popcountll(own) ==
+					(int)tenant->core.limits.slices);
+		owned |= own;
+		has_time |= !own;
+		for (; gate; gate = gate->next) {
+			sim_expect(sim, !own || gate->page.slices == own);
+			in_use |= gate->wants ? own : 0;
+			shared |= own ? 0 : gate->page.slices ?: ~0ULL;
+		}
+	}
+	sim_expect(sim, !(in_use & shared));
+	sim_expect(sim,
+		   vgpu_core_free_slices(core) ==
+			   core->config.slices - __builtin_popcountll(owned));
+	if (owned && has_time)
+		sim_expect(sim, core->shared.slices && !core->config.exclusive);
+}
+
 void sim_check_invariants(struct sim *sim)
 {
 	const struct vgpu_core *core = &sim->core;
-	size_t live = 0, running = 0, in_line = 0;
 	uint64_t reserved = 0;
+	size_t live = 0;
 
 	sim_for_each_tenant(tenant, sim) {
-		check_trace(sim, tenant);
 		if (!tenant->live)
 			continue;
 		check_tenant(sim, &tenant->core);
+		check_trace(sim, tenant);
+		if (tenant->core.limits.slices)
+			check_lane(sim, &tenant->core.own);
 		live++;
-		running += tenant->core.running;
-		in_line += tenant->core.line != VGPU_LINE_NONE;
 		reserved += tenant->core.reserved_bytes;
 	}
-	for (int i = 0; i < VGPU_CORE_CLASSES; i++)
-		in_line -= sim_check_heap(&core->classes[i].queue);
-	sim_expect(sim, in_line == sim_check_heap(&core->throttled));
-	sim_expect(sim, live == core->tenants && running == core->running);
-	sim_expect(sim, reserved <= SIM_MEMORY);
+	check_lane(sim, &core->shared);
+	check_slices(sim);
+	sim_check_heap(&core->lanes);
+	sim_expect(sim, live == core->tenants && reserved <= SIM_MEMORY);
 	sim_expect(sim, reserved == SIM_MEMORY - vgpu_core_free_bytes(core));
-	sim_expect(sim, !core->holder || container_of(core->holder,
-						      struct sim_tenant, core)
-						 ->live);
-	/* A timer that is always due would take a whole CPU. */
-	sim_expect(sim, vgpu_core_deadline(core) > sim->now);
 }
 
 void sim_check_empty(struct sim *sim)
 {
 	const struct vgpu_core *core = &sim->core;
+	const struct vgpu_core_lane *lane = &core->shared;
 
-	sim_expect(sim, !core->tenants && !core->holder && !core->running);
-	sim_expect(sim, !core->overruns.first && !core->hangs.first);
+	sim_expect(sim, !core->tenants && !core->first);
+	sim_expect(sim, !core->owned && !core->lent && !lane->slices);
+	sim_expect(sim, !lane->holder && !lane->running);
+	sim_expect(sim, !lane->overruns.first && !lane->hangs.first);
 	sim_expect(sim, vgpu_core_free_bytes(core) == SIM_MEMORY);
 	sim_expect(sim, vgpu_core_deadline(core) == VGPU_CORE_NEVER);
 }

@@ -129,6 +129,16 @@ static int on_call(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
 	return 0;
 }
 
+void sim_configure(struct sim *sim, struct vgpu_core_config config)
+{
+	static const struct vgpu_core_ops ops = { on_publish, on_hung,
+						  on_trace };
+
+	config.memory_bytes = SIM_MEMORY;
+	config.hang_ms = 5000;
+	vgpu_core_init(&sim->core, &ops, &config);
+}
+
 static struct vgpu_limits with_defaults(struct vgpu_limits limits)
 {
 	limits.memory_bytes = limits.memory_bytes ?: GIB;
@@ -194,6 +204,7 @@ struct sim_worker *sim_spawn(struct sim_tenant *tenant, struct sim_load load)
 	};
 	vgpu_gate_init(&worker->gate, &worker->end);
 	vgpu_core_gate_add(&tenant->core, &worker->core, sim->now);
+	after_core(sim);
 	return worker;
 }
 
@@ -270,13 +281,47 @@ static bool on_device(const struct sim *sim, const struct sim_worker *worker)
 	       worker->starts_at <= sim->now;
 }
 
-static uint64_t next_event(struct sim *sim, unsigned int sharers)
+static uint64_t slices_of(const struct sim_worker *worker)
+{
+	return worker->status.lease.slices ?: ~0ULL;
+}
+
+/* Kernels that are on a slice together each get an equal part of it. */
+static bool divide_device(struct sim *sim)
+{
+	unsigned int slices = sim->core.config.slices ?: 1;
+	bool overlap = false;
+
+	for_each_worker(worker, sim)
+		worker->speed = 0;
+	for (unsigned int slice = 0; slice < slices; slice++) {
+		struct sim_worker *sharers[SIM_WORKERS];
+		unsigned int count = 0;
+
+		for_each_worker(worker, sim)
+			if (on_device(sim, worker) &&
+			    slices_of(worker) >> slice & 1)
+				sharers[count++] = worker;
+		for (unsigned int i = 0; i < count; i++) {
+			sharers[i]->speed += 1.0 / (count * slices);
+			overlap |= sharers[i]->tenant != sharers[0]->tenant;
+		}
+	}
+	return overlap;
+}
+
+static uint64_t time_left(const struct sim_worker *worker)
+{
+	return (uint64_t)(worker->left_ns / worker->speed);
+}
+
+static uint64_t next_event(struct sim *sim)
 {
 	uint64_t next = sim->timer_at;
 
 	for_each_worker(worker, sim) {
 		if (on_device(sim, worker))
-			next = MIN(next, sim->now + worker->left_ns * sharers);
+			next = MIN(next, sim->now + time_left(worker));
 		else if (worker->tenant && worker->starts_at > sim->now)
 			next = MIN(next, worker->starts_at);
 		if (worker->tenant && !worker->stopped)
@@ -286,31 +331,32 @@ static uint64_t next_event(struct sim *sim, unsigned int sharers)
 	return MAX(next, sim->now);
 }
 
-/* Kernels that are on the device together each get an equal part of it. */
-static void run_device(struct sim *sim, uint64_t ns, unsigned int sharers)
+static void run_device(struct sim *sim, uint64_t ns)
 {
 	unsigned int served = 0, waiting = 0;
 
 	for_each_worker(worker, sim) {
 		unsigned int bit;
+		uint64_t done;
 
 		if (!worker->tenant)
 			continue;
 		bit = 1U << (worker->tenant - sim->tenants);
 		if (!worker->stopped && worker->finished < worker->submitted)
 			waiting |= bit;
-		if (!sharers || !on_device(sim, worker))
+		if (!on_device(sim, worker))
 			continue;
 		served |= bit;
-		worker->tenant->work_ns += ns / sharers;
-		worker->left_ns -= ns / sharers;
+		done = ns < time_left(worker) ? (uint64_t)(ns * worker->speed) :
+						worker->left_ns;
+		worker->tenant->work_ns += done;
+		worker->left_ns -= done;
 		if (!worker->left_ns) {
 			worker->finished++;
 			worker->poll_at = sim->now + ns;
 			start_kernel(sim, worker);
 		}
 	}
-	sim->overlap_ns += served & (served - 1) ? ns : 0;
 	waiting &= ~served;
 	sim_for_each_tenant(tenant, sim) {
 		tenant->stalled_ns = waiting & 1 ? tenant->stalled_ns + ns : 0;
@@ -324,6 +370,8 @@ static void run_due(struct sim *sim)
 {
 	if (sim->timer_at <= sim->now) {
 		vgpu_core_tick(&sim->core, sim->now);
+		/* A timer that is always due would take a whole CPU. */
+		sim_expect(sim, vgpu_core_deadline(&sim->core) > sim->now);
 		sim->ticks++;
 		after_core(sim);
 	}
@@ -341,13 +389,12 @@ void sim_run(struct sim *sim, uint64_t ns)
 	uint64_t end = sim->now + ns;
 
 	while (sim->now < end) {
-		unsigned int sharers = 0;
-		uint64_t next;
+		bool overlap = divide_device(sim);
+		uint64_t next = next_event(sim);
+		uint64_t step = MIN(next, end) - sim->now;
 
-		for_each_worker(worker, sim)
-			sharers += on_device(sim, worker);
-		next = next_event(sim, sharers);
-		run_device(sim, MIN(next, end) - sim->now, sharers);
+		sim->overlap_ns += overlap ? step : 0;
+		run_device(sim, step);
 		run_due(sim);
 	}
 }
@@ -393,10 +440,6 @@ static uint64_t first_seed = 1, seed_count;
 void sim_try_seeds(void **state)
 {
 	void (*property)(struct sim * sim) = *state;
-	static const struct vgpu_core_ops ops = { on_publish, on_hung,
-						  on_trace };
-	const struct vgpu_core_config config = { .memory_bytes = SIM_MEMORY,
-						 .hang_ms = 5000 };
 	static struct sim sim;
 
 	for (uint64_t i = 0; i < seed_count; i++) {
@@ -407,7 +450,7 @@ void sim_try_seeds(void **state)
 				    .workers_end = sim.workers };
 		/* From a machine that has just booted to one that never does. */
 		sim.now = sim_random_scale(&sim, 1, 1ULL << 60);
-		vgpu_core_init(&sim.core, &ops, &config);
+		sim_configure(&sim, (struct vgpu_core_config){});
 		property(&sim);
 		sim_for_each_tenant(tenant, &sim)
 			if (tenant->live)

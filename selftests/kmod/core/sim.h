@@ -46,7 +46,7 @@ struct sim_tenant {
 	unsigned int traced_hangs;
 
 	/* As the device saw them, since sim_measure() began */
-	uint64_t work_ns;
+	uint64_t work_ns; /* in time of the whole device */
 	uint64_t stall_ns; /* the longest that it had work and none ran */
 	uint64_t stalled_ns;
 	uint64_t delays[SIM_DELAYS_MAX]; /* from submission to the result */
@@ -70,7 +70,8 @@ struct sim_worker {
 	/* Kernels so far; each count is at most the one before it */
 	uint64_t submitted, launched, finished, reaped;
 	uint64_t starts_at;
-	uint64_t left_ns; /* of the one that runs */
+	uint64_t left_ns; /* of the one that runs, on the whole device */
+	double speed; /* the part of the device that it has */
 };
 
 struct sim {
@@ -81,7 +82,7 @@ struct sim {
 	uint64_t wake_max_ns; /* how late a timer or a woken worker may be */
 	uint64_t timer_at;
 	uint64_t ticks, publications;
-	uint64_t overlap_ns; /* several tenants were on the device */
+	uint64_t overlap_ns; /* several tenants were on one slice */
 	struct vgpu_core core;
 	struct sim_tenant tenants[SIM_TENANTS];
 	struct sim_worker workers[SIM_WORKERS];
@@ -115,6 +116,8 @@ uint64_t sim_random(struct sim *sim, uint64_t least, uint64_t most);
 /* Small values are as likely as large ones, order by order of magnitude. */
 uint64_t sim_random_scale(struct sim *sim, uint64_t least, uint64_t most);
 
+/* Makes the empty device anew. Memory and the hang timeout stay as they are. */
+void sim_configure(struct sim *sim, struct vgpu_core_config config);
 /* Memory and weight default to 1 GiB and 100. NULL if there is no room. */
 struct sim_tenant *sim_create(struct sim *sim, struct vgpu_limits limits);
 int sim_set(struct sim_tenant *tenant, struct vgpu_limits limits);

@@ -7,6 +7,9 @@
 static struct vgpu_limits any_limits(struct sim *sim)
 {
 	return (struct vgpu_limits){
+		.slices = sim->core.config.slices && sim_random(sim, 0, 1) ?
+				  sim_random(sim, 1, sim->core.config.slices) :
+				  0,
 		.memory_bytes = sim_random_scale(sim, MIB, 32 * GIB),
 		.bandwidth = sim_random(sim, 0, 1) * sim_random(sim, 1, GIB),
 		.weight = sim_random_scale(sim, 1, VGPU_WEIGHT_MAX),
@@ -63,14 +66,17 @@ static void use_memory(struct sim *sim, struct sim_worker *worker)
 
 static void disturb_tenant(struct sim *sim, struct sim_tenant *tenant)
 {
+	struct vgpu_limits limits = any_limits(sim);
 	uint64_t choice = sim_random(sim, 0, 9);
 
+	if (tenant->live && sim_random(sim, 0, 9))
+		limits.slices = tenant->core.limits.slices;
 	if (!tenant->live)
-		sim_create(sim, any_limits(sim));
+		sim_create(sim, limits);
 	else if (choice < 1)
 		sim_destroy(tenant);
 	else if (choice < 6)
-		sim_set(tenant, any_limits(sim));
+		sim_set(tenant, limits);
 	else
 		sim_spawn(tenant, any_load(sim));
 }
@@ -156,6 +162,35 @@ static void a_bystander_is_never_starved_or_blamed(struct sim *sim)
 	sim_expect(sim, !bystander->hangs);
 	/* Each of five neighbours may run its grace out, one after another. */
 	sim_expect_within(sim, bystander->stall_ns / 1e6, 0, 5 * 60);
+}
+
+static void any_device_survives_any_history(struct sim *sim)
+{
+	sim_configure(sim,
+		      (struct vgpu_core_config){
+			      .policy = sim_random(sim, 0, VGPU_POLICY_FIXED),
+			      .slice_us = sim_random_scale(sim, 1000, 100000),
+			      .slices =
+				      sim_random_scale(sim, 1, VGPU_SLICES_MAX),
+			      .exclusive = !sim_random(sim, 0, 3),
+		      });
+	disturb(sim, 0);
+}
+
+static void nothing_reaches_a_busy_owner(struct sim *sim)
+{
+	struct sim_tenant *owner;
+	uint64_t start = sim->now;
+
+	sim_configure(
+		sim, (struct vgpu_core_config){
+			     .slices = 8,
+			     .policy = sim_random(sim, 0, VGPU_POLICY_FIXED) });
+	owner = sim_create(sim, (struct vgpu_limits){ .slices = 2 });
+	sim_spawn(owner, (struct sim_load){ 2 * MS, 4 });
+	disturb(sim, 1);
+	sim->measured_ns = sim->now - start;
+	sim_expect_within(sim, sim_percent(owner), 24.9, 25.01);
 }
 
 /* A liar launches nothing here: the question is how long it holds the lease. */
@@ -291,6 +326,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SIM_PROPERTY(shares_converge_after_any_history),
 		SIM_PROPERTY(a_bystander_is_never_starved_or_blamed),
+		SIM_PROPERTY(any_device_survives_any_history),
+		SIM_PROPERTY(nothing_reaches_a_busy_owner),
 		SIM_PROPERTY(lying_gains_no_time),
 		SIM_PROPERTY(stalling_while_idle_gains_no_time),
 		SIM_PROPERTY(claiming_to_be_idle_does_not_dodge_a_cap),

@@ -43,7 +43,9 @@ static void ignore_lease(struct vgpu_core_gate *gate,
 static void fill(struct sim *sim, struct vgpu_core *core, unsigned int count)
 {
 	static const struct vgpu_core_ops ops = { .publish = ignore_lease };
-	const struct vgpu_core_config config = { count, count };
+	const struct vgpu_core_config config = { .memory_bytes = TENANTS_MAX,
+						 .tenants_max = TENANTS_MAX,
+						 .slices = 8 };
 	const struct vgpu_report want = { .report = VGPU_GATE_WANT };
 
 	vgpu_core_init(core, &ops, &config);
@@ -61,22 +63,20 @@ static void fill(struct sim *sim, struct vgpu_core *core, unsigned int count)
 
 static void hand_over(struct vgpu_core *core)
 {
-	struct vgpu_core_gate *gate = core->holder->gates;
+	struct vgpu_core_gate *gate = core->shared.holder->gates;
 	struct vgpu_report report = { .generation = gate->page.generation,
 				      .report = VGPU_GATE_DRAINED_WANT };
 
 	while (gate->page.generation)
 		vgpu_core_tick(core, vgpu_core_deadline(core));
-	vgpu_core_gate_report(gate, &report, core->now);
+	vgpu_core_gate_report(gate, &report, core->shared.now);
 }
 
-static unsigned int count_touched(struct vgpu_core *core, unsigned int count)
+static unsigned int count_changed(unsigned int count)
 {
 	const unsigned char *old = (void *)before, *new = (void *)slots;
 	unsigned int touched = 0;
 
-	memcpy(before, slots, count * sizeof(*slots));
-	hand_over(core);
 	for (size_t at = 0; at < count * sizeof(*slots); at += sizeof(*slots))
 		touched += !!memcmp(old + at, new + at, sizeof(*slots));
 	return touched;
@@ -96,8 +96,11 @@ static void a_decision_costs_log_n(struct sim *sim)
 			hand_over(&core);
 		ns = (vgpu_now_ns() - ns) / 100000;
 		for (int i = 0; i < 200; i++) {
-			unsigned int touched = count_touched(&core, count);
+			unsigned int touched;
 
+			memcpy(before, slots, count * sizeof(*slots));
+			hand_over(&core);
+			touched = count_changed(count);
 			most = MAX(most, touched);
 		}
 		printf("# %4u vGPUs: a hand-over takes %.0f ns, and touches at most %u\n",
@@ -106,11 +109,31 @@ static void a_decision_costs_log_n(struct sim *sim)
 	}
 }
 
+/* Its owner takes a slice back from the holder, whoever else waits. */
+static void a_loan_concerns_only_the_holder(struct sim *sim)
+{
+	const struct vgpu_limits limits = { .memory_bytes = 1,
+					    .weight = 1,
+					    .slices = 1 };
+	const struct vgpu_report want = { .report = VGPU_GATE_WANT };
+	const unsigned int count = TENANTS_MAX - 1;
+	struct slot *owner = &slots[count];
+	struct vgpu_core core;
+
+	fill(sim, &core, count);
+	assert_false(vgpu_core_tenant_add(&core, &owner->tenant, &limits, 0));
+	vgpu_core_gate_add(&owner->tenant, &owner->gate, 0);
+	memcpy(before, slots, sizeof(slots));
+	vgpu_core_gate_report(&owner->gate, &want, 0);
+	assert_int_equal(count_changed(count), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SIM_PROPERTY(the_heap_keeps_order_and_shape),
 		SIM_PROPERTY(a_decision_costs_log_n),
+		SIM_PROPERTY(a_loan_concerns_only_the_holder),
 	};
 
 	return sim_main(tests, ARRAY_SIZE(tests), 2);

@@ -1,36 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What an operator sets is what a tenant gets, by the mock device's count. */
-#include "selftests/kmod/core/sim.h"
-
-#define LIMITS(...) \
-	((struct vgpu_limits){ .priority = VGPU_PRIORITY_NORMAL, __VA_ARGS__ })
-#define CLASS(class) ((struct vgpu_limits){ .priority = VGPU_PRIORITY_##class })
-
-#define expect_share(tenant, percent, points)                 \
-	sim_expect_within((tenant)->sim, sim_percent(tenant), \
-			  (percent) - (points), (percent) + (points))
-#define expect_stall_under(tenant, ms) \
-	sim_expect_within((tenant)->sim, (tenant)->stall_ns / 1e6, 0, ms)
-
-static struct sim_load deep(uint64_t kernel_ns)
-{
-	return (struct sim_load){ .kernel_ns = kernel_ns, .depth = 32 };
-}
-
-static struct sim_load any_deep(struct sim *sim)
-{
-	return deep(sim_random_scale(sim, 100 * US, 10 * MS));
-}
-
-static struct sim_tenant *start(struct sim *sim, struct vgpu_limits limits,
-				struct sim_load load)
-{
-	struct sim_tenant *tenant = sim_create(sim, limits);
-
-	assert_non_null(tenant);
-	assert_non_null(sim_spawn(tenant, load));
-	return tenant;
-}
+#include "selftests/kmod/core/scenario.h"
 
 static void expect_three_to_one(struct sim *sim, struct sim_load load,
 				uint64_t ns)

@@ -48,6 +48,29 @@ class Family(kernel.DeviceTest):
             with refused("EINVAL"):
                 self.link.call("DEVICE_ADD", **kernel.device(**change))
 
+    def test_a_device_may_run_either_time_or_space_vgpus(self):
+        def available(profile):
+            path = kernel.TYPES / f"vgpu-{profile}/available_instances"
+            return int(path.read_text())
+
+        spec = kernel.device(slices=15, exclusive=b"", profile=[
+            {"profile_name": "time", "memory_bytes": 256 * MIB},
+            {"profile_name": "space", "memory_bytes": MIB, "slices": 7}])
+        for change, error in (({"slices": 6}, "EINVAL"),
+                              ({"slices": 65}, "ERANGE"),
+                              ({"policy": 3}, "ERANGE")):
+            with refused(error):
+                self.link.call("DEVICE_ADD", **{**spec, **change})
+        self.link.call("DEVICE_ADD", **spec)
+        vgpu = self.vgpu(profile_name="space")
+        self.assertEqual((available("time"), available("space")), (0, 1))
+        self.assertEqual(self.link.dump("DEVICE_GET")[0]["slices_free"], 8)
+        with refused("EINVAL"):
+            vgpu.call("SET", slices=8)
+        vgpu.call("DESTROY")
+        self.vgpu(profile_name="time")
+        self.assertEqual((available("time"), available("space")), (3, 0))
+
     def test_bad_vgpus_are_refused(self):
         self.vgpu("taken")
         for fields, error in (

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A device's lanes, and the one timer that serves them. */
+#include "internal.h"
+
+#define SLICE_DEFAULT_US 10000
+#define SLICE_MIN_US 100
+#define SLICE_MAX_US 1000000
+#define HANG_DEFAULT_MS 60000
+
+void vgpu_core_config_complete(struct vgpu_core_config *config)
+{
+	if (!config->tenants_max)
+		config->tenants_max = VGPU_INSTANCES_MAX;
+	if (!config->hang_ms)
+		config->hang_ms = HANG_DEFAULT_MS;
+	if (!config->slice_us)
+		config->slice_us = SLICE_DEFAULT_US;
+	config->slice_us = vgpu_min(vgpu_max(config->slice_us, SLICE_MIN_US),
+				    SLICE_MAX_US);
+	config->slices = vgpu_min(config->slices, VGPU_SLICES_MAX);
+	if (config->policy > VGPU_POLICY_FIXED)
+		config->policy = VGPU_POLICY_WEIGHTED;
+}
+
+/* @lane is all zeroes. */
+void vgpu_device_init_lane(struct vgpu_core *core, struct vgpu_core_lane *lane)
+{
+	lane->core = core;
+	lane->slice_ns = core->config.slice_us * VGPU_US;
+	lane->deadline = VGPU_CORE_NEVER;
+}
+
+void vgpu_core_init(struct vgpu_core *core, const struct vgpu_core_ops *ops,
+		    const struct vgpu_core_config *config)
+{
+	struct vgpu_core_config own = *config;
+
+	vgpu_core_config_complete(&own);
+	*core = (struct vgpu_core){
+		.config = own,
+		.ops = ops,
+		.free_slices = own.slices,
+		.shared.policy = own.policy,
+	};
+	vgpu_device_init_lane(core, &core->shared);
+}
+
+void vgpu_device_decide(struct vgpu_core_lane *lane)
+{
+	struct vgpu_core *core = lane->core;
+
+	vgpu_sched_decide(lane);
+	if (lane != &core->shared)
+		vgpu_space_review_loan(
+			vgpu_entry(lane, struct vgpu_core_tenant, own));
+	vgpu_heap_remove(&core->lanes, &lane->node);
+	/* A tick ends only if each lane's next deadline lies ahead. */
+	if (lane->deadline != VGPU_CORE_NEVER)
+		vgpu_heap_add(&core->lanes, &lane->node,
+			      vgpu_max(lane->deadline, lane->now + 1));
+}
+
+__u64 vgpu_core_deadline(const struct vgpu_core *core)
+{
+	return core->lanes.first ? core->lanes.first->key : VGPU_CORE_NEVER;
+}
+
+void vgpu_core_tick(struct vgpu_core *core, __u64 now)
+{
+	while (core->lanes.first && core->lanes.first->key <= now) {
+		struct vgpu_core_lane *lane = vgpu_entry(
+			core->lanes.first, struct vgpu_core_lane, node);
+
+		vgpu_sched_advance(lane, now);
+		vgpu_device_decide(lane);
+	}
+}
