@@ -28,29 +28,39 @@ static bool run_has_device(const char *devices, const char *path)
 	return false;
 }
 
-/* Puts our CUDA libraries before the vendor's. */
+static int run_prepend(const char *variable, const char *dir, const char *unset)
+{
+	const char *rest = getenv(variable) ?: unset;
+	char *joined;
+	int failed;
+
+	if (strcspn(rest, ":") == strlen(dir) &&
+	    !strncmp(rest, dir, strlen(dir)))
+		return 0;
+	if (asprintf(&joined, "%s%s%s", dir, *rest ? ":" : "", rest) < 0)
+		return -1;
+	failed = setenv(variable, joined, 1);
+	free(joined);
+	return failed;
+}
+
+/* Puts our CUDA libraries, and our nvidia-smi, before the vendor's. */
 static int run_select_cuda(const struct vgpu_record *daemon)
 {
 	const char *runtime = vgpu_record_string(daemon, "runtime_dir") ?: "";
 	const char *rest = getenv("LD_LIBRARY_PATH") ?: "";
-	char dir[PATH_MAX], *joined;
-	int failed;
+	char dir[PATH_MAX];
 
 	if (file_path(dir, "%s/" PATHS_CUDA_DIR, runtime) || strpbrk(dir, ";$"))
 		return complain(
 			"cannot put %s in LD_LIBRARY_PATH (give vgpud a VGPU_RUNTIME_DIR without ';' and '$')",
 			dir);
 	if (setenv("VGPU_RUNTIME_DIR", runtime, 1) ||
-	    setenv(PATHS_HOST_LIBRARY_PATH, rest, 0))
+	    setenv(PATHS_HOST_LIBRARY_PATH, rest, 0) ||
+	    run_prepend("LD_LIBRARY_PATH", dir, "") ||
+	    run_prepend("PATH", dir, "/usr/bin:/bin"))
 		return complain("out of memory");
-	if (strcspn(rest, ":") == strlen(dir) &&
-	    !strncmp(rest, dir, strlen(dir)))
-		return EXIT_SUCCESS;
-	if (asprintf(&joined, "%s%s%s", dir, *rest ? ":" : "", rest) < 0)
-		return complain("out of memory");
-	failed = setenv("LD_LIBRARY_PATH", joined, 1);
-	free(joined);
-	return failed ? complain("out of memory") : EXIT_SUCCESS;
+	return EXIT_SUCCESS;
 }
 
 /* Appends the vGPU to VGPU_DEVICES. */

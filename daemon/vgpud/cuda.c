@@ -57,7 +57,7 @@ static void cuda_link(const char *name, const char *target, void *dir)
 void cuda_link_libraries(void)
 {
 	const struct device *device;
-	char dir[PATH_MAX];
+	char dir[PATH_MAX], smi[PATH_MAX];
 
 	file_path(dir, "%s/" PATHS_CUDA_DIR, vgpud.runtime_dir);
 	device_for_each(device) {
@@ -66,6 +66,9 @@ void cuda_link_libraries(void)
 		/* One driver serves all of a host's cards. */
 		file_make_dir(dir, 0755);
 		cuda_for_each_library(device, cuda_link, dir);
+		if (field_string(cuda_driver(device), "smi") &&
+		    !paths_sibling(smi, "../lib/vgpu/cuda/nvidia-smi"))
+			cuda_link("nvidia-smi", smi, dir);
 		return;
 	}
 }

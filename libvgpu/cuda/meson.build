@@ -40,3 +40,9 @@ shared_library('nvidia-ml', 'nvml/nvml.c',
   install_dir: cuda_dir,
   install_rpath: front_rpath,
 )
+
+executable('nvidia-smi', 'nvml/smi.c',
+  dependencies: cards_dep,
+  install: true,
+  install_dir: cuda_dir,
+)

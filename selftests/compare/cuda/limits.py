@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import unittest
+from xml.etree import ElementTree
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../../lib"))
 
@@ -18,12 +19,22 @@ import torch  # type: ignore[import]  # noqa: E402
 from libcuda import MIB  # noqa: E402
 
 CYCLES = 10000
+HOST_LIBRARIES = "VGPU_HOST_LD_LIBRARY_PATH"
+PID = r"(?m)(ID +: |<pid>|, |N/A +|^ +0 +){}( +C|</pid>|$)"
 HOLDER = ("import libcuda; c = libcuda.Library().start();"
           "libcuda.plain(c, 1 << 30); print(flush=True); input()")
 
 
 def smi(*options: str) -> str:
     return subprocess.check_output(["nvidia-smi", *options], text=True)
+
+
+def holder(env: dict[str, str]) -> "subprocess.Popen[bytes]":
+    child = subprocess.Popen([sys.executable, "-c", HOLDER], cwd=sys.path[0],
+                             env=env, stdin=subprocess.PIPE,
+                             stdout=subprocess.PIPE)
+    assert child.stdout and child.stdout.readline()
+    return child
 
 
 class Limits(unittest.TestCase):
@@ -71,25 +82,28 @@ class Limits(unittest.TestCase):
         self.assertEqual(self.cuda.memory()[0], self.used)
 
     def test_a_killed_process_gives_its_memory_back(self) -> None:
-        with subprocess.Popen([sys.executable, "-c", HOLDER], cwd=sys.path[0],
-                              stdin=subprocess.PIPE,
-                              stdout=subprocess.PIPE) as child:
-            assert child.stdout
-            child.stdout.readline()
+        with holder(dict(os.environ)) as child:
             held = self.cuda.memory()[0] - self.used
             child.kill()
         self.assertGreater(held, 1024 * MIB)
         ktap.wait_for(lambda: self.cuda.memory()[0] == self.used, "its memory")
 
     def test_nvidia_smi_shows_the_vgpu_alone(self) -> None:
-        ktap.note(smi())
         plain = "--format=csv,noheader,nounits"
         total, used = smi("--query-gpu=memory.total,memory.used",
                           plain).split(",")
         self.assertEqual(int(total), self.quota // MIB)
         self.assertAlmostEqual(int(used), self.used / MIB, delta=1)
-        self.assertEqual(smi("--query-compute-apps=pid", plain).split(),
-                         [str(os.getpid())])
+        outside = dict(os.environ, LD_LIBRARY_PATH=os.environ[HOST_LIBRARIES])
+        with holder(outside) as other:
+            for options in ([], ["-q"], ["-q", "-x"], ["pmon", "-c", "1"],
+                            ["--query-compute-apps=name,pid", plain]):
+                report = smi(*options)
+                self.assertRegex(report, PID.format(os.getpid()))
+                self.assertNotRegex(report, PID.format(other.pid))
+            self.assertEqual(len(ElementTree.fromstring(
+                smi("-q", "-x")).findall(".//process_info")), 1)
+            other.kill()
 
 
 if __name__ == "__main__":

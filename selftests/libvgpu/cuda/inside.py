@@ -19,7 +19,7 @@ class OnFakeCards(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        cls.host = cls.enterClassContext(fake_cuda.daemon())
+        cls.host = cls.enterClassContext(fake_cuda.daemon(smi="/bin/true"))
         for index, name in enumerate("ab"):
             cls.host.ok("create", "time-1of16", "--name", name, "--device",
                         f"gpu{index}")

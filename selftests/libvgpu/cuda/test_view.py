@@ -3,6 +3,7 @@
 
 import ctypes
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -75,6 +76,36 @@ def management(check):
                            ctypes.byref(card))
 
 
+# Two processes, laid out in each of nvidia-smi's ways.
+SMI = r"""#!/bin/sh
+[ $# = 0 ] && printf '|   0  Card  On | 7 |\n+--+\n| Processes: |\n'
+for pid in 1 $OURS; do
+case $* in
+"") echo "|    0   N/A  N/A   $pid   C   job$pid   5MiB |";;
+pmon) echo "    0   $pid   C   job$pid";;
+--query-compute-apps=pid,name) echo "$pid, job$pid";;
+-q) printf '  GPU instance ID : N/A\n  Process ID : %s\n   Name : job%s\n' \
+    $pid $pid;;
+-x) printf '  <process_info>\n   <pid>%s</pid>\n   <name>job%s</name>\n' \
+    $pid $pid; echo '  </process_info>';;
+esac
+done
+exit 3
+"""
+
+
+def smi(check):
+    Library().start()
+    pid = os.getpid()
+    for option, lines in (("", 4), ("pmon", 1), ("-q", 3), ("-x", 4),
+                          ("--query-compute-apps=name", 1)):
+        status, text = subprocess.getstatusoutput(
+            f"OURS={pid} nvidia-smi {option}")
+        check.assertEqual((status, re.findall(r"job(\d+)", text),
+                           len(text.splitlines())), (3, [str(pid)], lines))
+    check.assertEqual(text, f"job{pid}")
+
+
 class View(inside.OnFakeCards):
     def test_a_lookup_gives_ours_or_the_vendors_own(self):
         self.inside("a", lookups)
@@ -92,6 +123,12 @@ class View(inside.OnFakeCards):
 
     def test_nvml_shows_the_vgpu_alone(self):
         self.inside("b", management)
+
+    def test_nvidia_smi_lists_only_the_vgpus_processes(self):
+        program = self.host.home / "nvidia-smi"
+        program.write_text(SMI)
+        program.chmod(0o755)
+        self.inside("a", smi, PATH=f"{self.host.home}:/usr/bin:/bin")
 
     def test_an_old_driver_is_named(self):
         self.assertRegex(self.inside("a", visible, FAKE_CUDA_VERSION="11020"),

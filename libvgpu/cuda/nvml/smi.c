@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The real nvidia-smi gets memory and load from our NVML, but lists processes
+ * through a private interface. This stands before it on a tenant's PATH, and
+ * leaves the processes of other vGPUs out of what it prints.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "libvgpu/cuda/cards.h"
+
+#define SMI_QUERY "--query-compute-apps"
+
+struct filter {
+	bool leading_pid; /* we asked for it, and the caller did not */
+	bool monitor;
+	bool in_table; /* of processes */
+	char held[1024]; /* lines of a record whose pid is yet to come */
+	int dropping_below; /* the indent of a record that is left out, or 0 */
+};
+
+static struct card cards[CARDS_MAX];
+static size_t card_count;
+
+static bool smi_is_ours(long pid)
+{
+	static struct vgpu_activity activity;
+
+	for (size_t i = 0; i < card_count; i++) {
+		if (vgpu_endpoint_call(&cards[i].end, VGPU_IOC_GET_ACTIVITY,
+				       &activity))
+			continue;
+		for (size_t n = 0;
+		     n < MIN(activity.process_count, VGPU_CHANNELS_MAX); n++)
+			if (activity.processes[n].pid == pid)
+				return true;
+	}
+	return false;
+}
+
+/* Whether the word after @skip others is the pid of somebody else's process. */
+static bool smi_names_other(const char *line, int skip)
+{
+	char *end;
+	long pid;
+
+	for (line += strspn(line, " "); skip; skip--) {
+		line += strcspn(line, " ");
+		line += strspn(line, " ");
+	}
+	pid = strtol(line, &end, 10);
+	return end > line && !smi_is_ours(pid);
+}
+
+static bool smi_starts(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* The reports of -q and -q -x, where a process is several lines. */
+static void smi_filter_record(struct filter *filter, const char *line)
+{
+	int indent = (int)strspn(line, " \t");
+	const char *text = line + indent;
+	bool is_xml = smi_starts(text, "<pid>");
+
+	if (filter->dropping_below && (indent > filter->dropping_below ||
+				       smi_starts(text, "</process_info>")))
+		return;
+	filter->dropping_below = 0;
+	if ((smi_starts(text, "<process_info>") ||
+	     smi_starts(text, "<gpu_instance_id>") ||
+	     smi_starts(text, "<compute_instance_id>") ||
+	     smi_starts(text, "GPU instance ID") ||
+	     smi_starts(text, "Compute instance ID")) &&
+	    strlen(filter->held) + strlen(line) < sizeof(filter->held)) {
+		memcpy(strchr(filter->held, '\0'), line, strlen(line) + 1);
+		return;
+	}
+	if (is_xml ? smi_names_other(text + strlen("<pid>"), 0) :
+		     smi_starts(text, "Process ID") && smi_names_other(text, 3))
+		filter->dropping_below = indent - is_xml;
+	else
+		printf("%s%s", filter->held, line);
+	filter->held[0] = '\0';
+}
+
+static void smi_filter(struct filter *filter, const char *line)
+{
+	const char *comma = strstr(line, ", ");
+
+	filter->in_table = smi_starts(line, "| Processes:") ||
+			   (filter->in_table && *line == '|');
+	if ((filter->leading_pid && smi_names_other(line, 0)) ||
+	    (filter->in_table && smi_names_other(line, 4)) ||
+	    (filter->monitor && *line != '#' && smi_names_other(line, 1)))
+		return;
+	if (filter->leading_pid && comma)
+		line = comma + 2;
+	smi_filter_record(filter, line);
+}
+
+static bool smi_ask_for_pid(char **argument)
+{
+	char *fields = *argument + strlen(SMI_QUERY "=");
+
+	return smi_starts(*argument, SMI_QUERY "=") &&
+	       asprintf(argument, SMI_QUERY "=pid,%s", fields) > 0;
+}
+
+/* The first on PATH that is not this program. */
+static char *smi_find_vendors(void)
+{
+	char *folders = strdupa(getenv("PATH") ?: ""), *folder;
+	char self[PATH_MAX] = "", real[PATH_MAX];
+	static char path[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", self))
+		return NULL;
+	while ((folder = strsep(&folders, ":"))) {
+		snprintf(path, sizeof(path), "%s/nvidia-smi", folder);
+		if (realpath(path, real) && strcmp(real, self) != 0 &&
+		    !access(path, X_OK))
+			return path;
+	}
+	return NULL;
+}
+
+static FILE *smi_start(const char *program, char **argv, pid_t *child)
+{
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return NULL;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	errno = posix_spawn(child, program, &actions, NULL, argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	if (errno)
+		return NULL;
+	close(ends[1]);
+	return fdopen(ends[0], "r");
+}
+
+int main(int argc, char **argv)
+{
+	struct filter filter = { .monitor = argc > 1 &&
+					    !strcmp(argv[1], "pmon") };
+	const char *program = smi_find_vendors();
+	char *line = NULL;
+	size_t room = 0;
+	int status = 0;
+	FILE *output;
+	pid_t child;
+
+	for (int i = 1; i < argc; i++)
+		filter.leading_pid |= smi_ask_for_pid(&argv[i]);
+	output = program ? smi_start(program, argv, &child) : NULL;
+	if (!output) {
+		cards_complain("cannot run NVIDIA's nvidia-smi: %s",
+			       program ? strerror(errno) : "it is not on PATH");
+		return 127;
+	}
+	card_count = cards_find(cards);
+	setlinebuf(stdout);
+	while (getline(&line, &room, output) > 0)
+		smi_filter(&filter, line);
+	fputs(filter.held, stdout);
+	free(line);
+	waitpid(child, &status, 0);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
