@@ -14,7 +14,7 @@ STRETCHES_MAX = 12
 
 class Policies(unittest.TestCase):
     def serve(self, policy):
-        self.enterContext(serve(f"[device]\npolicy = {policy}\nslice = 30ms\n"))
+        self.enterContext(serve(f"[device]\npolicy = {policy}\nslice = 30ms"))
         device = daemon.Host().query("devices")[0]
         self.assertEqual((device["policy"], device["time_slice_us"]),
                          (policy, 30000))

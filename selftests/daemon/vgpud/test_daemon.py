@@ -81,7 +81,8 @@ class Devices(unittest.TestCase):
 
         config = ("[profile own]\nmemory = 1G\nslices = 5\n"
                   "[profile wide]\nmemory = 1G\nslices = 16\n")
-        with Daemon([mock_device(slices=15, exclusive=True)], config) as daemon:
+        device = mock_device(slices=15, exclusive=True)
+        with Daemon([device], config) as daemon:
             self.assertIn("does not offer the profile wide", daemon.log())
             self.assertEqual(daemon.query("create", "space-1of2", "--name",
                                           "a")["slices"], 7)
