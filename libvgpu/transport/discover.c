@@ -73,5 +73,6 @@ void vgpu_discover(discover_fn *add, void *data)
 		return;
 	}
 	discover_folder("/dev", "vgpu", add, data);
-	discover_folder(vgpu_discover_runtime_dir(), VGPU_SOCKET_DIR, add, data);
+	discover_folder(vgpu_discover_runtime_dir(), VGPU_SOCKET_DIR, add,
+			data);
 }

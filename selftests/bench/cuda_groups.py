@@ -95,7 +95,8 @@ def run_small(busy: Sequence[str], sides: Sequence[Side],
     with contextlib.ExitStack() as stack:
         loads = prepare(stack, [(side, busy) for side in sides[:-1]] +
                         [(sides[-1], last)])
-        return sum(compete(loads)), loads[-1].timing_ms[1]
+        done = compete(loads)
+    return sum(done), loads[-1].timing_ms[1]
 
 
 def cuda_space(rig: Rig) -> Figures:

@@ -52,7 +52,7 @@ class Rig:
         self.daemon = stack.enter_context(Daemon())
         os.environ.update(self.daemon.env)
         self.half = Tenant("time-1of2", "--device", "gpu0")
-        stack.callback(lambda: self.half.destroyed or self.half.destroy())
+        stack.callback(lambda: self.half.__exit__())
         self.vgpu = Side(self.half.prefix)
         self.pair = (self.native, self.vgpu)
 

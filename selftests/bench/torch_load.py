@@ -34,7 +34,7 @@ def training() -> Workload:
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    return step, lambda: losses[-1] < losses[0]
+    return step, lambda: bool(losses[-1] < losses[0])
 
 
 def small() -> Workload:

@@ -67,7 +67,8 @@ static int tenant_open(struct card *card)
 /* Returns the old value, for tenant_restore(). */
 static char *tenant_override(const char *name, const char *value)
 {
-	char *old = getenv(name) ? strdup(getenv(name)) : NULL;
+	const char *now = getenv(name);
+	char *old = now ? strdup(now) : NULL;
 
 	if (value)
 		setenv(name, value, 1);

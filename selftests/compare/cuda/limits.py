@@ -96,9 +96,9 @@ class Limits(unittest.TestCase):
         self.assertAlmostEqual(int(used), self.used / MIB, delta=1)
         outside = dict(os.environ, LD_LIBRARY_PATH=os.environ[HOST_LIBRARIES])
         with holder(outside) as other:
-            for options in ([], ["-q"], ["-q", "-x"], ["pmon", "-c", "1"],
-                            ["--query-compute-apps=name,pid", plain]):
-                report = smi(*options)
+            for options in ("", "-q", "-q -x", "pmon -c 1",
+                            f"--query-compute-apps=name,pid {plain}"):
+                report = smi(*options.split())
                 self.assertRegex(report, PID.format(os.getpid()))
                 self.assertNotRegex(report, PID.format(other.pid))
             self.assertEqual(len(ElementTree.fromstring(
