@@ -115,8 +115,10 @@ class Managing(Case):
     def test_a_full_device(self):
         self.create("a", profile="time-1of2")
         self.create("b")
+        slices = host.query("devices")[0]["slices"]
+        space = [n // 4 for n in (2, 4, 8) if n <= slices]
         self.assertEqual([p["available"] for p in host.query("profiles")
-                          if p["device"] == "gpu0"], [0, 0, 1, 2, 4])
+                          if p["device"] == "gpu0"], [0, 0, 1, 2, 4, *space])
         self.refused("create", "time-1of2", "--device", "gpu0",
                      says="on gpu0: it needs .*iB and .*iB are free.*list")
         self.refused("set", "b", "--weight", "9", "--memory", "51%",
