@@ -244,6 +244,13 @@ void vgpu_core_tenant_remove(struct vgpu_core_tenant *tenant, __u64 now);
 void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 			    struct vgpu_usage *usage);
 
+/* Those that a space vGPU owns, a bit each, for its life; else 0. */
+static inline __u64
+vgpu_core_tenant_slices(const struct vgpu_core_tenant *tenant)
+{
+	return tenant->own.slices;
+}
+
 void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,
 			struct vgpu_core_gate *gate, __u64 now);
 /*

@@ -238,6 +238,8 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_WINDOW_FREE:
 	case VGPU_IOC_WINDOW_QUERY:
 		return client_change(client, cmd, arg);
+	case VGPU_IOC_OPEN_DIRECT:
+		return -EOPNOTSUPP;
 	case VGPU_IOC_ATTACH:
 	case VGPU_IOC_REPORT:
 	case VGPU_IOC_CHARGE_MEMORY:
@@ -251,6 +253,8 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 
 static long client_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
+	if (cmd == VGPU_IOC_GET_ACTIVITY)
+		return -EOPNOTSUPP;
 	return vgpu_port_ioctl(file, cmd, arg, client_dispatch);
 }
 

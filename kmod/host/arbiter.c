@@ -201,6 +201,17 @@ int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate, u64 bytes)
 	return err;
 }
 
+u64 vgpu_arbiter_gate_bytes(struct vgpu_core_gate *gate)
+{
+	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
+	u64 bytes;
+
+	arbiter_enter(arbiter);
+	bytes = gate->memory_bytes;
+	arbiter_leave(arbiter);
+	return bytes;
+}
+
 u64 vgpu_arbiter_charge_copy(struct vgpu_core_gate *gate, u64 bytes)
 {
 	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;

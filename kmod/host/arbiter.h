@@ -47,6 +47,7 @@ int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 			const struct vgpu_report *report);
 int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate, u64 bytes);
 int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate, u64 bytes);
+u64 vgpu_arbiter_gate_bytes(struct vgpu_core_gate *gate);
 u64 vgpu_arbiter_charge_copy(struct vgpu_core_gate *gate, u64 bytes);
 
 #endif

@@ -64,6 +64,32 @@ void vgpu_channel_end_locked(struct vgpu_channel *channel,
 	vgpu_netlink_notify_channel(channel, VGPU_CMD_CHANNEL_ENDED_NTF);
 }
 
+static bool channel_client_is_stopped(struct vgpu_channel *channel)
+{
+	struct task_struct *task;
+	bool stopped;
+
+	rcu_read_lock();
+	task = pid_task(channel->client, PIDTYPE_TGID);
+	stopped = task && task_is_stopped_or_traced(task);
+	rcu_read_unlock();
+	return stopped;
+}
+
+/* The process is the tenant's own. Killing a client of MPS can harm the others. */
+static void channel_kill_direct_locked(struct vgpu_channel *channel)
+{
+	struct vgpu_instance *instance = channel->instance;
+
+	if (!instance->parent->spec.kill_hung_direct ||
+	    instance->spec.profile->limits.slices ||
+	    !channel->ends[VGPU_SIDE_WORKER] || vgpu_channel_ended(channel) ||
+	    channel_client_is_stopped(channel))
+		return;
+	vgpu_channel_end_locked(channel, VGPU_CHANNEL_HUNG);
+	kill_pid(channel->client, SIGKILL, 1);
+}
+
 /* Holds no reference: the release cancels it and waits. */
 static void channel_time_out(struct work_struct *work)
 {
@@ -72,6 +98,8 @@ static void channel_time_out(struct work_struct *work)
 	mutex_lock(&channel->instance->lock);
 	if (channel->state == VGPU_CHANNEL_WAITING)
 		vgpu_channel_end_locked(channel, VGPU_CHANNEL_NO_WORKER);
+	else if (channel->is_direct)
+		channel_kill_direct_locked(channel);
 	else if (READ_ONCE(channel->hung))
 		vgpu_channel_end_locked(channel, VGPU_CHANNEL_HUNG);
 	mutex_unlock(&channel->instance->lock);
@@ -108,7 +136,8 @@ const struct vgpu_core_ops vgpu_channel_core_ops = {
 	.trace = vgpu_trace_event,
 };
 
-static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance)
+static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance,
+					  const struct vgpu_end *opener)
 {
 	struct vgpu_channel *channel = vgpu_object_alloc(sizeof(*channel));
 
@@ -117,6 +146,8 @@ static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance)
 	kref_init(&channel->ref);
 	channel->id = atomic64_inc_return(&last_id);
 	channel->instance = vgpu_instance_get(instance);
+	if (opener->port)
+		channel->client = get_pid(task_tgid(current));
 	INIT_DELAYED_WORK(&channel->timeout, channel_time_out);
 	INIT_LIST_HEAD(&channel->link);
 	spin_lock_init(&channel->ends_lock);
@@ -144,6 +175,7 @@ static void channel_release(struct kref *ref)
 	}
 	mutex_unlock(&instance->lock);
 	xa_erase(&channels, channel->id);
+	put_pid(channel->client);
 	vgpu_object_free(channel);
 	vgpu_instance_put(instance);
 }
@@ -216,8 +248,7 @@ static int channel_wait_for_turn(struct vgpu_instance *instance)
 	return err;
 }
 
-static int channel_list_locked(struct vgpu_channel *channel,
-			       struct vgpu_end *client)
+static int channel_list_locked(struct vgpu_channel *channel)
 {
 	struct vgpu_instance *instance = channel->instance;
 	int err = channel_check_room_locked(instance);
@@ -229,14 +260,27 @@ static int channel_list_locked(struct vgpu_channel *channel,
 	list_add_tail(&channel->link, &instance->channels);
 	instance->channel_count++;
 	WRITE_ONCE(instance->live_channels, instance->live_channels + 1);
+	return 0;
+}
 
+static void channel_await_worker_locked(struct vgpu_channel *channel,
+					struct vgpu_end *client)
+{
 	client->ops->set_state(client, VGPU_CHANNEL_WAITING);
 	channel_set_end_locked(channel, VGPU_SIDE_CLIENT, client);
 	channel_hand_over(channel, client, VGPU_SIDE_CLIENT);
 	queue_delayed_work(system_wq, &channel->timeout,
 			   msecs_to_jiffies(READ_ONCE(worker_timeout_ms)));
 	vgpu_netlink_notify_channel(channel, VGPU_CMD_CHANNEL_OPENED_NTF);
-	return 0;
+}
+
+static void channel_go_live_locked(struct vgpu_channel *channel,
+				   struct vgpu_end *worker)
+{
+	channel_set_end_locked(channel, VGPU_SIDE_WORKER, worker);
+	vgpu_arbiter_add_gate(&channel->instance->seat, &channel->gate);
+	channel_hand_over(channel, worker, VGPU_SIDE_WORKER);
+	channel_set_state_locked(channel, VGPU_CHANNEL_LIVE);
 }
 
 int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client)
@@ -246,15 +290,42 @@ int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client)
 
 	if (err)
 		return err;
-	channel = channel_alloc(instance);
+	channel = channel_alloc(instance, client);
 	if (!channel)
 		return -ENOMEM;
 	err = vgpu_channel_alloc_window(channel, VGPU_RINGS_BYTES);
 	if (err == VGPU_WINDOW_RINGS) {
 		mutex_lock(&instance->lock);
-		err = channel_list_locked(channel, client);
+		err = channel_list_locked(channel);
+		if (!err)
+			channel_await_worker_locked(channel, client);
 		mutex_unlock(&instance->lock);
 	}
+	if (err)
+		vgpu_channel_put(channel);
+	return err;
+}
+
+int vgpu_channel_open_direct(struct vgpu_instance *instance,
+			     struct vgpu_end *end)
+{
+	int err = channel_wait_for_turn(instance);
+	struct vgpu_channel *channel;
+
+	if (err)
+		return err;
+	channel = channel_alloc(instance, end);
+	if (!channel)
+		return -ENOMEM;
+	channel->is_direct = true;
+	mutex_lock(&instance->lock);
+	err = channel_list_locked(channel);
+	if (!err) {
+		channel_go_live_locked(channel, end);
+		vgpu_netlink_notify_channel(channel,
+					    VGPU_CMD_CHANNEL_OPENED_NTF);
+	}
+	mutex_unlock(&instance->lock);
 	if (err)
 		vgpu_channel_put(channel);
 	return err;
@@ -282,10 +353,7 @@ int vgpu_channel_attach(u64 id, struct vgpu_end *worker)
 	if (!channel)
 		return -ENOENT;
 	cancel_delayed_work(&channel->timeout);
-	channel_set_end_locked(channel, VGPU_SIDE_WORKER, worker);
-	vgpu_arbiter_add_gate(&channel->instance->seat, &channel->gate);
-	channel_hand_over(channel, worker, VGPU_SIDE_WORKER);
-	channel_set_state_locked(channel, VGPU_CHANNEL_LIVE);
+	channel_go_live_locked(channel, worker);
 	mutex_unlock(&channel->instance->lock);
 	return 0;
 }

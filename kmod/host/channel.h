@@ -41,6 +41,8 @@ struct vgpu_channel {
 	struct vgpu_core_gate gate; /* in the core while a worker is here */
 	struct delayed_work timeout; /* for a worker, or on a hang */
 	bool hung;
+	bool is_direct; /* its one end is the worker's, and the client holds it */
+	struct pid *client; /* who opened it; NULL for a VM */
 
 	/* Under the instance's lock */
 	struct list_head link;
@@ -56,6 +58,8 @@ struct vgpu_channel {
 extern const struct vgpu_core_ops vgpu_channel_core_ops;
 
 int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client);
+int vgpu_channel_open_direct(struct vgpu_instance *instance,
+			     struct vgpu_end *end);
 int vgpu_channel_attach(u64 id, struct vgpu_end *worker);
 /* @why is what the channel ends with, unless it has ended already. */
 void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why);

@@ -4,6 +4,7 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
+#include "activity.h"
 #include "channel.h"
 #include "file.h"
 #include "main.h"
@@ -92,7 +93,7 @@ static int file_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static int file_open_channel(struct file *file)
+static int file_open_channel(struct file *file, unsigned int cmd)
 {
 	struct vgpu_file *own = file->private_data;
 	int err = -EBUSY;
@@ -103,7 +104,9 @@ static int file_open_channel(struct file *file)
 		return -EBADF;
 	if (mutex_lock_killable(&own->lock))
 		return -EINTR;
-	if (!own->end.channel)
+	if (!own->end.channel && cmd == VGPU_IOC_OPEN_DIRECT)
+		err = vgpu_channel_open_direct(own->instance, &own->end);
+	else if (!own->end.channel)
 		err = vgpu_channel_open(own->instance, &own->end);
 	mutex_unlock(&own->lock);
 	return err;
@@ -191,13 +194,15 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 {
 	struct vgpu_file *own = file->private_data;
 	struct vgpu_channel *channel = file_channel(own);
+	bool is_gate = !own->instance || (channel && channel->is_direct);
 
 	switch (cmd) {
 	case VGPU_IOC_GET_INFO:
 	case VGPU_IOC_GET_FACTS:
 		return file_describe(own, cmd, arg);
 	case VGPU_IOC_OPEN_CHANNEL:
-		return file_open_channel(file);
+	case VGPU_IOC_OPEN_DIRECT:
+		return file_open_channel(file, cmd);
 	case VGPU_IOC_ATTACH:
 		return file_attach(own, &arg->attach);
 	case VGPU_IOC_KICK:
@@ -207,7 +212,7 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 		return 0;
 	case VGPU_IOC_WINDOW_ALLOC:
 	case VGPU_IOC_WINDOW_FREE:
-		if (!own->instance)
+		if (is_gate)
 			return -EPERM;
 		fallthrough;
 	case VGPU_IOC_WINDOW_QUERY:
@@ -217,7 +222,7 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_UNCHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_COPY:
-		if (own->instance)
+		if (!is_gate)
 			return -EPERM;
 		return channel ? file_gate(channel, cmd, arg) : -ENOTCONN;
 	default:
@@ -227,6 +232,11 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 
 static long file_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
+	struct vgpu_file *own = file->private_data;
+
+	/* Its argument is too large for the stack. */
+	if (cmd == VGPU_IOC_GET_ACTIVITY && own->instance)
+		return vgpu_activity_copy(own->instance, (void __user *)arg);
 	return vgpu_port_ioctl(file, cmd, arg, file_dispatch);
 }
 

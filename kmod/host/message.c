@@ -34,6 +34,7 @@ const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1] = {
 	[VGPU_A_HANG_MS] = { .type = NLA_U32 },
 	[VGPU_A_POLICY] = NLA_POLICY_MAX(NLA_U32, VGPU_POLICY_FIXED),
 	[VGPU_A_EXCLUSIVE] = { .type = NLA_FLAG },
+	[VGPU_A_KILL_HUNG_DIRECT] = { .type = NLA_FLAG },
 	[VGPU_A_PROFILE] = NLA_POLICY_NESTED(profile_policy),
 	[VGPU_A_UUID] = NLA_POLICY_EXACT_LEN(VGPU_UUID_SIZE),
 	[VGPU_A_NAME] = STRING_POLICY(VGPU_NAME_SIZE),
@@ -98,7 +99,9 @@ int vgpu_message_put_parent(struct sk_buff *skb, void *object)
 	    put_u64(skb, VGPU_A_MEMORY_BYTES, config->memory_bytes) ||
 	    put_u64(skb, VGPU_A_MEMORY_FREE_BYTES,
 		    vgpu_arbiter_free_bytes(&parent->arbiter)) ||
-	    put_schedule(skb, &parent->arbiter))
+	    put_schedule(skb, &parent->arbiter) ||
+	    (spec->kill_hung_direct &&
+	     nla_put_flag(skb, VGPU_A_KILL_HUNG_DIRECT)))
 		return -EMSGSIZE;
 	for (i = 0; i < spec->profile_count; i++)
 		if (put_profile(skb, parent, &spec->profiles[i]))
@@ -276,6 +279,7 @@ int vgpu_message_get_parent(const struct nlmsghdr *header,
 		return err;
 	import_uuid(&spec->uuid, nla_data(attrs[VGPU_A_DEVICE_UUID]));
 	get_config(attrs, &spec->config);
+	spec->kill_hung_direct = nla_get_flag(attrs[VGPU_A_KILL_HUNG_DIRECT]);
 	spec->facts_bytes = nla_memcpy(spec->facts, attrs[VGPU_A_FACTS],
 				       sizeof(spec->facts));
 

@@ -20,6 +20,7 @@ struct vgpu_parent_spec {
 	char name[VGPU_NAME_SIZE];
 	uuid_t uuid;
 	struct vgpu_core_config config;
+	bool kill_hung_direct;
 	unsigned int profile_count;
 	struct vgpu_profile profiles[VGPU_PROFILES_MAX];
 	u32 facts_bytes;

@@ -34,8 +34,8 @@ enum vgpu_cmd {
 	VGPU_CMD_UNSPEC,
 	/*
 	 * DEVICE, DEVICE_UUID, MEMORY_BYTES, FACTS, PROFILE..., [SLICE_US],
-	 * [HANG_MS], [POLICY], [SLICES], [EXCLUSIVE]. The parent appears as
-	 * /sys/class/mdev_bus/DEVICE.
+	 * [HANG_MS], [POLICY], [SLICES], [EXCLUSIVE], [KILL_HUNG_DIRECT]. The
+	 * parent appears as /sys/class/mdev_bus/DEVICE.
 	 */
 	VGPU_CMD_DEVICE_ADD,
 	VGPU_CMD_DEVICE_DEL, /* DEVICE; EBUSY unless it is empty */
@@ -113,6 +113,8 @@ enum vgpu_attr {
 	VGPU_A_SLICES,
 	VGPU_A_SLICES_FREE, /* u32: not owned by any vGPU */
 	VGPU_A_EXCLUSIVE, /* flag: time vGPUs or space vGPUs, never both */
+	/* flag: the hang timeout kills the process of a direct channel */
+	VGPU_A_KILL_HUNG_DIRECT,
 
 	__VGPU_A_MAX
 };

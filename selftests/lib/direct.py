@@ -7,12 +7,13 @@ import os
 import socket
 import stat
 import struct
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Optional
 
 import chardev
 from chardev import UAPI, Request
 
-GET_ACTIVITY = chardev.request(2, 0x04, "QQI4x" + "I4xQ" * UAPI["CHANNELS_MAX"])
+GET_ACTIVITY = chardev.request(2, 0x04,
+                               "QQI4x" + "I4xQ" * UAPI["CHANNELS_MAX"])
 OPEN_DIRECT = chardev.request(0, 0x13)
 
 
@@ -25,7 +26,7 @@ class Activity(NamedTuple):
 class Client:
     def __init__(self, path: str) -> None:
         self.link = None
-        self.page = None
+        self.page: Optional[mmap.mmap] = None
         self.fds: list[int] = []
         if stat.S_ISSOCK(os.stat(path).st_mode):
             self.link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)

@@ -43,6 +43,8 @@ static int parent_add(const struct device *device)
 	netlink_put_string(message, VGPU_A_DEVICE, device->name);
 	netlink_put(message, VGPU_A_DEVICE_UUID, device->uuid, VGPU_UUID_SIZE);
 	parent_put_config(message, &offer->core);
+	if (device->config.kill_hung_direct)
+		netlink_put(message, VGPU_A_KILL_HUNG_DIRECT, "", 0);
 	netlink_put(message, VGPU_A_FACTS, device->facts, device->facts_bytes);
 	for (unsigned int i = 0; i < offer->profile_count; i++)
 		parent_put_profile(message, &offer->profiles[i]);

@@ -24,6 +24,7 @@ static void activity_read(struct vgpu_activity *activity, struct tenant *tenant)
 
 	vgpu_core_tenant_usage(&tenant->core, now, &usage);
 	activity->busy_ns = usage.busy_ns;
+	activity->slices = vgpu_core_tenant_slices(&tenant->core);
 	list_for_each(channel, &tenant->channels, node)
 		if (channel->is_direct ? channel->has_worker :
 					 channel->has_client)

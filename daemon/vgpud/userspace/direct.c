@@ -11,12 +11,13 @@
 
 int direct_start(struct channel *channel, int fd)
 {
+	const struct vgpu *vgpu = &channel->tenant->vgpu;
 	int err;
 
 	channel->has_spoken = true;
 	channel->speaker = channel->client;
-	/* Now, while the pid is certain to be this process's. */
-	if (channel->tenant->vgpu.device->config.kill_hung_direct)
+	/* Killing a client of MPS can harm the others. */
+	if (vgpu->device->config.kill_hung_direct && !vgpu->limits.slices)
 		channel->pidfd = process_open(channel->client);
 	channel->worker_socket = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (channel->worker_socket < 0)

@@ -3,6 +3,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 import sys
 import unittest
@@ -25,10 +26,24 @@ sys.stdin.read()
 """
 
 
-class Direct(unittest.TestCase):
+# Takes the lease, and never answers again.
+HOG = """
+import sys, direct
+client = direct.Client(sys.argv[1]).open()
+client.report("WANT")
+while not client.status()[1]:
+    pass
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+class Case(unittest.TestCase):
+    config = "[device]\nhang_timeout = 100ms\n"
+
     @classmethod
     def setUpClass(cls):
-        cls.host = cls.enterClassContext(daemon.under_test())
+        cls.host = cls.enterClassContext(daemon.under_test(cls.config))
 
     def create(self):
         uuid = self.host.ok("create", "time-1of16", "--memory", "8M")
@@ -41,6 +56,43 @@ class Direct(unittest.TestCase):
     def await_fields(self, vgpu, **fields):
         ktap.wait_for(lambda: fields.items() <= self.host.query(
             "show", vgpu["uuid"]).items(), f"{fields}")
+
+    def hog(self, vgpu):
+        hog = self.enterContext(subprocess.Popen(
+            [sys.executable, "-c", HOG, vgpu["path"]], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE))
+        self.addCleanup(hog.kill)
+        hog.stdout.readline()
+        return hog
+
+    def outlast_hang_timeouts(self):
+        """Keeps a neighbour at work for five of them."""
+        neighbour = self.client(self.create()).open()
+        neighbour.report("WANT")
+        ktap.wait_for(lambda: neighbour.activity().busy_ns > 5e8, "its work")
+
+
+class Killing(Case):
+    config = Case.config + "kill_hung_direct = yes\n"
+
+    def test_a_hung_process_is_killed_once_it_is_not_stopped(self):
+        vgpu = self.create()
+        hog = self.hog(vgpu)
+        hog.send_signal(signal.SIGSTOP)
+        self.outlast_hang_timeouts()
+        self.assertIsNone(hog.poll())
+        hog.send_signal(signal.SIGCONT)
+        self.assertEqual(hog.wait(60), -signal.SIGKILL)
+        self.await_fields(vgpu, channels=0, faults=1)
+
+
+class Direct(Case):
+    def test_a_hung_process_lives_by_default(self):
+        vgpu = self.create()
+        hog = self.hog(vgpu)
+        self.outlast_hang_timeouts()
+        self.assertIsNone(hog.poll())
+        self.await_fields(vgpu, channels=1, faults=0)
 
     def test_it_is_live_at_once_and_has_no_windows(self):
         client = self.client(self.create()).open()
@@ -86,7 +138,12 @@ class Direct(unittest.TestCase):
             with refused("EUSERS"):
                 self.client(vgpu).call(call)
 
-    def test_a_destroyed_vgpu_stays_until_its_client_lets_go(self):
+    def test_a_destroyed_vgpus_memory_stays_until_its_client_lets_go(self):
+        def taken():
+            device = self.host.query("devices")[0]
+            return device["memory_bytes"] - device["memory_free_bytes"]
+
+        ktap.wait_for(lambda: not taken(), "the last test's memory")
         vgpu = self.create()
         client = self.client(vgpu).open()
         client.call(chardev.CHARGE, MIB, 0)
@@ -95,9 +152,9 @@ class Direct(unittest.TestCase):
         self.assertEqual(client.status()[0], UAPI["CHANNEL_DESTROYED"])
         with refused("EPIPE"):
             client.call(chardev.CHARGE, MIB, 0)
-        self.await_fields(vgpu, state="removing", memory_used_bytes=MIB)
+        self.assertEqual(taken(), 8 * MIB)
         client.close()
-        ktap.wait_for(lambda: vgpu["name"] not in self.host.names(), "its end")
+        ktap.wait_for(lambda: not taken(), "its memory")
 
     def test_a_pid_namespace_sees_its_own_processes(self):
         vgpu = self.create()

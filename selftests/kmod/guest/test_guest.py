@@ -21,7 +21,11 @@ FUNCTION = "/sys/class/vgpu_guest/vgpu!abi/device"
 
 # Evaluates a line at a time, so that it moves in step with the worker.
 CLIENT = """
-import chardev
+import chardev, direct
+def unsupported(call):
+    with chardev.refused("ENOTSUP"):
+        end.call(call)
+    return True
 while (line := input()) != "quit":
     if line == "open":
         end = chardev.End("/dev/vgpu/abi").open_channel()
@@ -80,6 +84,8 @@ class Guest(unittest.TestCase):
     def test_3_kicks_deaths_and_resets_reach_a_client(self):
         with self.client() as worker:
             worker.take()
+            for call in "OPEN_DIRECT", "GET_ACTIVITY":
+                self.assertEqual(self.ask(f"unsupported(direct.{call})"), "True")
             self.assertEqual(self.ask("end.take(), end.in_state('LIVE')"),
                              "(1, True)")
             self.ask("rings.write(b'up'), end.call(chardev.KICK)")

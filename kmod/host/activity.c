@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/pid.h>
+#include <linux/slab.h>
+
+#include "activity.h"
+#include "channel.h"
+
+static void activity_add_locked(struct vgpu_activity *activity,
+				struct vgpu_channel *channel)
+{
+	enum vgpu_side held = channel->is_direct ? VGPU_SIDE_WORKER :
+						   VGPU_SIDE_CLIENT;
+	u32 pid = pid_vnr(channel->client), i = 0;
+
+	lockdep_assert_held(&channel->instance->lock);
+	if (!pid || !channel->ends[held])
+		return;
+	while (i < activity->process_count && activity->processes[i].pid != pid)
+		i++;
+	activity->process_count = max(activity->process_count, i + 1);
+	activity->processes[i].pid = pid;
+	if (channel->ends[VGPU_SIDE_WORKER])
+		activity->processes[i].memory_bytes +=
+			vgpu_arbiter_gate_bytes(&channel->gate);
+}
+
+int vgpu_activity_copy(struct vgpu_instance *instance,
+		       struct vgpu_activity __user *user)
+{
+	struct vgpu_activity *activity =
+		kvzalloc(sizeof(*activity), GFP_KERNEL_ACCOUNT);
+	struct vgpu_channel *channel;
+	struct vgpu_limits limits;
+	struct vgpu_usage usage;
+	int err;
+
+	if (!activity)
+		return -ENOMEM;
+	vgpu_arbiter_read(&instance->seat, &limits, &usage);
+	activity->busy_ns = usage.busy_ns;
+	activity->slices = vgpu_core_tenant_slices(&instance->seat.tenant);
+	mutex_lock(&instance->lock);
+	list_for_each_entry(channel, &instance->channels, link)
+		activity_add_locked(activity, channel);
+	mutex_unlock(&instance->lock);
+	err = copy_to_user(user, activity, sizeof(*activity)) ? -EFAULT : 0;
+	kvfree(activity);
+	return err;
+}
