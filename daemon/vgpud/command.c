@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/tracer.h"
@@ -220,6 +221,7 @@ static int command_destroy(struct request *request)
 	if (err)
 		return command_mediator_failed(request, err);
 	temporary_forget(vgpu->uuid);
+	publish_soon();
 	request->has_destroyed = true;
 	uuid_copy(request->destroyed, vgpu->uuid);
 	return -EINPROGRESS;

@@ -75,6 +75,20 @@ static int config_choose(struct parser *parser, const char *key,
 			   value, words[0], words[1], words[2]);
 }
 
+static int config_set_cdi(struct parser *parser, const char *value)
+{
+	char *cdi = parser->config.cdi;
+	bool off = !strcasecmp(value, "off");
+
+	if (!off && (*value != '/' || strlen(value) >= CONFIG_FOLDER_SIZE))
+		return config_fail(
+			parser,
+			"invalid cdi '%.64s': give a folder's full path, such as /etc/cdi, or off",
+			value);
+	snprintf(cdi, CONFIG_FOLDER_SIZE, "%s", off ? "off" : value);
+	return 0;
+}
+
 static int config_set_daemon(struct parser *parser, const char *key,
 			     const char *value)
 {
@@ -92,10 +106,12 @@ static int config_set_daemon(struct parser *parser, const char *key,
 	if (!strcmp(key, "sandbox"))
 		return config_choose(parser, key, value, sandboxes,
 				     &config->sandbox);
+	if (!strcmp(key, "cdi"))
+		return config_set_cdi(parser, value);
 	if (strcmp(key, "metrics") != 0)
 		return config_fail(
 			parser,
-			"unknown key '%s': [daemon] takes mediator, metrics and sandbox",
+			"unknown key '%s': [daemon] takes cdi, mediator, metrics and sandbox",
 			key);
 	off = !strcasecmp(value, "off");
 	snprintf(config->metrics, sizeof(config->metrics), "%s",
@@ -148,7 +164,7 @@ static int config_set_device(struct parser *parser, const char *key,
 	} else {
 		return config_fail(
 			parser,
-			"unknown key '%s': [device] takes policy, reserve, slice and hang_timeout",
+			"unknown key '%s': [device] takes policy, reserve, slice, hang_timeout and kill_hung_direct",
 			key);
 	}
 	return valid ? 0 :

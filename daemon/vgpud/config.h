@@ -9,6 +9,7 @@
 
 #define CONFIG_PATH "/etc/vgpu/vgpu.conf"
 #define CONFIG_ADDRESS_SIZE 272
+#define CONFIG_FOLDER_SIZE 256
 #define CONFIG_DEVICES_MAX 64
 #define CONFIG_PROFILES_MAX 24 /* the rest are kept for built-in ones */
 
@@ -48,6 +49,7 @@ struct config {
 	enum config_mediator mediator;
 	enum config_sandbox sandbox;
 	char metrics[CONFIG_ADDRESS_SIZE]; /* "off", or empty for the default */
+	char cdi[CONFIG_FOLDER_SIZE]; /* likewise */
 	struct config_device every_device;
 	struct config_device devices[CONFIG_DEVICES_MAX];
 	struct config_profile profiles[CONFIG_PROFILES_MAX];

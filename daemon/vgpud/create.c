@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/vgpud/mps.h"
+#include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/temporary.h"
 
@@ -135,7 +137,8 @@ static int create_on(struct request *request, struct vgpu *vgpu,
 	err = command_parse_limits(request, device, &vgpu->limits);
 	if (err)
 		return err;
-	err = vgpud.mediator->create(vgpu, &request->error);
+	err = mps_await(vgpu, request->patient, &request->error);
+	err = err ?: vgpud.mediator->create(vgpu, &request->error);
 	if (err == -ENOSPC)
 		return create_full(request, vgpu);
 	return err ? create_refuse(request, err, "cannot create %s: %s",
@@ -191,6 +194,7 @@ int create_vgpu(struct request *request)
 			return -EINPROGRESS;
 		return err == -EAGAIN ? -EEXIST : err;
 	}
+	publish_soon();
 	log_line("created %s, a %s on %s, for user %u", vgpu.name, vgpu.profile,
 		 vgpu.device->name, vgpu.uid);
 	request->result = describe_vgpu(&vgpu);

@@ -18,6 +18,12 @@ struct json_object *cuda_driver(const struct device *device)
 	return field_get(device->probed, "cuda", json_type_object);
 }
 
+bool cuda_lacks_mps(const struct device *device)
+{
+	return cuda_driver(device) &&
+	       !field_string(cuda_driver(device), "mps_control");
+}
+
 void cuda_for_each_library(const struct device *device,
 			   void (*visit)(const char *name, const char *path,
 					 void *data),

@@ -7,6 +7,8 @@
 
 /* What the probe found of NVIDIA's driver for @device, or NULL. */
 struct json_object *cuda_driver(const struct device *device);
+/* Then it can have no space profiles. */
+bool cuda_lacks_mps(const struct device *device);
 
 /* Calls @visit with each library's name for the loader, and its file. */
 void cuda_for_each_library(const struct device *device,

@@ -18,6 +18,7 @@
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/home.h"
 #include "daemon/vgpud/metrics.h"
+#include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/worker.h"
 #include "libvgpu/control/paths.h"
@@ -161,7 +162,7 @@ static int main_start(const struct options *options, struct error *error)
 		return err;
 	temporary_recall();
 	cache_sweep();
-	return 0;
+	return publish_start(error);
 }
 
 static int main_serve(struct error *error)
@@ -204,6 +205,7 @@ static void main_stop(void)
 	if (vgpud.mediator)
 		vgpud.mediator->stop();
 	worker_stop();
+	publish_stop();
 	device_free_all();
 	event_base_free(vgpud.base);
 }

@@ -5,7 +5,8 @@ vgpud_config_dep = declare_dependency(
 )
 
 vgpud = executable('vgpud',
-  'cuda.c', 'pidns.c', 'userspace/activity.c', 'userspace/direct.c',
+  'cdi.c', 'cuda.c', 'mps.c', 'pidns.c', 'publish.c',
+  'userspace/activity.c', 'userspace/direct.c',
   'cache.c', 'caller.c', 'command.c', 'control.c', 'create.c', 'describe.c',
   'device.c', 'home.c', 'http.c', 'listener.c', 'log.c', 'main.c', 'metrics.c',
   'naming.c', 'probe.c', 'process.c', 'profile.c', 'roster.c', 'shortage.c',
@@ -15,6 +16,7 @@ vgpud = executable('vgpud',
   'userspace/arbiter.c', 'userspace/call.c', 'userspace/channel.c',
   'userspace/client.c', 'userspace/tenant.c', 'userspace/trace.c',
   'userspace/window.c',
+  c_args: '-DVGPU_CPU="@0@"'.format(host_machine.cpu_family()),
   dependencies: [
     vgpud_config_dep, threads, uuid_dep,
     dependency('libevent'), dependency('libnl-genl-3.0'),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/device.h"
 #include "libvgpu/control/limit.h"
 
@@ -73,7 +74,9 @@ static struct vgpu_core_config profile_core_config(const struct device *device,
 		.slice_us = device->config.slice_us,
 		.hang_ms = device->config.hang_ms,
 		.policy = device->config.policy,
-		.slices = field_number(device->probed, "slices"),
+		.slices = cuda_lacks_mps(device) ?
+				  0 :
+				  field_number(device->probed, "slices"),
 		.exclusive = field_bool(device->probed, "exclusive"),
 	};
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "daemon/vgpud/cache.h"
+#include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/process.h"
 #include "daemon/vgpud/worker.h"
 #include "libvgpu/control/paths.h"
@@ -19,8 +20,6 @@
 #define WORKER_CHANNEL_FD 3
 #define WORKER_CHANNEL_FD_TEXT "3"
 #define WORKER_GRACE_MS 2000
-#define WORKER_CGROUP_ROOT "/sys/fs/cgroup"
-#define WORKER_CGROUP WORKER_CGROUP_ROOT "/vgpu-workers"
 
 struct worker {
 	struct list node;
@@ -126,8 +125,7 @@ void worker_recall(void)
 	process_recall(WORKER_MARKS, worker_adopt);
 }
 
-/* A service manager ends all of the daemon's cgroup when it restarts it. */
-static bool worker_has_cgroup(void)
+bool worker_has_cgroup(void)
 {
 	struct statfs mounted;
 
@@ -164,9 +162,17 @@ static pid_t worker_spawn(const struct vgpu *vgpu, int fd)
 
 int worker_start(const struct vgpu *vgpu, uint64_t channel, int fd)
 {
-	struct worker *worker = worker_new(channel, -1);
-	pid_t pid = worker ? worker_spawn(vgpu, fd) : -ENOMEM;
+	struct worker *worker;
+	pid_t pid;
 
+	if (mps_serves(vgpu)) {
+		log_line(
+			"refusing OpenCL on %s: a space profile on an NVIDIA card runs under MPS, which only CUDA can join (use a time profile)",
+			vgpu->name);
+		return -EOPNOTSUPP;
+	}
+	worker = worker_new(channel, -1);
+	pid = worker ? worker_spawn(vgpu, fd) : -ENOMEM;
 	if (pid < 0) {
 		log_line(
 			"cannot start a worker for %s, with its cache in %s: %s",
@@ -248,6 +254,8 @@ bool worker_reap(void)
 
 	if (worker)
 		worker_ended(worker, status);
+	else if (pid > 0)
+		mps_reaped(pid, status);
 	return pid > 0;
 }
 

@@ -5,8 +5,17 @@
 
 #include "daemon/vgpud/mediator.h"
 
+#define WORKER_CGROUP_ROOT "/sys/fs/cgroup"
+#define WORKER_CGROUP WORKER_CGROUP_ROOT "/vgpu-workers"
+
 int worker_locate(struct error *error);
 char *worker_program(void);
+
+/*
+ * Whether a child is to join WORKER_CGROUP. A service manager ends all of the
+ * daemon's own cgroup when it restarts it.
+ */
+bool worker_has_cgroup(void);
 
 /* Takes over the workers that an earlier daemon left running. */
 void worker_recall(void);

@@ -57,10 +57,23 @@ static struct link *connect_new(cl_device_id device)
 	return link;
 }
 
+/* A guest cannot ask, and learns it from the refusal of its channel. */
+static bool connect_is_cuda_only(struct link *link)
+{
+	struct vgpu_activity activity = { 0 };
+
+	return !device_is_cpu(link->device) &&
+	       !vgpu_endpoint_call(&link->end, VGPU_IOC_GET_ACTIVITY,
+				   &activity) &&
+	       activity.slices;
+}
+
 static int connect_channel(struct link *link)
 {
 	int err = vgpu_endpoint_open(&link->end, link->device->path);
 
+	if (!err && connect_is_cuda_only(link))
+		return -EMEDIUMTYPE;
 	err = err   ?:
 		      vgpu_endpoint_call(&link->end, VGPU_IOC_OPEN_CHANNEL,
 					 NULL);
@@ -136,6 +149,10 @@ struct link *link_open(cl_device_id device, cl_int *err)
 	if (failure == -EUSERS)
 		link_complain(device, "it already serves %d processes",
 			      VGPU_CHANNELS_MAX);
+	else if (failure == -EMEDIUMTYPE)
+		link_complain(
+			device,
+			"a space profile on this card runs under MPS, which only CUDA can join; use a time profile for OpenCL");
 	else if (failure)
 		link_complain(device, "cannot open %s: %s", device->path,
 			      strerror(-failure));

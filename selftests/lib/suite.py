@@ -26,6 +26,7 @@ FOLDERS = {
     "kmod/host/": KERNELS,
     "kmod/guest/": KERNELS,
     "qemu-configs/": KERNELS,
+    "containers/": (KERNELS[0],),
     "daemon/vgpuctl/": (HERE, KERNELS[0]),
     "tenants/": (HERE, KERNELS[0]),
 }

@@ -7,6 +7,7 @@
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/kernel/kernel.h"
+#include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/tracer.h"
 #include "daemon/vgpud/worker.h"
@@ -35,7 +36,9 @@ static void kernel_on_event(int cmd, struct nlattr **attrs)
 	if (cmd == VGPU_CMD_CHANNEL_OPENED_NTF ||
 	    cmd == VGPU_CMD_CHANNEL_ENDED_NTF)
 		attach_follow(attrs);
-	else if (cmd == VGPU_CMD_DESTROYED_NTF)
+	else
+		publish_soon();
+	if (cmd == VGPU_CMD_DESTROYED_NTF)
 		kernel_on_destroyed(attrs);
 }
 
@@ -44,6 +47,7 @@ static void kernel_on_overrun(void)
 	struct device *device;
 
 	attach_reconcile();
+	publish_soon();
 	cache_sweep();
 	device_for_each(device)
 		parent_retry(device);

@@ -9,6 +9,7 @@
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/tracer.h"
 #include "daemon/vgpud/userspace/userspace.h"
 #include "daemon/vgpud/worker.h"
@@ -48,6 +49,7 @@ void tenant_collect(struct tenant *tenant)
 	cache_remove(tenant->vgpu.uuid);
 	list_del(&tenant->node);
 	free(tenant);
+	publish_soon();
 }
 
 static void tenant_revoke(struct tenant *tenant)
@@ -56,6 +58,7 @@ static void tenant_revoke(struct tenant *tenant)
 	char path[PATH_MAX];
 
 	tenant->vgpu.revoked = true;
+	publish_soon();
 	if (tenant->listener) {
 		tenant_path(&tenant->vgpu, path);
 		unlink(path);

@@ -2,3 +2,8 @@
 executable('test_config', 'test_config.c',
   dependencies: [vgpud_config_dep, cmocka_dep],
 )
+executable('describe-nvidia', 'describe_nvidia.c',
+  objects: worker.extract_objects('log.c', 'nvidia.c'),
+  include_directories: top,
+  dependencies: [dependency('json-c'), dependency('uuid')],
+)

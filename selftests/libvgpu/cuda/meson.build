@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # They have the vendor's names, as the libraries that ours stand before do.
-shared_library('cuda', 'fake.c', 'fake_memory.c',
+shared_library('cuda', 'fake.c', 'fake_memory.c', 'fake_probe.c',
   include_directories: top,
   link_args: '-Wl,-Bsymbolic',
   soversion: 1,

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+
+#include "daemon/vgpud/cdi.h"
+#include "daemon/vgpud/mps.h"
+#include "daemon/vgpud/publish.h"
+
+#define PUBLISH_RETRY_MS 1000
+
+static struct event *publish_event;
+
+static void publish_now(int fd, short what, void *data)
+{
+	const struct timeval pause = timeval_ms(PUBLISH_RETRY_MS);
+	struct roster roster;
+	int err = roster_load(&roster);
+
+	if (!err) {
+		mps_update(&roster);
+		err = cdi_update(&roster);
+	}
+	roster_free(&roster);
+	if (err)
+		event_add(publish_event, &pause);
+}
+
+int publish_start(struct error *error)
+{
+	publish_event = evtimer_new(vgpud.base, publish_now, NULL);
+	if (!publish_event || mps_start())
+		return error_set(error, -ENOMEM, "out of memory");
+	publish_now(-1, 0, NULL);
+	return 0;
+}
+
+void publish_soon(void)
+{
+	if (publish_event)
+		event_active(publish_event, EV_TIMEOUT, 0);
+}
+
+void publish_stop(void)
+{
+	if (!publish_event)
+		return;
+	event_free(publish_event);
+	publish_event = NULL;
+	if (!vgpud.mediator->outlives_daemon)
+		cdi_update(&(struct roster){});
+	mps_stop();
+}

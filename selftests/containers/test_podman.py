@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: MIT
+"""Real podman, and an image with nothing of ours in it, on both mediators."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import daemon
+import fake_cuda
+import kernel
+import ktap
+import suite
+
+PEEK = suite.BUILD / "user/selftests/containers/peek"
+CDI = "cdi = /etc/cdi\n"
+CONTEXT_MIB = fake_cuda.CONTEXT_BYTES >> 20
+
+
+def setUpModule():
+    """The image is busybox, peek, the C library and the ICD loader."""
+    global home
+    home = Path(unittest.enterModuleContext(
+        tempfile.TemporaryDirectory(dir="/run")))
+    needed = subprocess.check_output(["ldd", PEEK], text=True)
+    files = {path: path for path in re.findall(r"(/\S+) \(", needed)}
+    files.update({"/bin/peek": PEEK, "/bin/busybox": "/run/busybox"})
+    for inside, source in files.items():
+        target = Path(f"{home}/image{inside}")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
+    # From the shared root it would take seconds to load, each time.
+    shutil.copy(shutil.which("podman"), home)
+
+
+def podman(*args):
+    return [home / "podman", "--storage-driver", "vfs", "--cgroup-manager",
+            "cgroupfs", "--events-backend", "none", "--runtime", "crun",
+            "--root", home / "storage", *args]
+
+
+def run(names, script, *options):
+    return podman("run", "--rm", "--network", "none", *options,
+                  *(f"--device=vgpu.io/gpu={name}" for name in names),
+                  "--rootfs", home / "image", "/bin/busybox", "sh", "-c", script)
+
+
+class Containers(unittest.TestCase):
+    def create(self, host, name, mib, *options, profile="time-1of16"):
+        host.ok("create", profile, "--name", name, "--memory", f"{mib}M",
+                *options)
+        self.addCleanup(host.ok, "destroy", "--force", name)
+
+    def output(self, command):
+        result = subprocess.run(command, capture_output=True, text=True,
+                                timeout=120)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def check_limits(self, api, expected):
+        """In a child, without an environment, and in `podman exec`."""
+        script = f"peek {api}; busybox env -i /bin/peek {api}; read end"
+        with subprocess.Popen(run("ab", script, "-i", "--name", "box"),
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              text=True) as box:
+            seen = [box.stdout.readline(), box.stdout.readline()]
+            seen.append(self.output(podman("exec", "box", "/bin/peek", api)))
+            box.communicate("\n", 120)
+        self.assertEqual(seen, [f"{expected}\n"] * 3)
+
+    def check_opencl(self, host):
+        for name, mib in ("a", 32), ("b", 48), ("other", 64):
+            self.create(host, name, mib)
+        self.check_limits("opencl", "32 48 4")
+
+    def cuda_host(self, mediator):
+        host = fake_cuda.daemon()
+        host.config.write_text(host.config.read_text().replace(
+            "mediator = userspace\n", f"mediator = {mediator}\n{CDI}"))
+        return self.enterContext(host)
+
+    def check_cuda(self, host):
+        self.create(host, "a", CONTEXT_MIB + 32, "--device", "gpu1")
+        self.create(host, "b", 512, "--device", "gpu0")
+        self.create(host, "another", 640, "--device", "gpu0")
+        self.check_limits("cuda", f"{CONTEXT_MIB + 32} 512 4")
+
+    def test_opencl_on_the_kernel_mediator(self):
+        self.check_opencl(daemon.Host())
+
+    def test_opencl_on_the_userspace_mediator(self):
+        host = daemon.Daemon(config=CDI)
+        host.env["VGPU_DRIVER"] = "libpocl.so.2"
+        self.check_opencl(self.enterContext(host))
+
+    def test_cuda_on_the_kernel_mediator(self):
+        self.enterContext(without_the_vms_daemon())
+        self.check_cuda(self.cuda_host("kernel"))
+
+    def test_cuda_on_the_userspace_mediator(self):
+        self.check_cuda(self.cuda_host("userspace"))
+
+
+def unregister_devices():
+    with kernel.Netlink() as link:
+        for name in os.listdir("/sys/class/mdev_bus"):
+            link.call("DEVICE_DEL", device=name)
+
+
+@contextlib.contextmanager
+def without_the_vms_daemon():
+    script = suite.TOP / "qemu-configs/lib/daemon"
+    subprocess.run([script, "stop"], check=True)
+    try:
+        unregister_devices()
+        yield
+    finally:
+        unregister_devices()
+        subprocess.run([script, "start"], check=True)
+
+
+if __name__ == "__main__":
+    ktap.main()

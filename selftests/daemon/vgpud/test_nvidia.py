@@ -1,0 +1,253 @@
+# SPDX-License-Identifier: MIT
+"""What vgpud keeps for an NVIDIA card: links, an MPS daemon and CDI edits."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+import direct
+import fake_cuda
+import ktap
+import socket_abi as abi
+import suite
+from daemon import NO_RESERVE, Daemon, mock_device
+
+CARD = fake_cuda.card_uuid(0)
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.host = host = Daemon([], NO_RESERVE)
+        program = host.home / "mps-control"
+        source = (suite.SELFTESTS / "lib/fake_mps.py").read_text()
+        program.write_text(f"#!{sys.executable} -IS\n{source}")
+        program.chmod(0o755)
+        host.set_devices([
+            fake_cuda.card(0, mps_control=str(program), smi="/opt/nvidia-smi",
+                           helpers=["/opt/libnvidia-nvvm.so.4"],
+                           nodes=["/dev/nvidiactl", "/dev/nvidia3"]),
+            fake_cuda.card(1), mock_device(2)])
+        self.pipes = host.home / "run/mps" / CARD
+        self.logs = host.home / "run/mps-logs" / CARD
+        self.enterContext(host)
+
+    def space(self, name):
+        return self.host.ok("create", "space-1of4", "--name", name)
+
+
+class Libraries(Case):
+    def environment(self, device):
+        printed = self.host.ok(
+            "run", "--profile", "time-1of4", "--device", device, "--", "env",
+            env=dict(self.host.env, LD_LIBRARY_PATH="/mine"))
+        return dict(line.partition("=")[::2] for line in printed.splitlines())
+
+    def test_run_puts_ours_first_only_on_such_a_card(self):
+        folder = self.host.home / "run/cuda"
+        self.assertEqual(self.environment("gpu0")["LD_LIBRARY_PATH"],
+                         f"{folder}:/mine")
+        self.assertEqual(self.environment("gpu2")["LD_LIBRARY_PATH"], "/mine")
+        ours = self.host.home / "lib/vgpu/cuda"
+        self.assertEqual({link.name: link.readlink()
+                          for link in folder.iterdir()}, {
+            "nvidia-smi": ours / "nvidia-smi",
+            "libcuda.so": ours / "libcuda.so.1",
+            "libcuda.so.1": ours / "libcuda.so.1",
+            "libnvidia-ml.so": ours / "libnvidia-ml.so.1",
+            "libnvidia-ml.so.1": ours / "libnvidia-ml.so.1",
+            "libvgpu-vendor-cuda.so.1": fake_cuda.FAKES / "libcuda.so.1",
+            "libvgpu-vendor-nvml.so.1": fake_cuda.FAKES / "libnvidia-ml.so.1"})
+
+
+class Probe(Case):
+    def describe(self, folder, index=0):
+        return json.loads(subprocess.check_output(
+            [suite.BUILD / "user/selftests/daemon/vgpud/describe-nvidia",
+             mock_device(index)["uuid"]],
+            env={"LD_LIBRARY_PATH": folder, "PATH": self.host.home}))
+
+    def test_it_finds_the_vendors_files_also_behind_ours(self):
+        program = self.host.home / "nvidia-cuda-mps-control"
+        program.symlink_to("mps-control")
+        for folder in fake_cuda.FAKES, self.host.home / "run/cuda":
+            card = self.describe(folder)
+            self.assertEqual((card["slices"], card["exclusive"]), (15, True))
+            card["cuda"].pop("nodes")
+            self.assertEqual(card["cuda"], {
+                "library": f"{fake_cuda.FAKES}/libcuda.so.1",
+                "nvml": f"{fake_cuda.FAKES}/libnvidia-ml.so.1",
+                "mps_control": str(program.resolve()), "helpers": []})
+
+    def test_it_finds_the_helpers_beside_the_library(self):
+        folder = self.host.home / "driver"
+        folder.mkdir()
+        shutil.copy(fake_cuda.FAKES / "libcuda.so.1", folder / "libcuda.so.9.8")
+        (folder / "libcuda.so.1").symlink_to("libcuda.so.9.8")
+        names = "libnvidia-gpucomp.so.9.8", "libnvidia-ptxjitcompiler.so.1"
+        for name in *names, "libnvidia-opencl.so.1":
+            (folder / name).touch()
+        cuda = self.describe(folder)["cuda"]
+        self.assertEqual(cuda["library"], f"{folder}/libcuda.so.9.8")
+        self.assertCountEqual(cuda["helpers"],
+                              [f"{folder}/{name}" for name in names])
+
+    def test_ours_alone_or_another_card_is_no_cuda(self):
+        self.assertNotIn("cuda", self.describe(fake_cuda.FAKES, 2))
+        self.assertNotIn("cuda", self.describe(self.host.home / "lib/vgpu/cuda"))
+
+
+class Mps(Case):
+    def history(self, word):
+        log = self.logs / "control.log"
+        lines = log.read_text().splitlines() if log.exists() else []
+        return [line.split() for line in lines if line.startswith(word)]
+
+    def await_history(self, word, count):
+        ktap.wait_for(lambda: len(self.history(word)) == count, word)
+
+    def client(self):
+        link = self.enterContext(
+            socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+        link.connect(f"{self.pipes}/control")
+        return link
+
+    def test_it_runs_from_the_first_space_vgpu_to_the_last(self):
+        self.host.ok("destroy", self.host.ok("create", "time-1of4"))
+        self.assertEqual(self.history(""), [])
+        self.space("a")
+        self.client().close()
+        self.space("b")
+        self.host.ok("destroy", "a")
+        self.assertEqual([start[2] for start in self.history("start")], [CARD])
+        self.assertEqual(self.history("quit"), [])
+        self.host.ok("destroy", "b")
+        self.await_history("exit", 1)
+
+    def test_a_busy_client_is_waited_for(self):
+        self.space("a")
+        client = self.client()
+        self.host.ok("destroy", "a")
+        self.await_history("quit", 1)
+        with self.host.connect() as link, link.makefile("rw") as stream:
+            print(json.dumps({"version": 1, "command": "create",
+                              "profile": "space-1of2"}), file=stream, flush=True)
+            self.assertEqual(self.host.names(), [])
+            self.assertEqual(self.history("exit"), [])
+            client.close()
+            self.assertIn("result", json.loads(stream.readline()))
+        self.assertEqual(len(self.history("start")), 2)
+
+    def test_it_is_told_to_quit_at_exit_and_never_killed(self):
+        self.space("a")
+        client = self.client()
+        self.assertEqual(self.host.stop(), 0)
+        self.assertEqual(len(self.history("quit")), 1)
+        client.close()
+        self.await_history("exit", 1)
+
+    def test_one_that_dies_is_replaced(self):
+        self.space("a")
+        os.kill(int(self.history("start")[0][1]), signal.SIGKILL)
+        self.await_history("start", 2)
+        self.assertIn("MPS daemon of gpu0 has died", self.host.log())
+
+    def test_that_of_a_killed_vgpud_is_dismissed(self):
+        self.space("a")
+        self.host.stop(signal.SIGKILL)
+        self.host.start()
+        self.await_history("exit", 1)
+        self.space("a")
+
+    def test_a_failed_start_refuses_the_vgpu(self):
+        (self.logs / "refuse").touch()
+        self.assertRegex(self.host.vgpuctl("create", "space-1of4").stderr,
+                         f"MPS daemon of gpu0 ended as it started.*{self.logs}")
+        self.assertEqual(self.host.names(), [])
+        self.assertIn("already", (self.logs / "output.log").read_text())
+
+    def test_a_card_without_the_program_has_no_space_profiles(self):
+        self.assertEqual({profile["device"] for profile in
+                          self.host.query("profiles") if profile["slices"]},
+                         {"gpu0"})
+        self.assertIn("gpu1 has no space profiles", self.host.log())
+
+    def test_space_vgpus_learn_disjoint_slices_and_keep_time_out(self):
+        masks = []
+        for name in "ab":
+            with direct.Client(self.host.query(
+                    "show", self.space(name))["path"]) as client:
+                masks.append(client.open().activity().slices)
+        self.assertEqual([mask.bit_count() for mask in masks], [3, 3])
+        self.assertFalse(masks[0] & masks[1])
+        self.assertIn("not both", self.host.vgpuctl(
+            "create", "time-1of4", "--device", "gpu0").stderr)
+
+    def test_opencl_is_refused_with_the_reason(self):
+        self.space("a")
+        self.assertRegex(self.host.vgpuctl(
+            "run", "a", "--", f"{suite.BUILD}/user/selftests/containers/peek",
+            "opencl").stderr, "only CUDA can join; use a time profile")
+        with abi.connect(self.host, "a") as client:
+            client.call(abi.OPEN_CHANNEL)
+            client.start()
+            client.wait("state", abi.NO_WORKER)
+        self.assertIn("refusing OpenCL on a", self.host.log())
+
+
+class Cdi(Case):
+    def path(self):
+        return self.host.home / "run/cdi/vgpu.io-gpu.json"
+
+    def devices(self):
+        spec = json.loads(self.path().read_text())
+        self.assertEqual((spec["cdiVersion"], spec["kind"]),
+                         ("0.5.0", "vgpu.io/gpu"))
+        return {device["name"]: device["containerEdits"]
+                for device in spec["devices"]}
+
+    def test_the_spec_follows_the_vgpus(self):
+        self.assertFalse(self.path().exists())
+        first = self.host.ok("create", "time-1of4", "--name", "a")
+        # CDI allows no such name.
+        second = self.host.ok("create", "time-1of4", "--name", "b.")
+        unnamed = self.host.ok("create", "time-1of4")
+        self.assertCountEqual(self.devices(), ["a", first, second, unnamed])
+        self.host.ok("destroy", "a")
+        self.assertCountEqual(self.devices(), [second, unnamed])
+        self.host.stop()
+        self.assertEqual(os.listdir(self.path().parent), [])
+
+    def test_each_vgpu_brings_what_its_card_needs(self):
+        self.space("a")
+        self.host.ok("create", "time-1of4", "--name", "b", "--device", "gpu2")
+        devices = self.devices()
+        mounts = {name: {mount["containerPath"]: Path(mount["hostPath"])
+                         for mount in devices[name]["mounts"]} for name in "ab"}
+        self.assertEqual(mounts["b"],
+                         {"/run/vgpu/vgpus/b": self.host.home / "run/vgpus/b"})
+        self.assertEqual([node["path"] for node in devices["a"]["deviceNodes"]],
+                         ["/dev/nvidiactl", "/dev/nvidia3"])
+        self.assertLessEqual({
+            f"/run/vgpu/mps/{CARD}": self.pipes,
+            "/usr/bin/nvidia-smi": Path("/opt/nvidia-smi"),
+            "/usr/lib64/libnvidia-nvvm.so.4": Path("/opt/libnvidia-nvvm.so.4"),
+            "/usr/lib64/libcuda.so.1":
+                self.host.home / "lib/vgpu/cuda/libcuda.so.1",
+        }.items(), mounts["a"].items())
+
+    def test_a_failed_write_is_reported_and_tried_again(self):
+        self.path().parent.touch()
+        self.host.ok("create", "time-1of4", "--name", "a")
+        self.assertIn("containers will not find the vGPUs", self.host.log())
+        self.path().parent.unlink()
+        ktap.wait_for(self.path().exists, "the spec")
+
+
+if __name__ == "__main__":
+    ktap.main()
