@@ -30,10 +30,20 @@ def need(rig: Rig, torch: bool = False) -> None:
         raise Unavailable(f"{sys.executable} has no PyTorch")
 
 
+def let_end(load: Load) -> None:
+    """Killing a client of MPS in mid-kernel can harm the others."""
+    load.process.terminate()
+    assert load.process.stdin
+    load.process.stdin.close()
+    load.wait()
+
+
 def prepare(stack: contextlib.ExitStack,
             jobs: Sequence[tuple[Side, Sequence[str]]]) -> list[Load]:
     loads = [stack.enter_context(Load(side.prefix, *options, program=PROGRAM))
              for side, options in jobs]
+    for load in loads:
+        stack.callback(let_end, load)
     for load in loads:
         load.ready()
     return loads

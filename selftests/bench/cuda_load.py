@@ -16,19 +16,20 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 import libcuda  # noqa: E402
 
 REPORT_SECONDS = 0.02
+STOP = threading.Event()
 # One step of work, which has ended when it returns; and a check of them all.
 Workload = tuple[Callable[[], object], Callable[[], bool]]
 
 
 def kernels(args: argparse.Namespace) -> Workload:
-    cuda = libcuda.Library().start(args.device)
+    cuda = libcuda.Library().start()
     kernel = libcuda.Kernel(cuda, args.blocks)
 
     def step() -> None:
         for _ in range(args.depth):
             kernel.launch(args.steps)
         cuda.cuStreamSynchronize(0)
-    return step, lambda: args.fake or kernel.is_right()
+    return step, kernel.is_right
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,18 +41,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--period-us", type=float, default=0, help="pause between steps")
     for name in "blocks", "depth", "steps":
         add(f"--{name}", type=int, default=1, help="of kernels")
-    add("--device", type=int, default=0, help="of kernels")
-    add("--fake", action="store_true", help="the driver computes nothing")
     return parser.parse_args()
 
 
 def repeat(step: Callable[[], object], args: argparse.Namespace) -> None:
-    stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
     start, reported = time.monotonic(), 0.0
     took: list[float] = []
     while (now := time.monotonic()) < start + args.seconds:
-        if stop.is_set():
+        if STOP.is_set():
             break
         if now - reported >= REPORT_SECONDS:
             print(f"work {now:.6f} {len(took)}", flush=True)
@@ -68,6 +65,7 @@ def repeat(step: Callable[[], object], args: argparse.Namespace) -> None:
 
 def main() -> None:
     args = parse_arguments()
+    signal.signal(signal.SIGTERM, lambda *_: STOP.set())
     step, is_right = (
         kernels(args) if args.workload == "kernels" else
         getattr(importlib.import_module("torch_load"), args.workload)())
@@ -75,7 +73,7 @@ def main() -> None:
         step()
     print(f"ready {args.steps}", flush=True)
     if args.wait:
-        input()
+        sys.stdin.readline()
     repeat(step, args)
     if not is_right():
         sys.exit("cuda_load: wrong result")
