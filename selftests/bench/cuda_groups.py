@@ -73,7 +73,7 @@ def in_turn(sides: Sequence[Side], workload: str, rounds: int,
 def torch_alone(rig: Rig) -> Figures:
     """PyTorch, alone on a vGPU"""
     need(rig, torch=True)
-    native, ours = in_turn(rig.pair, "training", 1, SECONDS)
+    native, ours = in_turn(rig.pair, "training", 3, SECONDS)
     yield Figure("training at GPT-2's size", "steps/s", native, ours,
                  at_least(0.99))
     native, ours = in_turn(rig.pair, "small", 7, 0.7)
@@ -86,7 +86,8 @@ def torch_shares(rig: Rig) -> Figures:
     need(rig, torch=True)
     with contextlib.ExitStack() as stack:
         *weighted, capped = stack.enter_context(
-            rig.tenants("--weight 300", "--weight 700", "--cap 30"))
+            rig.tenants("--weight 300 --memory 12G",
+                        "--weight 700 --memory 12G", "--cap 30"))
         loads = prepare(stack, [
             *((side, ["training"]) for side in [rig.native] * 2 + weighted),
             (rig.native, ["replay"]), (capped, ["replay"])])

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* A context takes memory itself, and its end frees what was allocated in it. */
+#include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/direct/lane.h"
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/partition.h"
 #include "libvgpu/cuda/direct/tenant.h"
 
-/* Spans the calls that start and end primary contexts. */
-static pthread_mutex_t primary_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Spans the calls that start and end contexts, whose addresses are used again. */
+static pthread_mutex_t context_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *primaries[CARDS_MAX];
 static unsigned int retains[CARDS_MAX];
 
@@ -23,22 +24,23 @@ static struct holding *context_reserve(enum holding_kind kind, int device)
 	return holding;
 }
 
-static void context_before_end(void)
+static void context_before_end(void *context)
 {
 	TENANT_GUARD();
-	lane_forget_all();
+	lane_forget_context(context);
 }
 
 static void context_ended(void *context)
 {
 	TENANT_GUARD();
+	capture_forget_context(context);
 	ledger_drop_context(context);
 	pool_recount();
 }
 
 int context_create(struct call *call)
 {
-	int device = (int)call->args[call->hook->at];
+	int device = (int)call->args[call->hook->at], err;
 	struct holding *holding;
 
 	if (!tenant_has(device))
@@ -50,17 +52,24 @@ int context_create(struct call *call)
 		return CUDA_NOT_SUPPORTED;
 	}
 	holding = context_reserve(HOLDING_CONTEXT, device);
-	return holding ? ledger_allocate(call, holding) : CUDA_OUT_OF_MEMORY;
+	if (!holding)
+		return CUDA_OUT_OF_MEMORY;
+	pthread_mutex_lock(&context_lock);
+	err = ledger_allocate(call, holding);
+	pthread_mutex_unlock(&context_lock);
+	return err;
 }
 
 int context_destroy(struct call *call)
 {
 	int err;
 
-	context_before_end();
+	pthread_mutex_lock(&context_lock);
+	context_before_end(call_pointer(call, 0));
 	err = ledger_free(call, HOLDING_CONTEXT);
 	if (!err)
 		context_ended(call_pointer(call, 0));
+	pthread_mutex_unlock(&context_lock);
 	return err;
 }
 
@@ -87,12 +96,12 @@ int context_retain(struct call *call)
 
 	if (!tenant_has(device))
 		return CUDA_INVALID_DEVICE;
-	pthread_mutex_lock(&primary_lock);
+	pthread_mutex_lock(&context_lock);
 	err = primaries[device] ? call_vendor(call) :
 				  context_start_primary(call, device);
 	if (!err)
 		retains[device]++;
-	pthread_mutex_unlock(&primary_lock);
+	pthread_mutex_unlock(&context_lock);
 	return err;
 }
 
@@ -103,9 +112,9 @@ static int context_end_primary(struct call *call, bool resets)
 
 	if (!tenant_has(device))
 		return CUDA_INVALID_DEVICE;
-	pthread_mutex_lock(&primary_lock);
+	pthread_mutex_lock(&context_lock);
 	if (resets || retains[device] <= 1) {
-		context_before_end();
+		context_before_end(primaries[device]);
 		partition_stop();
 	}
 	err = call_vendor(call);
@@ -116,7 +125,7 @@ static int context_end_primary(struct call *call, bool resets)
 		context_ended(primaries[device]);
 		primaries[device] = NULL;
 	}
-	pthread_mutex_unlock(&primary_lock);
+	pthread_mutex_unlock(&context_lock);
 	return err;
 }
 

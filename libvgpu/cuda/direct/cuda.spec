@@ -47,7 +47,7 @@ cuMemUnmap			10020	2	virtual_unmap
 
 cuMemAllocAsync			11020	3	pool_alloc_default	ptsz stream=2
 cuMemAllocFromPoolAsync		11020	4	pool_alloc	ptsz stream=3
-cuMemFreeAsync			11020	2	memory_free	ptsz stream=1
+cuMemFreeAsync			11020	2	pool_free	ptsz stream=1
 cuMemPoolCreate			11020	2	pool_create
 cuMemPoolDestroy		11020	1	pool_destroy
 cuMemPoolTrimTo			11020	2	pool_trim
@@ -58,11 +58,21 @@ cuGraphAddNode			12020	5	pool_add_node	at=4
 cuGraphAddNode_v2		12030	6	pool_add_node	at=5
 cuGraphUpload			11010	2	pool_upload_graph	ptsz stream=1
 
-cuStreamBeginCapture		10000	1	submit_begin_capture	ptsz
-cuStreamBeginCapture_v2		10010	2	submit_begin_capture	ptsz
-cuStreamBeginCaptureToGraph	12030	6	submit_begin_capture	ptsz
-cuStreamEndCapture		10000	2	submit_end_capture	ptsz stream=0
+cuStreamBeginCapture		10000	1	capture_begin	ptsz stream=0
+cuStreamBeginCapture_v2		10010	2	capture_begin	ptsz stream=0
+cuStreamBeginCaptureToGraph	12030	6	capture_begin	ptsz stream=0
+cuStreamEndCapture		10000	2	capture_end	ptsz stream=0
 cuStreamDestroy_v2		4000	1	submit_destroy_stream	stream=0
+
+cuLaunchHostFunc		10000	3	submit_wait	ptsz stream=0
+cuStreamAddCallback		5000	4	submit_wait	ptsz stream=0
+cuStreamBatchMemOp		8000	4	submit_wait	ptsz stream=0
+cuStreamBatchMemOp_v2		11070	4	submit_wait	ptsz stream=0
+cuStreamWaitValue32		8000	4	submit_wait	ptsz stream=0
+cuStreamWaitValue32_v2		11070	4	submit_wait	ptsz stream=0
+cuStreamWaitValue64		9000	4	submit_wait	ptsz stream=0
+cuStreamWaitValue64_v2		11070	4	submit_wait	ptsz stream=0
+cuWaitExternalSemaphoresAsync	10000	4	submit_wait	ptsz stream=3
 
 cuLaunchKernel			4000	11	submit_kernel	ptsz stream=8
 cuLaunchCooperativeKernel	9000	10	submit_kernel	ptsz stream=8

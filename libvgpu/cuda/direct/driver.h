@@ -39,6 +39,7 @@ extern struct hook hooks[];
 	X(cuCtxPushCurrent_v2, void *context)                               \
 	X(cuDeviceGetAttribute, int *value, int which, int device)          \
 	X(cuDeviceGetCount, int *count)                                     \
+	X(cuDeviceGetDefaultMemPool, void **pool, int device)               \
 	X(cuDeviceGetGraphMemAttribute, int device, int which, void *value) \
 	X(cuDeviceGetMemPool, void **pool, int device)                      \
 	X(cuDeviceGraphMemTrim, int device)                                 \

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/direct/driver.h"
 #include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/gate/estimate.h"
@@ -28,8 +29,6 @@ struct lane {
 	struct list marked;
 	struct batch *tail;
 };
-
-unsigned int lane_captures;
 
 static struct list lanes = { &lanes, &lanes };
 static struct list spares = { &spares, &spares };
@@ -177,6 +176,21 @@ static struct lane *lane_get(void *stream)
 	return lane;
 }
 
+/* A mark on the legacy stream orders all others, so it must not come later. */
+void lane_prepare(void *stream)
+{
+	struct lane *lane, *ahead;
+
+	if (stream == CUDA_STREAM_LEGACY)
+		return;
+	list_for_each_safe(lane, ahead, &lanes, link) {
+		if (lane->stream == CUDA_STREAM_LEGACY) {
+			lane_mark(lane);
+			lane_drop_if_empty(lane);
+		}
+	}
+}
+
 void lane_add(const struct work *work, uint64_t mark_ns)
 {
 	struct lane *lane = lane_get(work->stream);
@@ -197,7 +211,7 @@ void lane_add(const struct work *work, uint64_t mark_ns)
 		 * may join a capture, which would swallow a later event.
 		 */
 		if (batch->count == BATCH_MAX || batch->cost_ns >= mark_ns ||
-		    lane_captures || work->stream == CUDA_STREAM_PER_THREAD)
+		    capture_any() || work->stream == CUDA_STREAM_PER_THREAD)
 			lane_mark(lane);
 	}
 	if (lane)
@@ -247,16 +261,16 @@ bool lane_poll(uint64_t now)
 {
 	int mode = CUDA_CAPTURE_RELAXED;
 	struct lane *lane, *ahead;
-	bool landed = false;
+	bool landed = false, capturing = capture_any();
 
 	/* In the default mode, a query by any thread would spoil a capture. */
-	if (lane_captures)
+	if (capturing)
 		driver.cuThreadExchangeStreamCaptureMode(&mode);
 	list_for_each_safe(lane, ahead, &lanes, link) {
 		landed |= lane_land(lane, now);
 		lane_drop_if_empty(lane);
 	}
-	if (lane_captures)
+	if (capturing)
 		driver.cuThreadExchangeStreamCaptureMode(&mode);
 	if (landed)
 		last_landing = now;
@@ -275,22 +289,27 @@ void lane_forget_stream(void *stream)
 	lane_drop_if_empty(lane);
 }
 
-void lane_forget_all(void)
+void lane_forget_context(void *context)
 {
 	struct batch *batch, *next;
 	struct lane *lane, *ahead;
 	uint64_t now = vgpu_now_ns();
 
 	list_for_each_safe(lane, ahead, &lanes, link) {
+		if (lane->context != context)
+			continue;
 		if (lane->tail)
 			batch_end(lane->tail, NULL, now);
 		list_for_each_safe(batch, next, &lane->marked, link)
 			batch_end(batch, NULL, now);
+		list_del(&lane->link);
 		free(lane);
 	}
-	list_init(&lanes);
-	list_for_each_safe(batch, next, &spares, link)
+	list_for_each_safe(batch, next, &spares, link) {
+		if (batch->context != context)
+			continue;
+		list_del(&batch->link);
 		batch_free(batch);
-	list_init(&spares);
-	spare_count = 0;
+		spare_count--;
+	}
 }

@@ -19,11 +19,10 @@ struct work {
 	uint64_t started_at;
 };
 
-/* Streams that are being captured into graphs. */
-extern unsigned int lane_captures;
-
 uint64_t lane_estimate(uint64_t key);
 bool lane_is_idle(void *stream);
+/* Before work goes to @stream. */
+void lane_prepare(void *stream);
 /* From the thread that submitted it. Marks a batch that costs @mark_ns. */
 void lane_add(const struct work *work, uint64_t mark_ns);
 /* Unless @fully, only the streams that have no mark in flight. */
@@ -31,8 +30,8 @@ void lane_mark_all(bool fully);
 /* Calls pace_completed() for what has ended; true if anything had. */
 bool lane_poll(uint64_t now);
 
-/* Before the stream or the contexts that events are recorded in go away. */
+/* Before a stream, or a context that has our events, goes away. */
 void lane_forget_stream(void *stream);
-void lane_forget_all(void);
+void lane_forget_context(void *context);
 
 #endif

@@ -6,7 +6,7 @@
 #include "libvgpu/cuda/direct/tenant.h"
 
 static void *tree;
-static struct list holdings = { &holdings, &holdings };
+struct list ledger_holdings = { &ledger_holdings, &ledger_holdings };
 
 static int ledger_compare(const void *one, const void *other)
 {
@@ -101,17 +101,16 @@ void ledger_insert(struct holding *holding, uint64_t key)
 	/* A key that is handed out again was freed by a call that we lack. */
 	ledger_drop(ledger_find(holding->kind, key));
 	holding->key = key;
+	/* With no memory to note it in, it stays charged for good. */
 	if (tsearch(holding, &tree, ledger_compare))
-		list_add_tail(&holding->link, &holdings);
-	else
-		free(holding);
+		list_add_tail(&holding->link, &ledger_holdings);
 }
 
 void ledger_drop_context(void *context)
 {
 	struct holding *holding, *ahead;
 
-	list_for_each_safe(holding, ahead, &holdings, link)
+	list_for_each_safe(holding, ahead, &ledger_holdings, link)
 		if (context && holding->context == context)
 			ledger_drop(holding);
 }

@@ -26,7 +26,8 @@ struct holding {
 	/* Virtual memory lasts while it has a handle or a mapping. */
 	unsigned int handles, mappings;
 	struct holding *mapped;
-	uint64_t length;
+	uint64_t length; /* of a mapping, or of what a pool pays for */
+	void *pool;
 };
 
 /* These take the tenant's lock. */
@@ -45,6 +46,7 @@ int ledger_free(struct call *call, enum holding_kind kind);
 void ledger_cancel(struct holding *holding);
 
 /* These need the lock. */
+extern struct list ledger_holdings;
 bool ledger_charge(int device, uint64_t bytes);
 void ledger_uncharge(int device, uint64_t bytes);
 void ledger_insert(struct holding *holding, uint64_t key);
@@ -53,8 +55,8 @@ void ledger_take(struct holding *holding);
 /* Takes out, uncharges and frees. */
 void ledger_drop(struct holding *holding);
 void ledger_drop_context(void *context);
-/* Brings the charges for pools and graphs in line with what they hold. */
-void pool_recount(void);
+/* Charges pools and graphs for what they hold; true if a pool may shrink. */
+bool pool_recount(void);
 /* Frees what they hold and do not use. */
 void pool_squeeze(void);
 

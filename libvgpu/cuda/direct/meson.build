@@ -6,9 +6,9 @@ cuda_hooks = custom_target('cuda_hooks',
 )
 
 shared_library('cuda',
-  'array.c', 'context.c', 'driver.c', 'lane.c', 'ledger.c', 'memory.c',
-  'pace.c', 'partition.c', 'pool.c', 'submit.c', 'tenant.c', 'virtual.c',
-  cuda_hooks,
+  'array.c', 'capture.c', 'context.c', 'driver.c', 'lane.c', 'ledger.c',
+  'memory.c', 'pace.c', 'partition.c', 'pool.c', 'submit.c', 'tenant.c',
+  'virtual.c', cuda_hooks,
   dependencies: [cards_dep, gate_dep],
   link_depends: absent['cuda'],
   link_args: [front_args, absent['cuda'].full_path()],

@@ -14,6 +14,7 @@
 #include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/gate/gate.h"
+#include "libvgpu/util/hash.h"
 #include "libvgpu/util/thread.h"
 #include "libvgpu/wire/spin.h"
 
@@ -26,8 +27,8 @@
 #define PACE_TICK_SHARED_NS (150 * NSEC_PER_USEC)
 #define PACE_TICK_DRAINING_NS (15 * NSEC_PER_USEC)
 #define PACE_SPIN_NS (25 * NSEC_PER_MSEC)
-/* Pools shrink at a synchronisation, which comes after the work has ended. */
-#define PACE_RECOUNT_NS (200 * NSEC_PER_MSEC)
+/* A pool with memory to spare may shrink at any synchronisation. */
+#define PACE_RECOUNT_NS (500 * NSEC_PER_MSEC)
 
 /*
  * Work in flight may be waiting for the very call that is held back, or for its
@@ -41,7 +42,6 @@ struct member {
 	struct vgpu_gate gate;
 	int poke;
 	bool ticking; /* its thread will look again soon, unasked */
-	uint64_t stamp;
 	uint64_t seen_submissions;
 };
 
@@ -77,15 +77,17 @@ static bool pace_has_flight(void)
 
 static bool pace_is_alone(void)
 {
-	for_each_member(
-		member) if (!vgpu_gate_open_ended(&member->gate)) return false;
+	for_each_member(member)
+		if (!vgpu_gate_open_ended(&member->gate))
+			return false;
 	return true;
 }
 
 static bool pace_is_draining(void)
 {
-	for_each_member(
-		member) if (vgpu_gate_draining(&member->gate)) return true;
+	for_each_member(member)
+		if (vgpu_gate_draining(&member->gate))
+			return true;
 	return false;
 }
 
@@ -93,8 +95,7 @@ static uint64_t pace_budget_ns(void)
 {
 	uint64_t budget = UINT64_MAX;
 
-	for_each_member(member)
-	{
+	for_each_member(member) {
 		uint64_t own = vgpu_gate_budget_ns(&member->gate);
 
 		budget = MIN(budget, own);
@@ -130,6 +131,27 @@ static bool pace_admits(const struct work *work, uint64_t now)
 	return true;
 }
 
+static void pace_release_kept(uint64_t now)
+{
+	while (pace.kept)
+		vgpu_gate_completed(&pace.members[--pace.kept].gate, 0, now);
+}
+
+static void pace_wake(struct member *member)
+{
+	if (!member->ticking)
+		eventfd_write(member->poke, 1);
+	member->ticking = true;
+}
+
+void pace_recount_soon(void)
+{
+	if (pace.recount_at != VGPU_FOREVER)
+		return;
+	pace.recount_at = vgpu_now_ns() + PACE_RECOUNT_NS;
+	pace_wake(pace.members);
+}
+
 static void pace_admit(struct work *work, uint64_t now)
 {
 	uint64_t budget = pace_budget_ns();
@@ -140,43 +162,46 @@ static void pace_admit(struct work *work, uint64_t now)
 							      PACE_UNKNOWNS_PER_BUDGET :
 							      1);
 	work->started_at = now;
-	for_each_member(member)
-	{
+	for_each_member(member) {
 		vgpu_gate_launched(&member->gate, work->cost_ns);
-		if (member < pace.members + pace.kept)
-			vgpu_gate_completed(&member->gate, 0, now);
-		if (!member->ticking)
-			eventfd_write(member->poke, 1);
-		member->ticking = true;
+		pace_wake(member);
 	}
-	pace.kept = 0;
+	pace_release_kept(now);
+	lane_prepare(work->stream);
 	pace.submissions++;
 	pace.progress_at = now;
 }
 
-static bool pace_stamp_changed(void *data)
+/* Of all the gates; it changes whenever one of them needs a look. */
+static uint64_t pace_stamp(void)
 {
-	struct member *member = data;
+	uint64_t stamp = 0;
 
-	return vgpu_gate_stamp(&member->gate) != member->stamp;
+	for_each_member(member)
+		stamp = vgpu_hash_word(stamp, vgpu_gate_stamp(&member->gate));
+	return stamp;
 }
 
-static void pace_wait_for_lease(void)
+static bool pace_stamp_changed(void *stamp)
 {
-	struct member *member = &pace.members[pace.kept];
-	bool changed = false;
+	return pace_stamp() != *(uint64_t *)stamp;
+}
+
+/* @stamp is from before the gates were tried. */
+static void pace_wait_for_lease(uint64_t stamp)
+{
+	uint64_t submissions = pace.submissions;
 
 	if (!pace.spinning) {
 		pace.spinning = true;
 		pthread_mutex_unlock(&tenant.lock);
-		changed = vgpu_spin_until(&pace.spin, PACE_SPIN_NS,
-					  pace_stamp_changed, member);
+		vgpu_spin_until(&pace.spin, PACE_SPIN_NS, pace_stamp_changed,
+				&stamp);
 		pthread_mutex_lock(&tenant.lock);
 		pace.spinning = false;
 	}
-	if (!changed && !pace.lost && !pace.exiting &&
-	    member == &pace.members[pace.kept] && !member->gate.generation &&
-	    !pace_stamp_changed(member))
+	if (!pace.lost && !pace.exiting && pace.submissions == submissions &&
+	    !pace_stamp_changed(&stamp))
 		pthread_cond_wait(&pace.changed, &tenant.lock);
 }
 
@@ -212,10 +237,9 @@ static uint64_t pace_meter(uint64_t bytes)
 	if (pace.count > 1)
 		driver.cuCtxGetDevice(&device);
 	TENANT_GUARD();
-	for_each_member(member) if (
-		member->card ==
-		&tenant.cards[device]) return vgpu_gate_meter(&member->gate,
-							      bytes);
+	for_each_member(member)
+		if (member->card == &tenant.cards[device])
+			return vgpu_gate_meter(&member->gate, bytes);
 	return 0;
 }
 
@@ -227,11 +251,8 @@ int pace_enter(struct work *work)
 		pace_sleep(delay_ns);
 	TENANT_GUARD();
 	while (!pace.lost && !pace.exiting) {
-		uint64_t now = vgpu_now_ns();
+		uint64_t now = vgpu_now_ns(), stamp = pace_stamp();
 
-		if (!pace.spinning)
-			for_each_member(member)
-				member->stamp = vgpu_gate_stamp(&member->gate);
 		if (pace_admits(work, now)) {
 			pace_admit(work, now);
 			return CUDA_OK;
@@ -240,9 +261,10 @@ int pace_enter(struct work *work)
 		if (pace_has_flight())
 			pace_wait_for_flight(now);
 		else
-			pace_wait_for_lease();
+			pace_wait_for_lease(stamp);
 		pace.waiters--;
 	}
+	pace_release_kept(vgpu_now_ns());
 	return pace.lost ? CUDA_DEVICE_UNAVAILABLE : CUDA_OK;
 }
 
@@ -280,16 +302,10 @@ static uint64_t pace_review(struct member *member, uint64_t now)
 		lane_mark_all(true);
 		lane_poll(now);
 	}
-	if (!quiet && pace.recount_at == VGPU_FOREVER)
-		pace.recount_at = now + PACE_RECOUNT_NS;
 	member->seen_submissions = pace.submissions;
-	if (now >= pace.recount_at) {
-		pace.recount_at = now - MIN(pace.progress_at, now) <
-						  PACE_RECOUNT_NS ?
-					  now + PACE_RECOUNT_NS :
-					  VGPU_FOREVER;
-		pool_recount();
-	}
+	if (now >= pace.recount_at)
+		pace.recount_at = pool_recount() ? now + PACE_RECOUNT_NS :
+						   VGPU_FOREVER;
 
 	deadline = vgpu_gate_poll(
 		&member->gate,
@@ -354,8 +370,7 @@ int pace_start(void)
 		pace.members[i].card = &tenant.cards[i];
 	qsort(pace.members, pace.count, sizeof(pace.members[0]), pace_compare);
 	vgpu_spin_init(&pace.spin, vgpu_spin_processors() >= 4);
-	for_each_member(member)
-	{
+	for_each_member(member) {
 		vgpu_gate_init(&member->gate, &member->card->end);
 		member->poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 		if (member->poke < 0 ||

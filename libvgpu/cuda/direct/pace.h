@@ -9,9 +9,11 @@
 
 #include "libvgpu/cuda/direct/lane.h"
 
-/* Both need the tenant's lock. */
+/* These three need the tenant's lock. */
 int pace_start(void);
 void pace_completed(uint64_t cost_ns, uint64_t now);
+/* Has pool_recount() called until it returns false. */
+void pace_recount_soon(void);
 
 /* Waits until @work may start. If that succeeds, pace_leave() must follow. */
 int pace_enter(struct work *work);

@@ -5,9 +5,9 @@
  */
 #include <stdlib.h>
 
-#include "libvgpu/cuda/direct/lane.h"
 #include "libvgpu/cuda/direct/ledger.h"
-#include "libvgpu/cuda/direct/submit.h"
+#include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/direct/tenant.h"
 
 struct pool {
@@ -15,9 +15,12 @@ struct pool {
 	void *handle; /* NULL for the graphs' */
 	int device; /* -1 if its memory is the host's */
 	uint64_t charged;
-	uint64_t promised; /* of that, for allocations under way */
+	bool growing; /* an allocation is under way, and has been charged */
+	bool proven; /* the driver knows the handle */
 };
 
+/* Spans an allocation, so that each is charged for its own growth. */
+static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list pools = { &pools, &pools };
 static bool graphs_allocate;
 
@@ -52,9 +55,9 @@ static uint64_t pool_read(const struct pool *pool, int which)
 /* False if it holds more than the quota allows. */
 static bool pool_count(struct pool *pool)
 {
-	uint64_t due = pool_read(pool, CUDA_POOL_RESERVED) + pool->promised;
+	uint64_t due = pool_read(pool, CUDA_POOL_RESERVED);
 
-	if (pool->device < 0)
+	if (pool->device < 0 || pool->growing)
 		return true;
 	if (due < pool->charged)
 		ledger_uncharge(pool->device, pool->charged - due);
@@ -65,20 +68,25 @@ static bool pool_count(struct pool *pool)
 }
 
 /* Asking could spoil a capture, and can wait until that is over. */
-void pool_recount(void)
+bool pool_recount(void)
 {
+	bool may_shrink = false;
 	struct pool *pool;
 
-	list_for_each(pool, &pools, link)
-		if (!lane_captures)
-			pool_count(pool);
+	if (capture_any())
+		return true;
+	list_for_each(pool, &pools, link) {
+		pool_count(pool);
+		may_shrink |= pool->charged > pool_read(pool, CUDA_POOL_USED);
+	}
+	return may_shrink;
 }
 
 void pool_squeeze(void)
 {
 	struct pool *pool;
 
-	if (lane_captures)
+	if (capture_any())
 		return;
 	list_for_each(pool, &pools, link) {
 		if (pool->handle)
@@ -167,66 +175,101 @@ int pool_upload_graph(struct call *call)
 					    pool_give_up(call_stream(call));
 }
 
-static uint64_t pool_shortfall(const struct pool *pool, uint64_t bytes)
+static bool pool_charge_growth(struct pool *pool, uint64_t bytes)
 {
-	uint64_t spare = pool->charged - pool->promised;
 	uint64_t used = pool_read(pool, CUDA_POOL_USED);
+	uint64_t spare = pool->charged - MIN(pool->charged, used);
+	uint64_t more = pool->device < 0 ? 0 : bytes - MIN(bytes, spare);
 
-	spare -= MIN(spare, used);
-	return pool->device < 0 ? 0 : bytes - MIN(bytes, spare);
+	pool->growing = ledger_charge(pool->device, more);
+	if (pool->growing)
+		pool->charged += more;
+	return pool->growing;
 }
 
 /* Charges beforehand for what the pool cannot have room for. */
-static struct pool *pool_promise(void *handle, int device, uint64_t bytes,
-				 uint64_t *promised)
+static struct pool *pool_promise(void *handle, int device, uint64_t bytes)
 {
 	struct pool *pool;
 
 	TENANT_GUARD();
 	pool = pool_get(handle, device);
-	if (!pool)
-		return NULL;
-	*promised = pool_shortfall(pool, bytes);
-	if (!ledger_charge(pool->device, *promised)) {
-		pool_squeeze();
-		*promised = pool_shortfall(pool, bytes);
-		if (!ledger_charge(pool->device, *promised))
-			return NULL;
-	}
-	pool->promised += *promised;
-	pool->charged += *promised;
-	return pool;
+	if (!pool || pool_charge_growth(pool, bytes))
+		return pool;
+	pool_squeeze();
+	return pool_charge_growth(pool, bytes) ? pool : NULL;
 }
 
-static bool pool_settle(struct pool *pool, uint64_t promised)
+static void pool_forget(struct pool *pool)
 {
+	ledger_uncharge(pool->device, pool->charged);
+	list_del(&pool->link);
+	free(pool);
+}
+
+/* Ends @call, which gave @err. False if the pool has grown past the quota. */
+static bool pool_settle(struct pool *pool, struct holding *piece,
+			const struct call *call, int err)
+{
+	bool fits;
+
 	TENANT_GUARD();
-	pool->promised -= promised;
-	return pool_count(pool);
+	pool->growing = false;
+	pool->proven |= !err;
+	fits = pool_count(pool);
+	if (err || !fits) {
+		ledger_drop(piece);
+	} else {
+		piece->pool = pool;
+		piece->length = call->args[1];
+		ledger_insert(piece, *(uint64_t *)call_pointer(call, 0));
+	}
+	if (!pool->proven)
+		pool_forget(pool);
+	return fits;
 }
 
 static int pool_allocate(struct call *call, void *handle, int device)
 {
-	uint64_t *address = call_pointer(call, 0), promised;
+	uint64_t *address = call_pointer(call, 0);
 	void *stream = call_stream(call);
+	int err = CUDA_OUT_OF_MEMORY;
+	struct holding *piece;
 	struct pool *pool;
-	int err;
+	bool fits = true;
 
-	if (submit_is_captured(stream))
+	if (capture_has(stream))
 		return pool_note_graph_alloc(device, call->args[1]) ?:
 			       call_vendor(call);
 	if (!handle)
 		return call_vendor(call);
-	pool = pool_promise(handle, device, call->args[1], &promised);
-	if (!pool)
+	piece = ledger_reserve(HOLDING_ADDRESS, device, 0);
+	if (!piece)
 		return CUDA_OUT_OF_MEMORY;
-	err = call_vendor(call);
-	if (pool_settle(pool, promised) || err)
+	pthread_mutex_lock(&pool_lock);
+	pool = pool_promise(handle, device, call->args[1]);
+	if (pool) {
+		err = call_vendor(call);
+		fits = pool_settle(pool, piece, call, err);
+	} else {
+		ledger_cancel(piece);
+	}
+	pthread_mutex_unlock(&pool_lock);
+	if (fits || err)
 		return err;
 	/* It grew by more than was asked for, and that was too much. */
 	driver.cuMemFreeAsync(*address, stream);
 	*address = 0;
 	return pool_give_up(stream);
+}
+
+int pool_free(struct call *call)
+{
+	int err = memory_free(call);
+
+	TENANT_GUARD();
+	pace_recount_soon();
+	return err;
 }
 
 /* A stream may belong to another context than the current one. */
@@ -250,7 +293,13 @@ static int pool_stream_device(void *stream, int *device)
 int pool_alloc(struct call *call)
 {
 	int device, err = pool_stream_device(call_stream(call), &device);
+	void *own;
 
+	/* The pool may be another card's than the stream's. */
+	for (int card = 0; tenant.count > 1 && card < tenant.count; card++)
+		if (!driver.cuDeviceGetDefaultMemPool(&own, card) &&
+		    own == call_pointer(call, 2))
+			device = card;
 	return err ?: pool_allocate(call, call_pointer(call, 2), device);
 }
 
@@ -259,7 +308,7 @@ int pool_alloc_default(struct call *call)
 	int device, err = pool_stream_device(call_stream(call), &device);
 	void *handle = NULL;
 
-	if (!err && !submit_is_captured(call_stream(call)))
+	if (!err && !capture_has(call_stream(call)))
 		err = driver.cuDeviceGetMemPool(&handle, device);
 	return err ?: pool_allocate(call, handle, device);
 }
@@ -268,14 +317,33 @@ int pool_create(struct call *call)
 {
 	const struct cuda_placement *where = call_pointer(call, 1);
 	int err = call_vendor(call);
+	struct pool *pool;
 
+	if (err)
+		return err;
 	TENANT_GUARD();
-	if (!err)
-		pool_get(*(void **)call_pointer(call, 0),
-			 where->location == CUDA_LOCATION_DEVICE ?
-				 where->device :
-				 -1);
-	return err;
+	pool = pool_get(
+		*(void **)call_pointer(call, 0),
+		where->location == CUDA_LOCATION_DEVICE ? where->device : -1);
+	if (pool)
+		pool->proven = true;
+	return CUDA_OK;
+}
+
+/* What was allocated from a pool outlives it, and takes its charge along. */
+static void pool_bequeath(struct pool *pool)
+{
+	struct holding *piece;
+
+	list_for_each(piece, &ledger_holdings, link) {
+		if (piece->pool != pool)
+			continue;
+		piece->pool = NULL;
+		piece->device = pool->device;
+		piece->bytes = MIN(piece->length, pool->charged);
+		pool->charged -= piece->bytes;
+	}
+	pool_forget(pool);
 }
 
 int pool_destroy(struct call *call)
@@ -284,14 +352,14 @@ int pool_destroy(struct call *call)
 	struct pool *pool;
 	int err;
 
-	TENANT_GUARD();
+	pthread_mutex_lock(&pool_lock);
+	pthread_mutex_lock(&tenant.lock);
 	pool = handle ? pool_get(handle, -1) : NULL;
 	err = call_vendor(call);
-	if (!pool || (err && pool->device >= 0))
-		return err;
-	ledger_uncharge(pool->device, pool->charged);
-	list_del(&pool->link);
-	free(pool);
+	if (pool && (!err || !pool->proven))
+		pool_bequeath(pool);
+	pthread_mutex_unlock(&tenant.lock);
+	pthread_mutex_unlock(&pool_lock);
 	return err;
 }
 

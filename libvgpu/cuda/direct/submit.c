@@ -3,24 +3,14 @@
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/partition.h"
-#include "libvgpu/cuda/direct/submit.h"
+#include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/gate/estimate.h"
-
-bool submit_is_captured(void *stream)
-{
-	int status = 0;
-
-	if (!__atomic_load_n(&lane_captures, __ATOMIC_RELAXED))
-		return false;
-	/* If the question fails, so will the call, with its own error. */
-	return driver.cuStreamIsCapturing(stream, &status) || status;
-}
 
 /* @stream: where the call names its stream, if it runs on the SMs; else NULL. */
 static int submit(struct call *call, struct work *work, void *stream)
 {
-	bool runs = !submit_is_captured(work->stream);
+	bool runs = !capture_has(work->stream);
 	int err = runs ? pace_enter(work) : CUDA_OK;
 
 	if (err)
@@ -176,43 +166,20 @@ int submit_graph(struct call *call)
 	struct work work = { .stream = call_stream(call),
 			     .key = vgpu_estimate_key(call->args[0], 1) };
 	int err =
-		submit_is_captured(work.stream) ?
+		capture_has(work.stream) ?
 			CUDA_OK :
 			pool_prepare_graph(call_pointer(call, 0), work.stream);
 
 	return err ?: submit(call, &work, &call->args[call->hook->stream]);
 }
 
-static void submit_count_captures(int step)
+/* A mark behind a wait for the host would keep the gate from draining. */
+int submit_wait(struct call *call)
 {
-	TENANT_GUARD();
-	if (step > 0)
-		lane_mark_all(true);
-	if (step > 0 || lane_captures)
-		__atomic_store_n(&lane_captures, lane_captures + step,
-				 __ATOMIC_RELAXED);
-}
-
-int submit_begin_capture(struct call *call)
-{
-	int err;
-
-	submit_count_captures(1);
-	err = call_vendor(call);
-	if (err)
-		submit_count_captures(-1);
-	return err;
-}
-
-/* A capture that was spoilt ends too, with an error. */
-int submit_end_capture(struct call *call)
-{
-	bool was = submit_is_captured(call_stream(call));
-	int err = call_vendor(call);
-
-	if (was && !submit_is_captured(call_stream(call)))
-		submit_count_captures(-1);
-	return err;
+	pthread_mutex_lock(&tenant.lock);
+	lane_mark_all(true);
+	pthread_mutex_unlock(&tenant.lock);
+	return call_vendor(call);
 }
 
 int submit_destroy_stream(struct call *call)
@@ -220,6 +187,7 @@ int submit_destroy_stream(struct call *call)
 	partition_forget_stream(call_stream(call));
 	pthread_mutex_lock(&tenant.lock);
 	lane_forget_stream(call_stream(call));
+	capture_forget_stream(call_stream(call));
 	pthread_mutex_unlock(&tenant.lock);
 	return call_vendor(call);
 }

@@ -70,15 +70,26 @@ int virtual_release(struct call *call)
 	return virtual_call(call, virtual_released, NULL);
 }
 
+static struct holding *virtual_mapping_at(uint64_t address)
+{
+	struct holding *mapping;
+
+	list_for_each(mapping, &ledger_holdings, link)
+		if (mapping->kind == HOLDING_MAPPING &&
+		    address - mapping->key < mapping->length)
+			return mapping;
+	return NULL;
+}
+
 /* It gives the handle that was mapped, even if that had been released. */
 static void virtual_retained(const struct call *call, struct holding *unused)
 {
 	uint64_t handle = *(uint64_t *)call_pointer(call, 0);
 	struct holding *memory = ledger_find(HOLDING_HANDLE, handle);
-	struct holding *mapping = ledger_find(HOLDING_MAPPING, call->args[1]);
+	struct holding *mapping = memory ? NULL :
+					   virtual_mapping_at(call->args[1]);
 
-	if (!memory && mapping && mapping->mapped &&
-	    !mapping->mapped->handles) {
+	if (mapping && mapping->mapped && !mapping->mapped->handles) {
 		memory = mapping->mapped;
 		ledger_insert(memory, handle);
 	}

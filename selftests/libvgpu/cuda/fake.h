@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A CUDA driver with no hardware, for one thread of a program and our own. It
+ * A CUDA driver with no hardware, and no locks of its own. It
  * tests the logic of our libraries, and proves nothing about a real card.
  */
 #ifndef VGPU_FAKE_H

@@ -11,7 +11,7 @@ struct pool {
 	uint64_t used, reserved;
 };
 
-static struct pool default_pool;
+static struct pool default_pool, orphans;
 static uint64_t graph_bytes, next_address = 1ULL << 40;
 /* A pooled allocation's address is its place here. */
 static struct {
@@ -99,6 +99,11 @@ FAKE(cuDeviceGetMemPool, struct pool **pool, int device)
 	return CUDA_OK;
 }
 
+FAKE(cuDeviceGetDefaultMemPool, struct pool **pool, int device)
+{
+	return cuDeviceGetMemPool(pool, device);
+}
+
 FAKE(cuMemPoolCreate, struct pool **pool, const void *properties)
 {
 	*pool = calloc(1, sizeof(**pool));
@@ -107,6 +112,9 @@ FAKE(cuMemPoolCreate, struct pool **pool, const void *properties)
 
 FAKE(cuMemPoolDestroy, struct pool *pool)
 {
+	for (size_t i = 0; i < POOLED_MAX; i++)
+		if (pooled[i].pool == pool)
+			pooled[i].pool = &orphans;
 	free(pool);
 	return CUDA_OK;
 }

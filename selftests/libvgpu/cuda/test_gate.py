@@ -7,6 +7,7 @@ import select
 import struct
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import inside
@@ -42,6 +43,19 @@ def every_way(check):
             lambda: cuda.cuMemsetD32_v2(kernel.state, 0, 1000 * KERNEL_US),
             lambda: cuda.cuMemcpyHtoD_v2(kernel.state, 0, 1000 * KERNEL_US))
     until_told(ways[int(os.environ["WAY"])])
+
+
+def threads(check):
+    cuda = Library().start()
+
+    def work():
+        kernel = libcuda.Kernel(cuda.start())
+        stream = cuda.get("cuStreamCreate", 1)
+        for _ in range(300):
+            kernel.launch(200, stream)
+    with ThreadPoolExecutor() as pool:
+        for job in [pool.submit(work) for _ in range(4)]:
+            job.result()
 
 
 def both_cards(check):
@@ -130,6 +144,10 @@ class Gate(inside.OnFakeCards):
                 for way in range(6)]
         for way, runs in enumerate(record(jobs, 1)):
             self.assertTrue(0 < busy(runs) < 0.13, (way, busy(runs)))
+
+    def test_threads_that_wait_for_one_lease_all_get_through(self):
+        Job(self, self.vgpu(), launches)
+        self.inside(self.vgpu("--cap", "20"), threads)
 
     def test_jobs_on_two_cards_hold_both_or_neither(self):
         other = f"{self.vgpu(device='gpu1')},{self.vgpu()}"

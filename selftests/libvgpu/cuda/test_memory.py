@@ -57,6 +57,26 @@ def pool_rounds_up(check):
     libcuda.plain(cuda, 16 * MIB)
 
 
+def outlives_its_pool(check):
+    cuda = Library().start()
+    pool = cuda.get("cuMemPoolCreate", libcuda.placement(88))
+    address = cuda.get("cuMemAllocFromPoolAsync", 100 * MIB, pool, 0)
+    cuda.cuMemPoolDestroy(pool)
+    check.assertEqual(cuda.memory()[0], CONTEXT_BYTES + 100 * MIB)
+    cuda.cuMemFreeAsync(address, 0)
+    check.assertEqual(cuda.memory()[0], CONTEXT_BYTES)
+
+
+def frees_and_idles(check):
+    cuda = Library().start()
+    stream = cuda.get("cuStreamCreate", 1)
+    cuda.cuStreamBeginCapture_v2(stream, 0)
+    cuda.cuStreamDestroy_v2(stream)
+    libcuda.pooled(cuda, 64 * MIB)()
+    print("freed", flush=True)
+    input()
+
+
 def contexts(check):
     cuda = Library().start()
     own = cuda.get("cuCtxCreate_v2", 0, 0)
@@ -91,6 +111,14 @@ class Memory(inside.OnFakeCards):
 
     def test_a_pool_cannot_round_up_past_the_quota(self):
         self.inside("a", pool_rounds_up)
+
+    def test_what_outlives_its_pool_stays_charged(self):
+        self.inside("a", outlives_its_pool)
+
+    def test_a_pool_is_refunded_unasked_even_after_a_lost_capture(self):
+        process = self.start("a", frees_and_idles)
+        self.assertEqual(process.stdout.readline(), "freed\n")
+        ktap.wait_for(lambda: self.used("a") == CONTEXT_BYTES, "the refund")
 
     def test_a_context_counts_and_its_end_frees_all(self):
         self.assertIn("a context needs 300 MiB", self.inside("a", contexts))
