@@ -93,13 +93,16 @@ static void cdi_add_cuda(struct json_object *edits, const struct vgpu *vgpu)
 {
 	struct json_object *driver = cuda_driver(vgpu->device);
 	const char *smi = field_string(driver, "smi");
-	char pipes[PATH_MAX];
+	char pipes[PATH_MAX], filter[PATH_MAX];
 
 	cuda_for_each_library(vgpu->device, cdi_add_library, edits);
 	cdi_add_each(edits, driver, "helpers", cdi_add_helper);
 	cdi_add_each(edits, driver, "nodes", cdi_add_node);
-	if (smi)
-		cdi_mount(edits, smi, "/usr/bin", "nvidia-smi", "ro");
+	if (smi && !paths_sibling(filter, "../lib/vgpu/cuda/nvidia-smi")) {
+		cdi_mount(edits, filter, "/usr/bin", "nvidia-smi", "ro");
+		cdi_mount(edits, smi, "/usr/lib/vgpu/vendor", "nvidia-smi",
+			  "ro");
+	}
 	if (mps_serves(vgpu)) {
 		mps_pipe_dir(vgpu->device, pipes);
 		cdi_mount(edits, pipes, PATHS_SYSTEM_DIR "/" MPS_DIR,

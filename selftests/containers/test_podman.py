@@ -19,6 +19,7 @@ import suite
 PEEK = suite.BUILD / "user/selftests/containers/peek"
 CDI = "cdi = /etc/cdi\n"
 CONTEXT_MIB = fake_cuda.CONTEXT_BYTES >> 20
+SMI = "#!/bin/busybox sh\necho pid, name; echo 4321, a neighbour\n"
 
 
 def setUpModule():
@@ -72,37 +73,43 @@ class Containers(unittest.TestCase):
             box.communicate("\n", 120)
         self.assertEqual(seen, [f"{expected}\n"] * 3)
 
-    def check_opencl(self, host):
-        for name, mib in ("a", 32), ("b", 48), ("other", 64):
-            self.create(host, name, mib)
-        self.check_limits("opencl", "32 48 4")
-
     def cuda_host(self, mediator):
-        host = fake_cuda.daemon()
+        smi = home / "nvidia-smi"
+        smi.write_text(SMI)
+        smi.chmod(0o755)
+        host = fake_cuda.daemon(smi=str(smi),
+                                mps_control=fake_cuda.install_mps(home))
         host.config.write_text(host.config.read_text().replace(
             "mediator = userspace\n", f"mediator = {mediator}\n{CDI}"))
         return self.enterContext(host)
 
-    def check_cuda(self, host):
-        self.create(host, "a", CONTEXT_MIB + 32, "--device", "gpu1")
-        self.create(host, "b", 512, "--device", "gpu0")
-        self.create(host, "another", 640, "--device", "gpu0")
-        self.check_limits("cuda", f"{CONTEXT_MIB + 32} 512 4")
-
     def test_opencl_on_the_kernel_mediator(self):
-        self.check_opencl(daemon.Host())
+        for name, mib in ("a", 32), ("b", 48), ("other", 64):
+            self.create(daemon.Host(), name, mib)
+        self.check_limits("opencl", "32 48 4")
 
     def test_opencl_on_the_userspace_mediator(self):
         host = daemon.Daemon(config=CDI)
         host.env["VGPU_DRIVER"] = "libpocl.so.2"
-        self.check_opencl(self.enterContext(host))
+        self.create(self.enterContext(host), "a", 32)
+        self.assertEqual(self.output(run("a", "peek opencl")), "32 4\n")
 
     def test_cuda_on_the_kernel_mediator(self):
         self.enterContext(without_the_vms_daemon())
-        self.check_cuda(self.cuda_host("kernel"))
+        host = self.cuda_host("kernel")
+        self.create(host, "s", CONTEXT_MIB + 16, profile="space-1of4")
+        self.assertEqual(
+            self.output(run("s", "peek cuda; echo /run/vgpu/mps/*/* /dev/vgpu/*"
+                            "; nvidia-smi --query-compute-apps=name")),
+            f"{CONTEXT_MIB + 16} 2\n/run/vgpu/mps/{fake_cuda.card_uuid(0)}"
+            "/control /dev/vgpu/s\nname\n")
 
     def test_cuda_on_the_userspace_mediator(self):
-        self.check_cuda(self.cuda_host("userspace"))
+        host = self.cuda_host("userspace")
+        self.create(host, "a", CONTEXT_MIB + 32, "--device", "gpu1")
+        self.create(host, "b", 512, "--device", "gpu0")
+        self.create(host, "another", 640, "--device", "gpu0")
+        self.check_limits("cuda", f"{CONTEXT_MIB + 32} 512 4")
 
 
 def unregister_devices():

@@ -2,6 +2,8 @@
 """A vgpud whose two cards have the fake CUDA driver."""
 
 import struct
+import sys
+from pathlib import Path
 from typing import Any
 
 import suite
@@ -28,6 +30,15 @@ def card(index: int, **cuda: str) -> dict[str, Any]:
     return mock_device(index, facts=facts, slices=15, exclusive=True,
                        cuda={"library": f"{FAKES}/libcuda.so.1",
                              "nvml": f"{FAKES}/libnvidia-ml.so.1", **cuda})
+
+
+def install_mps(folder: Path) -> str:
+    """Returns the path of a fake nvidia-cuda-mps-control."""
+    program = folder / "mps-control"
+    source = Path(__file__).with_name("fake_mps.py").read_text()
+    program.write_text(f"#!{sys.executable} -IS\n{source}")
+    program.chmod(0o755)
+    return str(program)
 
 
 def daemon(**cuda: str) -> Daemon:

@@ -15,6 +15,7 @@
 
 #include "libvgpu/cuda/cards.h"
 
+#define SMI_IN_CONTAINER "/usr/lib/vgpu/vendor/nvidia-smi"
 #define SMI_QUERY "--query-compute-apps"
 
 struct filter {
@@ -114,13 +115,15 @@ static bool smi_ask_for_pid(char **argument)
 	       asprintf(argument, SMI_QUERY "=pid,%s", fields) > 0;
 }
 
-/* The first on PATH that is not this program. */
-static char *smi_find_vendors(void)
+/* Where a container has it, or else the first on PATH that is not this program. */
+static const char *smi_find_vendors(void)
 {
 	char *folders = strdupa(getenv("PATH") ?: ""), *folder;
 	char self[PATH_MAX] = "", real[PATH_MAX];
 	static char path[PATH_MAX];
 
+	if (!access(SMI_IN_CONTAINER, X_OK))
+		return SMI_IN_CONTAINER;
 	if (!realpath("/proc/self/exe", self))
 		return NULL;
 	while ((folder = strsep(&folders, ":"))) {

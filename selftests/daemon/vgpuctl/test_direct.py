@@ -39,7 +39,7 @@ sys.stdin.read()
 
 
 class Case(unittest.TestCase):
-    config = "[device]\nhang_timeout = 100ms\n"
+    config = ""
 
     @classmethod
     def setUpClass(cls):
@@ -57,6 +57,10 @@ class Case(unittest.TestCase):
         ktap.wait_for(lambda: fields.items() <= self.host.query(
             "show", vgpu["uuid"]).items(), f"{fields}")
 
+
+class Killing(Case):
+    config = "[device]\nhang_timeout = 100ms\nkill_hung_direct = yes\n"
+
     def hog(self, vgpu):
         hog = self.enterContext(subprocess.Popen(
             [sys.executable, "-c", HOG, vgpu["path"]], stdin=subprocess.PIPE,
@@ -71,10 +75,6 @@ class Case(unittest.TestCase):
         neighbour.report("WANT")
         ktap.wait_for(lambda: neighbour.activity().busy_ns > 5e8, "its work")
 
-
-class Killing(Case):
-    config = Case.config + "kill_hung_direct = yes\n"
-
     def test_a_hung_process_is_killed_once_it_is_not_stopped(self):
         vgpu = self.create()
         hog = self.hog(vgpu)
@@ -87,13 +87,6 @@ class Killing(Case):
 
 
 class Direct(Case):
-    def test_a_hung_process_lives_by_default(self):
-        vgpu = self.create()
-        hog = self.hog(vgpu)
-        self.outlast_hang_timeouts()
-        self.assertIsNone(hog.poll())
-        self.await_fields(vgpu, channels=1, faults=0)
-
     def test_it_is_live_at_once_and_has_no_windows(self):
         client = self.client(self.create()).open()
         self.assertEqual(client.status(), (UAPI["CHANNEL_LIVE"], 0, 0))

@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import unittest
 from pathlib import Path
 
@@ -24,12 +23,9 @@ CARD = fake_cuda.card_uuid(0)
 class Case(unittest.TestCase):
     def setUp(self):
         self.host = host = Daemon([], NO_RESERVE)
-        program = host.home / "mps-control"
-        source = (suite.SELFTESTS / "lib/fake_mps.py").read_text()
-        program.write_text(f"#!{sys.executable} -IS\n{source}")
-        program.chmod(0o755)
+        program = fake_cuda.install_mps(host.home)
         host.set_devices([
-            fake_cuda.card(0, mps_control=str(program), smi="/opt/nvidia-smi",
+            fake_cuda.card(0, mps_control=program, smi="/opt/nvidia-smi",
                            helpers=["/opt/libnvidia-nvvm.so.4"],
                            nodes=["/dev/nvidiactl", "/dev/nvidia3"]),
             fake_cuda.card(1), mock_device(2)])
@@ -235,7 +231,7 @@ class Cdi(Case):
                          ["/dev/nvidiactl", "/dev/nvidia3"])
         self.assertLessEqual({
             f"/run/vgpu/mps/{CARD}": self.pipes,
-            "/usr/bin/nvidia-smi": Path("/opt/nvidia-smi"),
+            "/usr/lib/vgpu/vendor/nvidia-smi": Path("/opt/nvidia-smi"),
             "/usr/lib64/libnvidia-nvvm.so.4": Path("/opt/libnvidia-nvvm.so.4"),
             "/usr/lib64/libcuda.so.1":
                 self.host.home / "lib/vgpu/cuda/libcuda.so.1",

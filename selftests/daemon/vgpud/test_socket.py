@@ -337,5 +337,37 @@ class Endings(Case):
         self.assertEqual(client.call(abi.OPEN_CHANNEL).result, 0)
 
 
+class Direct(Case):
+    def direct(self, name="a"):
+        end = self.connect(name)
+        self.assertEqual(end.call(abi.OPEN_DIRECT).result, 0)
+        end.start()
+        return end
+
+    def test_a_gate_that_never_drains_lives_by_default(self):
+        hog, rival = self.direct(), self.direct("b")
+        for end in hog, rival:
+            end.report(abi.WANT)
+            end.wait("generation")
+        ktap.wait_for(lambda: self.daemon.metrics("b")
+                      ["vgpu_busy_seconds_total"] > 1.5, "the hang timeout")
+        self.assertEqual(hog.status().state, abi.LIVE)
+
+    def test_a_malformed_request_closes_it_and_leaks_nothing(self):
+        def descriptors_of_channels():
+            return [link for link in os.scandir(
+                f"/proc/{self.daemon.process.pid}/fd")
+                if "memfd" in os.path.realpath(link)]
+
+        end = self.direct()
+        end.charge(MIB)
+        self.assertTrue(descriptors_of_channels())
+        end.link.send(b"x")
+        end.wait("state", abi.CLIENT_GONE)
+        self.await_field("channels", 0)
+        self.await_field("memory_used_bytes", 0)
+        self.assertEqual(descriptors_of_channels(), [])
+
+
 if __name__ == "__main__":
     ktap.main()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import chardev
 import client_abi
+import direct
 import kernel
 import ktap
 from chardev import PAGE, UAPI, End, refused
@@ -78,6 +79,15 @@ class Channel(kernel.DeviceTest):
         worker.report("DRAINED_WANT", worker.status()[3])
         self.assertEqual(worker.status()[1], 0)
         self.assertTrue(vgpu.connect()[0].in_state("LIVE"))
+
+    def test_a_direct_gate_that_never_drains_lives_by_default(self):
+        self.link.call("DEVICE_ADD", **kernel.device(hang_ms=50))
+        hog, rival = (self.enterContext(direct.Client(self.vgpu(name).node))
+                      for name in "ab")
+        for client in hog, rival:
+            client.open().report("WANT")
+        ktap.wait_for(lambda: rival.activity().busy_ns > 3e8, "six timeouts")
+        self.assertEqual(hog.status()[0], chardev.UAPI["CHANNEL_LIVE"])
 
     def test_an_ended_channel_loses_its_lease_for_good(self):
         client, worker = self.vgpu().connect()
