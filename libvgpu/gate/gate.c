@@ -13,6 +13,15 @@
 #define GATE_LINGER_MAX_NS (300 * NSEC_PER_USEC)
 #define GATE_LINGER_ALONE_NS NSEC_PER_MSEC
 
+/*
+ * A program that is held back in its call cannot prepare more work meanwhile.
+ * It gets a deeper queue, which drains within the grace, unless a higher class
+ * has made the budget small.
+ */
+#define GATE_DEEPER_FROM_NS NSEC_PER_MSEC
+#define GATE_DEEPER_TIMES 4
+#define GATE_DEEPER_MAX_NS (32 * NSEC_PER_MSEC)
+
 #define GATE_REPORT_BYTES (256 * MIB)
 /* Odd, and large enough that slices and generations do not cancel in a stamp. */
 #define GATE_SCATTER 0x9e3779b97f4a7c15ULL
@@ -82,7 +91,11 @@ bool vgpu_gate_open_ended(const struct vgpu_gate *gate)
 
 uint64_t vgpu_gate_budget_ns(const struct vgpu_gate *gate)
 {
-	return gate_lease(gate, inflight_us) * NSEC_PER_USEC;
+	uint64_t ns = gate_lease(gate, inflight_us) * NSEC_PER_USEC;
+
+	if (!gate->holds_caller || ns < GATE_DEEPER_FROM_NS)
+		return ns;
+	return MIN(GATE_DEEPER_TIMES * ns, GATE_DEEPER_MAX_NS);
 }
 
 static void gate_learn_gap(struct vgpu_gate *gate, uint64_t now)

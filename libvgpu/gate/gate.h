@@ -18,6 +18,7 @@ enum vgpu_gate_state {
 
 struct vgpu_gate {
 	struct vgpu_endpoint *end;
+	bool holds_caller; /* the owner's to set: work waits in the program's thread */
 	enum vgpu_gate_state state;
 	uint64_t generation; /* the lease that it is in */
 	uint64_t left; /* the newest lease that it has left */

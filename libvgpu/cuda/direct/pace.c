@@ -372,6 +372,7 @@ int pace_start(void)
 	vgpu_spin_init(&pace.spin, vgpu_spin_processors() >= 4);
 	for_each_member(member) {
 		vgpu_gate_init(&member->gate, &member->card->end);
+		member->gate.holds_caller = true;
 		member->poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 		if (member->poke < 0 ||
 		    !vgpu_thread_start(pace_thread, member)) {
