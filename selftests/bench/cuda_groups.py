@@ -73,9 +73,11 @@ def in_turn(sides: Sequence[Side], workload: str, rounds: int,
 def torch_alone(rig: Rig) -> Figures:
     """PyTorch, alone on a vGPU"""
     need(rig, torch=True)
-    native, ours = in_turn(rig.pair, "training", 3, SECONDS)
-    yield Figure("training at GPT-2's size", "steps/s", native, ours,
+    native, ours = in_turn(rig.pair, "training", 1, 2 * SECONDS)
+    yield Figure("training at GPT-2's size, batch 24", "steps/s", native, ours,
                  at_least(0.99))
+    native, ours = in_turn(rig.pair, "light_training", 3, SECONDS)
+    yield Figure("the same, batch 8", "steps/s", native, ours, at_least(0.99))
     native, ours = in_turn(rig.pair, "small", 7, 0.7)
     yield Figure("a launch-bound model", "steps/s", native, ours,
                  at_least(0.97))
@@ -89,7 +91,8 @@ def torch_shares(rig: Rig) -> Figures:
             rig.tenants("--weight 300 --memory 12G",
                         "--weight 700 --memory 12G", "--cap 30"))
         loads = prepare(stack, [
-            *((side, ["training"]) for side in [rig.native] * 2 + weighted),
+            *((side, ["light_training"])
+              for side in [rig.native] * 2 + weighted),
             (rig.native, ["replay"]), (capped, ["replay"])])
         native, ours = compete(loads[:2]), compete(loads[2:4], 2 * SECONDS)
         (free,), (held,) = compete(loads[4:5]), compete(loads[5:])

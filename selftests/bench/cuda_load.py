@@ -35,7 +35,8 @@ def kernels(args: argparse.Namespace) -> Workload:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("workload", choices=("kernels", "training", "small", "replay"))
+    add("workload", choices=("kernels", "training", "light_training", "small",
+                             "replay"))
     add("--seconds", type=float, default=5)
     add("--wait", action="store_true", help="for a line, once it is ready")
     add("--period-us", type=float, default=0, help="pause between steps")

@@ -17,13 +17,13 @@ def transformer(width: int, layers: int, heads: int) -> Any:
                                    device="cuda") for _ in range(layers)))
 
 
-def training() -> Workload:
+def training(batch: int = 24) -> Workload:
     """A model of GPT-2's size learns one batch."""
     model = nn.Sequential(nn.Embedding(WORDS, WIDTH, device="cuda"),
                           transformer(WIDTH, LAYERS, HEADS),
                           nn.Linear(WIDTH, WORDS, device="cuda"))
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    words = torch.randint(WORDS, (8, 1025), device="cuda")
+    words = torch.randint(WORDS, (batch, 1025), device="cuda")
     losses = []
 
     def step() -> None:
@@ -35,6 +35,11 @@ def training() -> Workload:
         optimizer.step()
         losses.append(loss.item())
     return step, lambda: bool(losses[-1] < losses[0])
+
+
+def light_training() -> Workload:
+    """On a fast card, the host's work is then much of a step."""
+    return training(8)
 
 
 def small() -> Workload:
