@@ -20,6 +20,16 @@ PEEK = suite.BUILD / "user/selftests/containers/peek"
 CDI = "cdi = /etc/cdi\n"
 CONTEXT_MIB = fake_cuda.CONTEXT_BYTES >> 20
 SMI = "#!/bin/busybox sh\necho pid, name; echo 4321, a neighbour\n"
+# Under emulation, fake_mps.py starts too slowly for vgpud's patience.
+MPS = """#!/run/busybox sh
+pipe=$CUDA_MPS_PIPE_DIRECTORY/control
+if [ "$1" = -f ]; then
+    mkfifo "$pipe" && read -t 300 _ <>"$pipe"
+    exec rm "$pipe"
+fi
+read command
+[ -p "$pipe" ] && { [ "$command" != quit ] || echo >"$pipe"; }
+"""
 
 
 def setUpModule():
@@ -74,11 +84,10 @@ class Containers(unittest.TestCase):
         self.assertEqual(seen, [f"{expected}\n"] * 3)
 
     def cuda_host(self, mediator):
-        smi = home / "nvidia-smi"
-        smi.write_text(SMI)
-        smi.chmod(0o755)
-        host = fake_cuda.daemon(smi=str(smi),
-                                mps_control=fake_cuda.install_mps(home))
+        for name, script in ("smi", SMI), ("mps", MPS):
+            (home / name).write_text(script)
+            (home / name).chmod(0o755)
+        host = fake_cuda.daemon(smi=f"{home}/smi", mps_control=f"{home}/mps")
         host.config.write_text(host.config.read_text().replace(
             "mediator = userspace\n", f"mediator = {mediator}\n{CDI}"))
         return self.enterContext(host)
@@ -86,7 +95,9 @@ class Containers(unittest.TestCase):
     def test_opencl_on_the_kernel_mediator(self):
         for name, mib in ("a", 32), ("b", 48), ("other", 64):
             self.create(daemon.Host(), name, mib)
-        self.check_limits("opencl", "32 48 4")
+        self.assertEqual(
+            self.output(run("ab", "busybox env -i /bin/peek opencl")),
+            "32 48 4\n")
 
     def test_opencl_on_the_userspace_mediator(self):
         host = daemon.Daemon(config=CDI)

@@ -4,17 +4,32 @@
 import fcntl
 import mmap
 import os
+import signal
 import socket
 import stat
 import struct
+import subprocess
+import sys
 from typing import Any, NamedTuple, Optional
 
 import chardev
+import ktap
 from chardev import UAPI, Request
 
 GET_ACTIVITY = chardev.request(2, 0x04,
                                "QQI4x" + "I4xQ" * UAPI["CHANNELS_MAX"])
 OPEN_DIRECT = chardev.request(0, 0x13)
+
+# Takes the lease, and never answers again.
+HOG = """
+import sys, direct
+client = direct.Client(sys.argv[1]).open()
+client.report("WANT")
+while not client.status()[1]:
+    pass
+print(flush=True)
+sys.stdin.read()
+"""
 
 
 class Activity(NamedTuple):
@@ -83,3 +98,22 @@ class Client:
         busy_ns, slices, count, *rest = self.call(GET_ACTIVITY)
         return Activity(busy_ns, slices,
                         dict(zip(rest[:2 * count:2], rest[1::2])))
+
+
+def check_killing(hogged: str, neighbouring: str) -> None:
+    """With kill_hung_direct and a timeout of 100 ms, only a stop saves a hog."""
+    with Client(neighbouring) as neighbour, subprocess.Popen(
+            [sys.executable, "-c", HOG, hogged], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE) as hog:
+        try:
+            assert hog.stdout and hog.stdout.readline()
+            hog.send_signal(signal.SIGSTOP)
+            os.waitpid(hog.pid, os.WUNTRACED)
+            neighbour.open().report("WANT")
+            ktap.wait_for(lambda: neighbour.activity().busy_ns > 5e8,
+                          "five timeouts")
+            assert hog.poll() is None, "it was killed while it was stopped"
+            hog.send_signal(signal.SIGCONT)
+            assert hog.wait(60) == -signal.SIGKILL
+        finally:
+            hog.kill()

@@ -3,7 +3,6 @@
 
 import os
 import resource
-import signal
 import subprocess
 import sys
 import unittest
@@ -26,24 +25,10 @@ sys.stdin.read()
 """
 
 
-# Takes the lease, and never answers again.
-HOG = """
-import sys, direct
-client = direct.Client(sys.argv[1]).open()
-client.report("WANT")
-while not client.status()[1]:
-    pass
-print(flush=True)
-sys.stdin.read()
-"""
-
-
-class Case(unittest.TestCase):
-    config = ""
-
+class Direct(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.host = cls.enterClassContext(daemon.under_test(cls.config))
+        cls.host = cls.enterClassContext(daemon.under_test())
 
     def create(self):
         uuid = self.host.ok("create", "time-1of16", "--memory", "8M")
@@ -57,36 +42,6 @@ class Case(unittest.TestCase):
         ktap.wait_for(lambda: fields.items() <= self.host.query(
             "show", vgpu["uuid"]).items(), f"{fields}")
 
-
-class Killing(Case):
-    config = "[device]\nhang_timeout = 100ms\nkill_hung_direct = yes\n"
-
-    def hog(self, vgpu):
-        hog = self.enterContext(subprocess.Popen(
-            [sys.executable, "-c", HOG, vgpu["path"]], stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE))
-        self.addCleanup(hog.kill)
-        hog.stdout.readline()
-        return hog
-
-    def outlast_hang_timeouts(self):
-        """Keeps a neighbour at work for five of them."""
-        neighbour = self.client(self.create()).open()
-        neighbour.report("WANT")
-        ktap.wait_for(lambda: neighbour.activity().busy_ns > 5e8, "its work")
-
-    def test_a_hung_process_is_killed_once_it_is_not_stopped(self):
-        vgpu = self.create()
-        hog = self.hog(vgpu)
-        hog.send_signal(signal.SIGSTOP)
-        self.outlast_hang_timeouts()
-        self.assertIsNone(hog.poll())
-        hog.send_signal(signal.SIGCONT)
-        self.assertEqual(hog.wait(60), -signal.SIGKILL)
-        self.await_fields(vgpu, channels=0, faults=1)
-
-
-class Direct(Case):
     def test_it_is_live_at_once_and_has_no_windows(self):
         client = self.client(self.create()).open()
         self.assertEqual(client.status(), (UAPI["CHANNEL_LIVE"], 0, 0))

@@ -13,6 +13,7 @@ import struct
 import unittest
 import uuid
 
+import direct
 import ktap
 import socket_abi as abi
 from daemon import GIB, NO_RESERVE, SEED, Daemon, mock_device
@@ -337,15 +338,26 @@ class Endings(Case):
         self.assertEqual(client.call(abi.OPEN_CHANNEL).result, 0)
 
 
+class Killing(unittest.TestCase):
+    def test_a_hung_direct_process_is_killed_on_request(self):
+        with Daemon([mock_device()], "[device]\nhang_timeout = 100ms\n"
+                    "kill_hung_direct = yes\n") as daemon:
+            for name in "ab":
+                daemon.ok("create", "time-1of4", "--name", name)
+            direct.check_killing(*(vgpu["path"]
+                                   for vgpu in daemon.query("list")))
+            self.assertEqual(daemon.query("show", "a")["faults"], 1)
+
+
 class Direct(Case):
-    def direct(self, name="a"):
+    def gate(self, name="a"):
         end = self.connect(name)
         self.assertEqual(end.call(abi.OPEN_DIRECT).result, 0)
         end.start()
         return end
 
     def test_a_gate_that_never_drains_lives_by_default(self):
-        hog, rival = self.direct(), self.direct("b")
+        hog, rival = self.gate(), self.gate("b")
         for end in hog, rival:
             end.report(abi.WANT)
             end.wait("generation")
@@ -359,7 +371,7 @@ class Direct(Case):
                 f"/proc/{self.daemon.process.pid}/fd")
                 if "memfd" in os.path.realpath(link)]
 
-        end = self.direct()
+        end = self.gate()
         end.charge(MIB)
         self.assertTrue(descriptors_of_channels())
         end.link.send(b"x")

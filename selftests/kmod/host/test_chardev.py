@@ -89,6 +89,13 @@ class Channel(kernel.DeviceTest):
         ktap.wait_for(lambda: rival.activity().busy_ns > 3e8, "six timeouts")
         self.assertEqual(hog.status()[0], chardev.UAPI["CHANNEL_LIVE"])
 
+    def test_a_hung_direct_process_is_killed_on_request(self):
+        self.link.call("DEVICE_ADD", **kernel.device(hang_ms=100,
+                                                     kill_hung_direct=b""))
+        vgpu = self.vgpu()
+        direct.check_killing(vgpu.node, self.vgpu("b").node)
+        self.assertEqual(vgpu["faults"], 1)
+
     def test_an_ended_channel_loses_its_lease_for_good(self):
         client, worker = self.vgpu().connect()
         worker.report("WANT")
