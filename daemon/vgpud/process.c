@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -90,12 +91,44 @@ static int process_field(pid_t pid, int number, char value[PROCESS_FIELD_SIZE])
 	return err;
 }
 
+/* By the freezer of cgroup v2, as `docker pause` does it. */
+static bool process_is_frozen(pid_t pid)
+{
+	char path[PATH_MAX], *text, *group;
+	size_t length;
+	bool frozen;
+
+	file_path(path, "/proc/%d/cgroup", pid);
+	if (file_read(path, MIB, &text, &length))
+		return false;
+	group = strstr(text, "0::/");
+	group = group ? group + strlen("0::") : "";
+	file_path(path, "/sys/fs/cgroup%.*s/cgroup.events",
+		  (int)strcspn(group, "\n"), group);
+	free(text);
+	if (file_read(path, KIB, &text, &length))
+		return false;
+	frozen = strstr(text, "frozen 1");
+	free(text);
+	return frozen;
+}
+
+uid_t process_user(pid_t pid)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	file_path(path, "/proc/%d", pid);
+	return stat(path, &status) ? (uid_t)-1 : status.st_uid;
+}
+
 bool process_is_stopped(pid_t pid)
 {
 	char state[PROCESS_FIELD_SIZE] = "";
 
-	return !process_field(pid, PROCESS_STATE_FIELD, state) &&
-	       !strcasecmp(state, "T");
+	return (!process_field(pid, PROCESS_STATE_FIELD, state) &&
+		!strcasecmp(state, "T")) ||
+	       process_is_frozen(pid);
 }
 
 /* A pid is used again, but not with the same time of start. */

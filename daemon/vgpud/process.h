@@ -18,7 +18,10 @@ void process_exec(char *const argv[]) __attribute__((noreturn));
 int process_open(pid_t pid);
 void process_kill(int pidfd);
 
-/* By a signal or by a debugger. */
+/* Its effective user, or -1. */
+uid_t process_user(pid_t pid);
+
+/* By a signal, by a debugger or by its cgroup's freezer. */
 bool process_is_stopped(pid_t pid);
 
 /*

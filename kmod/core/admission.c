@@ -56,7 +56,8 @@ __u32 vgpu_core_available(const struct vgpu_core *core,
 /* What is in use above a lowered quota cannot be promised to another. */
 static int reserve(struct vgpu_core_tenant *tenant, __u64 quota)
 {
-	__u64 bytes = vgpu_max(quota, tenant->usage.memory_bytes);
+	__u64 bytes = vgpu_max(tenant->retired ? 0 : quota,
+			       tenant->usage.memory_bytes);
 	struct vgpu_core *core = tenant->core;
 
 	if (bytes > tenant->reserved_bytes + vgpu_core_free_bytes(core))
@@ -142,6 +143,12 @@ int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 	return 0;
 }
 
+void vgpu_core_tenant_retire(struct vgpu_core_tenant *tenant)
+{
+	tenant->retired = true;
+	reserve(tenant, 0);
+}
+
 void vgpu_core_tenant_remove(struct vgpu_core_tenant *tenant, __u64 now)
 {
 	struct vgpu_core *core = tenant->core;
@@ -158,8 +165,8 @@ int vgpu_core_charge_memory(struct vgpu_core_gate *gate, __u64 bytes)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
-	if (bytes > vgpu_excess(tenant->limits.memory_bytes,
-				tenant->usage.memory_bytes))
+	if (tenant->retired || bytes > vgpu_excess(tenant->limits.memory_bytes,
+						   tenant->usage.memory_bytes))
 		return -EDQUOT;
 	gate->memory_bytes += bytes;
 	tenant->usage.memory_bytes += bytes;

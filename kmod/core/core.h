@@ -169,6 +169,7 @@ struct vgpu_core_tenant {
 	int busy_gates; /* those of the leased that have work */
 	int late_gates; /* have work, and outlasted the grace */
 
+	bool retired;
 	bool active; /* works or waits */
 	bool working; /* has work on the device, as far as is known */
 	bool running; /* is being charged */
@@ -239,6 +240,8 @@ int vgpu_core_tenant_add(struct vgpu_core *core,
 			 const struct vgpu_limits *limits, __u64 now);
 int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 			 const struct vgpu_limits *limits, __u64 now);
+/* It has been destroyed: it keeps only the memory that its gates still hold. */
+void vgpu_core_tenant_retire(struct vgpu_core_tenant *tenant);
 /* Its gates must have been removed. */
 void vgpu_core_tenant_remove(struct vgpu_core_tenant *tenant, __u64 now);
 void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,

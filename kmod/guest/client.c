@@ -116,6 +116,12 @@ static int client_open_channel_locked(struct vgpu_client *client)
 	err = client_run_locked(client, VGPU_PCI_CMD_OPEN_CHANNEL, &mailbox);
 	if (err)
 		return err;
+	/* If the reset came first, the channel is open and would be forgotten. */
+	if (vgpu_device_was_reset(client->device)) {
+		vgpu_device_run_locked(client->device,
+				       VGPU_PCI_CMD_CLOSE_CHANNEL, &mailbox);
+		return -EPIPE;
+	}
 	channel = le32_to_cpu(mailbox.channel);
 	if (channel >= VGPU_CHANNELS_MAX || client->device->clients[channel])
 		return -EIO;

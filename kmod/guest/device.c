@@ -28,7 +28,7 @@ static const int result_errors[] = {
 	[VGPU_PCI_DESTROYED] = -ENODEV,
 };
 
-static bool vgpu_device_was_reset(const struct vgpu_device *device)
+bool vgpu_device_was_reset(const struct vgpu_device *device)
 {
 	return READ_ONCE(device->shared->resets) != READ_ONCE(device->resets);
 }

@@ -55,6 +55,7 @@ void vgpu_client_disconnect_locked(struct vgpu_client *client, u32 why);
 
 /* device.c */
 /* Arguments and results pass through @mailbox. */
+bool vgpu_device_was_reset(const struct vgpu_device *device);
 int vgpu_device_run_locked(struct vgpu_device *device, u32 command,
 			   struct vgpu_pci_mailbox *mailbox);
 int vgpu_device_get_info(struct vgpu_device *device, struct vgpu_info *info);

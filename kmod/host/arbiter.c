@@ -110,6 +110,7 @@ void vgpu_arbiter_retire(struct vgpu_seat *seat)
 {
 	u64 now = arbiter_enter(seat->arbiter);
 
+	vgpu_core_tenant_retire(&seat->tenant);
 	arbiter_put_seat_locked(seat, now);
 	arbiter_leave(seat->arbiter);
 }

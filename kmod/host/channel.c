@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/cgroup.h>
+#include <linux/cred.h>
 #include <linux/moduleparam.h>
 #include <linux/sched/signal.h>
 
@@ -64,16 +66,21 @@ void vgpu_channel_end_locked(struct vgpu_channel *channel,
 	vgpu_netlink_notify_channel(channel, VGPU_CMD_CHANNEL_ENDED_NTF);
 }
 
-static bool channel_client_is_stopped(struct vgpu_channel *channel)
+/* One that is stopped or frozen, or has become another user's, is spared. */
+static bool channel_client_is_spared(struct vgpu_channel *channel)
 {
 	struct task_struct *task;
-	bool stopped;
+	bool spared;
 
 	rcu_read_lock();
 	task = pid_task(channel->client, PIDTYPE_TGID);
-	stopped = task && task_is_stopped_or_traced(task);
+	spared = !task || task_is_stopped_or_traced(task) ||
+		 cgroup_task_frozen(task) ||
+		 (READ_ONCE(task->__state) & TASK_FROZEN) ||
+		 !uid_eq(__task_cred(task)->uid, channel->client_uid) ||
+		 !uid_eq(__task_cred(task)->euid, channel->client_euid);
 	rcu_read_unlock();
-	return stopped;
+	return spared;
 }
 
 /* The process is the tenant's own. Killing a client of MPS can harm the others. */
@@ -84,7 +91,7 @@ static void channel_kill_direct_locked(struct vgpu_channel *channel)
 	if (!instance->parent->spec.kill_hung_direct ||
 	    instance->spec.profile->limits.slices ||
 	    !channel->ends[VGPU_SIDE_WORKER] || vgpu_channel_ended(channel) ||
-	    channel_client_is_stopped(channel))
+	    channel_client_is_spared(channel))
 		return;
 	vgpu_channel_end_locked(channel, VGPU_CHANNEL_HUNG);
 	kill_pid(channel->client, SIGKILL, 1);
@@ -148,6 +155,8 @@ static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance,
 	channel->instance = vgpu_instance_get(instance);
 	if (opener->port)
 		channel->client = get_pid(task_tgid(current));
+	channel->client_uid = current_uid();
+	channel->client_euid = current_euid();
 	INIT_DELAYED_WORK(&channel->timeout, channel_time_out);
 	INIT_LIST_HEAD(&channel->link);
 	spin_lock_init(&channel->ends_lock);

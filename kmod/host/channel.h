@@ -43,6 +43,7 @@ struct vgpu_channel {
 	bool hung;
 	bool is_direct; /* its one end is the worker's, and the client holds it */
 	struct pid *client; /* who opened it; NULL for a VM */
+	kuid_t client_uid, client_euid; /* as they were then */
 
 	/* Under the instance's lock */
 	struct list_head link;

@@ -2,6 +2,7 @@
 /* The scheduler's decisions, as tracepoints and on /dev/vgpu-trace. */
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/poll.h>
 #include <linux/uaccess.h>
 
 #include "../core/timeline.h"
@@ -15,6 +16,7 @@
 static DEFINE_SPINLOCK(timeline_lock);
 static struct vgpu_timeline *timeline; /* NULL while there is no reader */
 static unsigned int readers;
+static DECLARE_WAIT_QUEUE_HEAD(timeline_wait);
 
 static void trace_fire(const struct vgpu_instance *instance,
 		       enum vgpu_core_event event)
@@ -67,6 +69,7 @@ static void trace_record_locked(const struct vgpu_instance *instance, u32 state,
 	if (timeline)
 		vgpu_timeline_put(timeline, &record);
 	spin_unlock(&timeline_lock);
+	wake_up_interruptible(&timeline_wait);
 }
 
 void vgpu_trace_event(struct vgpu_core_tenant *tenant,
@@ -164,14 +167,30 @@ static ssize_t trace_read(struct file *file, char __user *buffer, size_t room,
 
 	if (room < sizeof(record))
 		return -EINVAL;
-	while (room - done >= sizeof(record) &&
-	       trace_next(file->private_data, &record)) {
+	while (room - done >= sizeof(record)) {
+		u64 *cursor = file->private_data, next = READ_ONCE(*cursor);
+
+		if (!trace_next(&next, &record))
+			break;
 		if (copy_to_user(buffer + done, &record, sizeof(record)))
 			return done ?: -EFAULT;
+		WRITE_ONCE(*cursor, next);
 		done += sizeof(record);
 		cond_resched();
 	}
 	return done ?: -EAGAIN;
+}
+
+static __poll_t trace_poll(struct file *file, poll_table *table)
+{
+	u64 *cursor = file->private_data;
+	bool ready;
+
+	poll_wait(file, &timeline_wait, table);
+	spin_lock_bh(&timeline_lock);
+	ready = READ_ONCE(*cursor) != timeline->written;
+	spin_unlock_bh(&timeline_lock);
+	return ready ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
 static const struct file_operations trace_fops = {
@@ -179,6 +198,7 @@ static const struct file_operations trace_fops = {
 	.open = trace_open,
 	.release = trace_release,
 	.read = trace_read,
+	.poll = trace_poll,
 };
 
 static struct miscdevice trace_device = {

@@ -57,7 +57,8 @@ def podman(*args):
 def run(names, script, *options):
     return podman("run", "--rm", "--network", "none", *options,
                   *(f"--device=vgpu.io/gpu={name}" for name in names),
-                  "--rootfs", home / "image", "/bin/busybox", "sh", "-c", script)
+                  "--rootfs", home / "image", "/bin/busybox", "sh", "-c",
+                  script)
 
 
 class Containers(unittest.TestCase):
@@ -110,8 +111,9 @@ class Containers(unittest.TestCase):
         host = self.cuda_host("kernel")
         self.create(host, "s", CONTEXT_MIB + 16, profile="space-1of4")
         self.assertEqual(
-            self.output(run("s", "peek cuda; echo /run/vgpu/mps/*/* /dev/vgpu/*"
-                            "; nvidia-smi --query-compute-apps=name")),
+            self.output(run("s", "peek cuda; "
+                            "echo /run/vgpu/mps/*/* /dev/vgpu/*; "
+                            "nvidia-smi --query-compute-apps=name")),
             f"{CONTEXT_MIB + 16} 2\n/run/vgpu/mps/{fake_cuda.card_uuid(0)}"
             "/control /dev/vgpu/s\nname\n")
 

@@ -101,7 +101,7 @@ class Client:
 
 
 def check_killing(hogged: str, neighbouring: str) -> None:
-    """With kill_hung_direct and a timeout of 100 ms, only a stop saves a hog."""
+    """Needs kill_hung_direct, and a hang timeout of 100 ms."""
     with Client(neighbouring) as neighbour, subprocess.Popen(
             [sys.executable, "-c", HOG, hogged], stdin=subprocess.PIPE,
             stdout=subprocess.PIPE) as hog:

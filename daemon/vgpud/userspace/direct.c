@@ -17,8 +17,10 @@ int direct_start(struct channel *channel, int fd)
 	channel->has_spoken = true;
 	channel->speaker = channel->client;
 	/* Killing a client of MPS can harm the others. */
-	if (vgpu->device->config.kill_hung_direct && !vgpu->limits.slices)
+	if (vgpu->device->config.kill_hung_direct && !vgpu->limits.slices) {
 		channel->pidfd = process_open(channel->client);
+		channel->user = process_user(channel->client);
+	}
 	channel->worker_socket = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (channel->worker_socket < 0)
 		return -errno;
@@ -41,7 +43,8 @@ void direct_answer_activity(struct channel *channel)
 
 void direct_hung(struct channel *channel)
 {
-	if (channel->pidfd < 0)
+	if (channel->pidfd < 0 ||
+	    process_user(channel->client) != channel->user)
 		return;
 	log_line(
 		"killing process %d of %s: its work passed the hang timeout while others waited",

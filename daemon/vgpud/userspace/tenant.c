@@ -70,6 +70,9 @@ static void tenant_revoke(struct tenant *tenant)
 		worker_retire(channel->id, VGPU_CHANNEL_DESTROYED);
 	}
 	client_close_all(tenant);
+	arbiter_lock(tenant->arbiter);
+	vgpu_core_tenant_retire(&tenant->core);
+	arbiter_unlock(tenant->arbiter);
 }
 
 static int tenant_open(struct tenant *tenant, struct error *error)

@@ -72,6 +72,7 @@ struct channel {
 	pid_t client; /* or 0, if we cannot see it */
 	bool is_direct; /* the client plays the worker, and @has_client is false */
 	int pidfd; /* of a direct client that may be killed; else negative */
+	uid_t user; /* of such a client; it is spared if that changes */
 
 	/* The arbiter writes these once, before the gate can get a lease. */
 	bool has_spoken;

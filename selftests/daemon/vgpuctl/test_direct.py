@@ -86,7 +86,7 @@ class Direct(unittest.TestCase):
             with refused("EUSERS"):
                 self.client(vgpu).call(call)
 
-    def test_a_destroyed_vgpus_memory_stays_until_its_client_lets_go(self):
+    def test_a_destroyed_vgpu_keeps_only_what_its_client_holds(self):
         def taken():
             device = self.host.query("devices")[0]
             return device["memory_bytes"] - device["memory_free_bytes"]
@@ -100,7 +100,7 @@ class Direct(unittest.TestCase):
         self.assertEqual(client.status()[0], UAPI["CHANNEL_DESTROYED"])
         with refused("EPIPE"):
             client.call(chardev.CHARGE, MIB, 0)
-        self.assertEqual(taken(), 8 * MIB)
+        self.assertEqual(taken(), MIB)
         client.close()
         ktap.wait_for(lambda: not taken(), "its memory")
 

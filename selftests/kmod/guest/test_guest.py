@@ -85,7 +85,8 @@ class Guest(unittest.TestCase):
         with self.client() as worker:
             worker.take()
             for call in "OPEN_DIRECT", "GET_ACTIVITY":
-                self.assertEqual(self.ask(f"unsupported(direct.{call})"), "True")
+                self.assertEqual(self.ask(f"unsupported(direct.{call})"),
+                                 "True")
             self.assertEqual(self.ask("end.take(), end.in_state('LIVE')"),
                              "(1, True)")
             self.ask("rings.write(b'up'), end.call(chardev.KICK)")
