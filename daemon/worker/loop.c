@@ -307,8 +307,10 @@ void loop_run(int fd, const struct loop_backend *backend)
 	loop.poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (loop.poke < 0)
 		log_fatal("cannot make an eventfd");
-	if (backend->uses_processors)
+	if (backend->uses_processors) {
 		slices_init();
+		slices_batch_other_threads();
+	}
 	loop.backend = backend;
 	loop.spin_ns = spare ? LOOP_SPIN_SPARE_NS : LOOP_SPIN_SHARED_NS;
 	loop.deadline = VGPU_FOREVER;

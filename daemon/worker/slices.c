@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/worker/log.h"
 #include "daemon/worker/slices.h"
@@ -76,40 +77,66 @@ static void slices_to_set(uint64_t slices, cpu_set_t *set)
 	}
 }
 
-/* Returns whether any thread was elsewhere. */
-static bool slices_move_threads(DIR *threads, const cpu_set_t *set)
+static DIR *slices_list_threads(void)
+{
+	static DIR *threads;
+
+	threads = threads ?: opendir("/proc/self/task");
+	if (!threads)
+		log_fatal("cannot keep to its slices: /proc/self/task: %s",
+			  strerror(errno));
+	rewinddir(threads);
+	return threads;
+}
+
+/* Returns 0 after the last. */
+static pid_t slices_next_thread(DIR *threads)
 {
 	struct dirent *entry;
+	pid_t thread = 0;
+
+	while (!thread && (entry = readdir(threads)))
+		thread = (pid_t)strtol(entry->d_name, NULL, 10);
+	return thread;
+}
+
+void slices_batch_other_threads(void)
+{
+	const struct sched_param param = { 0 };
+	DIR *threads = slices_list_threads();
+	pid_t thread;
+
+	while ((thread = slices_next_thread(threads)))
+		if (thread != gettid() &&
+		    sched_getscheduler(thread) == SCHED_OTHER)
+			sched_setscheduler(thread, SCHED_BATCH, &param);
+}
+
+/* Returns whether any thread was elsewhere. */
+static bool slices_move_threads(const cpu_set_t *set)
+{
+	DIR *threads = slices_list_threads();
 	bool moved = false;
 	cpu_set_t old;
+	pid_t thread;
 
-	rewinddir(threads);
-	while ((entry = readdir(threads))) {
-		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (!thread || sched_getaffinity(thread, sizeof(old), &old) ||
-		    CPU_EQUAL(&old, set))
-			continue;
-		moved |= !sched_setaffinity(thread, sizeof(*set), set);
-	}
+	while ((thread = slices_next_thread(threads)))
+		if (!sched_getaffinity(thread, sizeof(old), &old) &&
+		    !CPU_EQUAL(&old, set))
+			moved |= !sched_setaffinity(thread, sizeof(*set), set);
 	return moved;
 }
 
 void slices_enter(uint64_t slices)
 {
-	static DIR *threads;
 	cpu_set_t set;
 
 	if (slices == entered || !slice_count)
 		return;
-	threads = threads ?: opendir("/proc/self/task");
-	if (!threads)
-		log_fatal("cannot keep to its slices: /proc/self/task: %s",
-			  strerror(errno));
 	entered = slices;
 	slices_to_set(slices, &set);
 	/* A thread that has not been moved yet may be starting another. */
 	for (int pass = 0; pass < SLICES_PASSES_MAX; pass++)
-		if (!slices_move_threads(threads, &set))
+		if (!slices_move_threads(&set))
 			break;
 }

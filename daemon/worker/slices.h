@@ -13,4 +13,11 @@ unsigned int slices_init(void);
 /* Moves every thread to @slices, a bit each or 0 for all. Cheap if it is there. */
 void slices_enter(uint64_t slices);
 
+/*
+ * Keeps the driver's threads from preempting whoever wakes them. That thread
+ * still holds the driver's locks, so on a shared processor they would only run
+ * into those and switch back.
+ */
+void slices_batch_other_threads(void);
+
 #endif
