@@ -4,11 +4,14 @@ vgpud_config_dep = declare_dependency(
   dependencies: [control_common_dep, core_dep, dependency('inih')],
 )
 
+subdir('metrics')
+
 vgpud = executable('vgpud',
+  metrics_sources,
   'cdi.c', 'cuda.c', 'mps.c', 'pidns.c', 'publish.c',
   'userspace/activity.c', 'userspace/direct.c',
   'cache.c', 'caller.c', 'command.c', 'control.c', 'create.c', 'describe.c',
-  'device.c', 'home.c', 'http.c', 'listener.c', 'log.c', 'main.c', 'metrics.c',
+  'device.c', 'home.c', 'listener.c', 'log.c', 'main.c',
   'naming.c', 'probe.c', 'process.c', 'profile.c', 'roster.c', 'shortage.c',
   'temporary.c', 'tracer.c', 'worker.c',
   'kernel/attach.c', 'kernel/kernel.c', 'kernel/mdev.c', 'kernel/netlink.c',

@@ -7,7 +7,11 @@
 
 #include "daemon/vgpud/vgpud.h"
 
+/* After the mediator has started. */
+void metrics_start(void);
 int metrics_write(struct evbuffer *out);
+/* Frees what outlasts a scrape. */
+void metrics_stop(void);
 
 /* Serves them at @address, which may be "off", or empty for the default. */
 int http_start(const char *address, struct error *error);

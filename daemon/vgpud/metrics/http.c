@@ -99,6 +99,9 @@ int http_start(const char *address, struct error *error)
 	http = evhttp_new(vgpud.base);
 	if (!http || !evhttp_bind_listener(http, http_listener)) {
 		evconnlistener_free(http_listener);
+		if (http)
+			evhttp_free(http);
+		http = NULL;
 		return error_set(error, -ENOMEM, "out of memory");
 	}
 	listener_guard(http_listener);
@@ -117,4 +120,6 @@ void http_stop(void)
 		return;
 	listener_unguard(http_listener);
 	evhttp_free(http);
+	http = NULL;
+	*vgpud.metrics = '\0';
 }

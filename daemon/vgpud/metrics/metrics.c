@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/vgpud/metrics.h"
+#include "daemon/vgpud/metrics/sensors.h"
+#include "daemon/vgpud/metrics/series.h"
+#include "daemon/vgpud/metrics/tally.h"
+
+static void metrics_daemon(struct evbuffer *out)
+{
+	series_head(out, "vgpu_daemon_info",
+		    "The daemon's version and mediator.");
+	evbuffer_add_printf(out,
+			    "vgpu_daemon_info{version=\"" VGPU_VERSION "\"");
+	series_label(out, "mediator", vgpud.mediator->name);
+	series_close(out, 1, 1);
+}
+
+/* The caller frees @live, also on failure. */
+static int metrics_load(struct roster *live)
+{
+	struct device *device;
+	struct roster all;
+	struct vgpu *vgpu;
+	int err = roster_load(&all);
+
+	*live = (struct roster){};
+	roster_for_each(vgpu, &all)
+		if (!vgpu->revoked)
+			err = err ?: roster_add(live, vgpu);
+	roster_free(&all);
+	device_for_each(device)
+		err = err ?: vgpud.mediator->survey(device);
+	return err;
+}
+
+void metrics_start(void)
+{
+	struct roster live;
+
+	if (!metrics_load(&live))
+		tally_start(&live);
+	roster_free(&live);
+}
+
+int metrics_write(struct evbuffer *out)
+{
+	struct roster live;
+	int err = metrics_load(&live);
+
+	if (!err) {
+		tally_update(&live);
+		metrics_daemon(out);
+		series_of_devices(out, &live);
+		series_of_vgpus(out, &live);
+	}
+	roster_free(&live);
+	return err;
+}
+
+void metrics_stop(void)
+{
+	sensors_stop();
+	tally_stop();
+}

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/cuda.h"
+#include "daemon/vgpud/mediator.h"
+#include "daemon/vgpud/metrics/sensors.h"
+#include "daemon/vgpud/process.h"
+#include "libvgpu/control/paths.h"
+
+#define SENSORS_CARDS_MAX 64
+#define SENSORS_FRESH_NS NSEC_PER_SEC
+#define SENSORS_PERIOD_MS 10000
+#define SENSORS_STALE_NS (30 * NSEC_PER_SEC)
+/* Longer than a scrape interval can usefully be. */
+#define SENSORS_INTEREST_NS (330 * NSEC_PER_SEC)
+
+struct card_name {
+	char text[64];
+};
+
+static struct {
+	struct event *timer;
+	struct event *reader; /* on its output, while one runs */
+	char text[SENSORS_CARDS_MAX * 128];
+	size_t length;
+	struct json_object *report;
+	uint64_t asked_at, started_at, reported_at;
+} sensors;
+
+/* What vgpu-sensors calls the device; empty if it can have no sensors. */
+static struct card_name sensors_name(const struct device *device)
+{
+	const char *address = field_string(device->probed, "pci_address");
+	struct card_name name = {};
+
+	if (field_string(device->probed, "mig_uuid"))
+		return name;
+	if (field_string(cuda_driver(device), "nvml"))
+		snprintf(name.text, sizeof(name.text), "GPU-%s",
+			 UUID_TEXT(device->uuid));
+	else if (address)
+		snprintf(name.text, sizeof(name.text),
+			 "/sys/bus/pci/devices/%s", address);
+	return name;
+}
+
+static void sensors_close(void)
+{
+	close(event_get_fd(sensors.reader));
+	event_free(sensors.reader);
+	sensors.reader = NULL;
+}
+
+static void sensors_on_output(int fd, short what, void *data)
+{
+	ssize_t got = read(fd, sensors.text + sensors.length,
+			   sizeof(sensors.text) - sensors.length);
+
+	if (got > 0) {
+		sensors.length += got;
+		return;
+	}
+	if (got < 0 && errno == EINTR)
+		return;
+	sensors_close();
+	json_object_put(sensors.report);
+	sensors.report = field_parse(sensors.text, sensors.length);
+	sensors.reported_at = vgpu_now_ns();
+}
+
+static void sensors_spawn(char *const argv[])
+{
+	int output[2];
+
+	if (pipe2(output, O_CLOEXEC))
+		return;
+	sensors.length = 0;
+	sensors.reader = event_new(vgpud.base, output[0], EV_READ | EV_PERSIST,
+				   sensors_on_output, NULL);
+	if (!sensors.reader)
+		close(output[0]);
+	else if (event_add(sensors.reader, NULL))
+		sensors_close();
+	else if (!process_fork(output[1], STDOUT_FILENO))
+		process_exec(argv);
+	close(output[1]);
+}
+
+/* A reader that is stuck in a driver is never joined by a second. */
+static void sensors_refresh(void)
+{
+	struct card_name names[SENSORS_CARDS_MAX];
+	char program[PATH_MAX], *argv[SENSORS_CARDS_MAX + 3] = { program, "" };
+	const struct device *device;
+	int count = 0;
+
+	if (sensors.reader ||
+	    paths_sibling(program, "../lib/vgpu/vgpu-sensors"))
+		return;
+	sensors.started_at = vgpu_now_ns();
+	device_for_each(device) {
+		const char *nvml = field_string(cuda_driver(device), "nvml");
+
+		if (count == SENSORS_CARDS_MAX)
+			break;
+		argv[1] = (char *)nvml ?: argv[1];
+		names[count] = sensors_name(device);
+		if (*names[count].text) {
+			argv[2 + count] = names[count].text;
+			count++;
+		}
+	}
+	if (count)
+		sensors_spawn(argv);
+}
+
+static void sensors_on_timer(int fd, short what, void *data)
+{
+	if (vgpu_now_ns() - sensors.asked_at < SENSORS_INTEREST_NS)
+		sensors_refresh();
+	else
+		event_del(sensors.timer);
+}
+
+static void sensors_want(uint64_t now)
+{
+	const struct timeval period = timeval_ms(SENSORS_PERIOD_MS);
+
+	sensors.asked_at = now;
+	if (now - sensors.started_at < SENSORS_FRESH_NS)
+		return;
+	if (!sensors.timer)
+		sensors.timer = event_new(vgpud.base, -1, EV_PERSIST,
+					  sensors_on_timer, NULL);
+	if (sensors.timer)
+		event_add(sensors.timer, &period);
+	sensors_refresh();
+}
+
+static double sensors_value(const struct json_object *card, const char *key)
+{
+	struct json_object *milli = field_get(card, key, json_type_int);
+
+	return milli ? json_object_get_double(milli) / 1000 : NAN;
+}
+
+struct reading sensors_read(const struct device *device)
+{
+	const struct card_name name = sensors_name(device);
+	const struct json_object *card = NULL;
+	uint64_t now = vgpu_now_ns();
+
+	if (*name.text)
+		sensors_want(now);
+	if (now - sensors.reported_at < SENSORS_STALE_NS)
+		card = field_get(sensors.report, name.text, json_type_object);
+	return (struct reading){ sensors_value(card, "milliwatts"),
+				 sensors_value(card, "millicelsius") };
+}
+
+static struct json_object *sensors_json(double value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.3f", value);
+	return isnan(value) ? NULL : json_object_new_double_s(value, text);
+}
+
+void sensors_describe(struct json_object *json, const struct device *device)
+{
+	struct reading reading = sensors_read(device);
+
+	json_object_object_add(json, "power_watts",
+			       sensors_json(reading.watts));
+	json_object_object_add(json, "temperature_celsius",
+			       sensors_json(reading.celsius));
+}
+
+void sensors_stop(void)
+{
+	if (sensors.reader)
+		sensors_close();
+	if (sensors.timer)
+		event_free(sensors.timer);
+	json_object_put(sensors.report);
+	memset(&sensors, 0, sizeof(sensors));
+}
