@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "daemon/vgpud/cuda.h"
+#include "daemon/vgpud/metrics/sensors.h"
 #include "daemon/vgpud/temporary.h"
 #include "libvgpu/control/limit.h"
 
@@ -57,6 +58,7 @@ struct json_object *describe_device(const struct device *device,
 	field_add_number(json, "slices", device->offer.core.slices);
 	field_add_number(json, "slices_free", device->offer.free_slices);
 	field_add_number(json, "vgpus", vgpus);
+	sensors_describe(json, device);
 	describe_mediation(json, device);
 	return json;
 }

@@ -160,6 +160,7 @@ static int main_start(const struct options *options, struct error *error)
 	err = vgpud.mediator->start(error);
 	if (err)
 		return err;
+	metrics_start();
 	temporary_recall();
 	cache_sweep();
 	return publish_start(error);
@@ -206,6 +207,7 @@ static void main_stop(void)
 		vgpud.mediator->stop();
 	worker_stop();
 	publish_stop();
+	metrics_stop();
 	device_free_all();
 	event_base_free(vgpud.base);
 }

@@ -81,14 +81,14 @@ class Host:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         return direct.open(f"http://{address}{path}", timeout=60)
 
-    def metrics(self, name: str) -> dict[str, float]:
-        """The series of one vGPU without their labels, except a bucket's."""
+    def metrics(self, name: str, of: str = "vgpu") -> dict[str, float]:
+        """A vGPU's or a device's series, without labels except a bucket's."""
         with self.fetch() as reply:
             lines = reply.read().decode().splitlines()
         return {line.partition("{")[0] +
                 line.partition(',le="')[2].partition('"')[0]:
                 float(line.rpartition(" ")[2])
-                for line in lines if f'{{vgpu="{name}"' in line}
+                for line in lines if f'{{{of}="{name}"' in line}
 
 
 class Daemon(Host):

@@ -91,8 +91,8 @@ class Client:
         assert self.page is not None
         return struct.unpack_from("I4xQ16xQ", self.page)
 
-    def report(self, name: str, generation: int = 0) -> None:
-        self.call(chardev.REPORT, generation, 0, UAPI[f"GATE_{name}"], 0)
+    def report(self, name: str, generation: int = 0, copied: int = 0) -> None:
+        self.call(chardev.REPORT, generation, copied, UAPI[f"GATE_{name}"], 0)
 
     def activity(self) -> Activity:
         busy_ns, slices, count, *rest = self.call(GET_ACTIVITY)

@@ -102,9 +102,17 @@ class Deaths(unittest.TestCase):
     def test_the_vgpu_itself_last_of_all(self):
         load, workers = self.start()
         load.go()
+        host, last = self.tenant.host, self.tenant["busy_ns"]
+        device = self.tenant["device"]
         self.tenant.destroy()
         self.check_told(load)
         self.check_ended(workers)
+        # No scrape ever saw it, and its device's counters have its use.
+        ktap.wait_for(lambda: len(host.names()) == 1, "it to leave the list")
+        rest = host.query("list")[0]["busy_ns"]
+        totals = host.metrics(device, of="device")
+        self.assertGreaterEqual(totals["vgpu_device_busy_seconds_total"],
+                                (last + rest) / 1e9)
 
 
 if __name__ == "__main__":

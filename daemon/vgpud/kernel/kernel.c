@@ -7,6 +7,7 @@
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/kernel/kernel.h"
+#include "daemon/vgpud/metrics/tally.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/tracer.h"
@@ -20,7 +21,10 @@ static void kernel_on_destroyed(struct nlattr **attrs)
 	struct roster roster;
 	struct vgpu vgpu, *heir;
 
-	if (!mdev_read(attrs, &vgpu) || roster_load(&roster))
+	if (!mdev_read(attrs, &vgpu))
+		return;
+	tally_retire(&vgpu);
+	if (roster_load(&roster))
 		return;
 	/* The event may be older than a new vGPU with the same UUID. */
 	heir = roster_find_uuid(&roster, vgpu.uuid);

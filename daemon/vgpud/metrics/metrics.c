@@ -14,7 +14,7 @@ static void metrics_daemon(struct evbuffer *out)
 	series_close(out, 1, 1);
 }
 
-/* The caller frees @live, also on failure. */
+/* Brings the tally up to date. The caller frees @live, also on failure. */
 static int metrics_load(struct roster *live)
 {
 	struct device *device;
@@ -23,6 +23,8 @@ static int metrics_load(struct roster *live)
 	int err = roster_load(&all);
 
 	*live = (struct roster){};
+	if (!err)
+		tally_update(&all);
 	roster_for_each(vgpu, &all)
 		if (!vgpu->revoked)
 			err = err ?: roster_add(live, vgpu);
@@ -34,11 +36,11 @@ static int metrics_load(struct roster *live)
 
 void metrics_start(void)
 {
-	struct roster live;
+	struct roster all;
 
-	if (!metrics_load(&live))
-		tally_start(&live);
-	roster_free(&live);
+	if (!roster_load(&all))
+		tally_start(&all);
+	roster_free(&all);
 }
 
 int metrics_write(struct evbuffer *out)
@@ -47,7 +49,6 @@ int metrics_write(struct evbuffer *out)
 	int err = metrics_load(&live);
 
 	if (!err) {
-		tally_update(&live);
 		metrics_daemon(out);
 		series_of_devices(out, &live);
 		series_of_vgpus(out, &live);

@@ -39,8 +39,6 @@ static struct card_name sensors_name(const struct device *device)
 	const char *address = field_string(device->probed, "pci_address");
 	struct card_name name = {};
 
-	if (field_string(device->probed, "mig_uuid"))
-		return name;
 	if (field_string(cuda_driver(device), "nvml"))
 		snprintf(name.text, sizeof(name.text), "GPU-%s",
 			 UUID_TEXT(device->uuid));

@@ -11,7 +11,7 @@
 struct account {
 	uuid_t uuid; /* first, so that it is the key */
 	uint64_t counted[TALLY_COUNTERS];
-	uint64_t seen_at;
+	uint64_t missed_at; /* by every update since; 0 if the last saw it */
 	struct list node;
 };
 
@@ -50,13 +50,12 @@ static void tally_close(struct book *book, struct account *account)
 	free(account);
 }
 
-static void tally_close_older(struct book *book, uint64_t than)
+static void tally_close_all(struct book *book)
 {
 	struct account *account, *ahead;
 
 	list_for_each_safe(account, ahead, &book->accounts, node)
-		if (account->seen_at < than)
-			tally_close(book, account);
+		tally_close(book, account);
 }
 
 /* A space vGPU is busy on its own slices alone. */
@@ -91,21 +90,26 @@ static struct account *tally_count(const struct vgpu *vgpu)
 void tally_update(const struct roster *roster)
 {
 	uint64_t now = vgpu_now_ns();
+	struct account *account, *ahead;
 	const struct vgpu *vgpu;
 
+	list_for_each(account, &vgpus.accounts, node)
+		account->missed_at = account->missed_at ?: now;
 	roster_for_each(vgpu, roster) {
-		struct account *account = tally_count(vgpu);
-
+		account = tally_count(vgpu);
 		if (account)
-			account->seen_at = now;
+			account->missed_at = 0;
 	}
-	tally_close_older(&vgpus, now - MIN(now, TALLY_PATIENCE_NS));
+	list_for_each_safe(account, ahead, &vgpus.accounts, node)
+		if (account->missed_at &&
+		    now - account->missed_at > TALLY_PATIENCE_NS)
+			tally_close(&vgpus, account);
 }
 
 void tally_start(const struct roster *roster)
 {
 	tally_update(roster);
-	tally_close_older(&devices, UINT64_MAX);
+	tally_close_all(&devices);
 }
 
 void tally_retire(const struct vgpu *vgpu)
@@ -128,6 +132,6 @@ double tally_read(const struct device *device, enum tally_counter counter)
 
 void tally_stop(void)
 {
-	tally_close_older(&vgpus, UINT64_MAX);
-	tally_close_older(&devices, UINT64_MAX);
+	tally_close_all(&vgpus);
+	tally_close_all(&devices);
 }

@@ -19,9 +19,9 @@ enum tally_counter {
 
 /* vGPUs that outlived the last daemon bring use that it has counted. */
 void tally_start(const struct roster *roster);
-/* Counts what is new in @roster, which has every vGPU that is not destroyed. */
+/* Counts what is new in @roster, which has every vGPU. */
 void tally_update(const struct roster *roster);
-/* Counts the rest of a vGPU's use. Once, when it is destroyed. */
+/* Counts the rest of a vGPU's use. Once, as it leaves the roster. */
 void tally_retire(const struct vgpu *vgpu);
 /* In seconds, bytes or faults. */
 double tally_read(const struct device *device, enum tally_counter counter);

@@ -9,6 +9,7 @@
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/metrics/tally.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/tracer.h"
 #include "daemon/vgpud/userspace/userspace.h"
@@ -40,10 +41,25 @@ static void tenant_path(const struct vgpu *vgpu, char path[PATH_MAX])
 	file_path(path, "%s/%s", tenant_dir, vgpu->name);
 }
 
+static struct vgpu tenant_snapshot(const struct tenant *tenant)
+{
+	uint64_t now = arbiter_lock(tenant->arbiter);
+	struct vgpu vgpu = tenant->vgpu;
+
+	vgpu.limits = tenant->core.limits;
+	vgpu_core_tenant_usage(&tenant->core, now, &vgpu.usage);
+	arbiter_unlock(tenant->arbiter);
+	return vgpu;
+}
+
 void tenant_collect(struct tenant *tenant)
 {
+	struct vgpu last;
+
 	if (!tenant->vgpu.revoked || tenant->vgpu.channels)
 		return;
+	last = tenant_snapshot(tenant);
+	tally_retire(&last);
 	vgpu_core_tenant_remove(&tenant->core, arbiter_lock(tenant->arbiter));
 	arbiter_unlock(tenant->arbiter);
 	cache_remove(tenant->vgpu.uuid);
@@ -169,12 +185,8 @@ static int tenant_list(struct roster *roster)
 	int err = 0;
 
 	list_for_each(tenant, &tenants, node) {
-		uint64_t now = arbiter_lock(tenant->arbiter);
-		struct vgpu vgpu = tenant->vgpu;
+		struct vgpu vgpu = tenant_snapshot(tenant);
 
-		vgpu.limits = tenant->core.limits;
-		vgpu_core_tenant_usage(&tenant->core, now, &vgpu.usage);
-		arbiter_unlock(tenant->arbiter);
 		err = err ?: roster_add(roster, &vgpu);
 	}
 	return err;

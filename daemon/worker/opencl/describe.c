@@ -21,7 +21,7 @@ static const struct {
 	{ CL_DEVICE_DOUBLE_FP_CONFIG, CL_DEVICE_IMAGE_MAX_ARRAY_SIZE },
 	{ CL_DEVICE_PREFERRED_INTEROP_USER_SYNC, 0x107f },
 	{ 0x4000, 0x400a }, /* cl_nv_device_attribute_query */
-	{ 0x410f, 0x410f }, /* cl_khr_pci_bus_info */
+	{ CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_PCI_BUS_INFO_KHR },
 };
 
 static void describe_facts(const struct vendor_device *device,
@@ -121,6 +121,21 @@ static void describe_hex(json_object *to, const struct vgpu_fact_list *facts)
 	free(hex);
 }
 
+static void describe_address(json_object *to,
+			     const struct vgpu_fact_list *facts)
+{
+	size_t bytes;
+	const cl_device_pci_bus_info_khr *pci =
+		vgpu_facts_find(facts, CL_DEVICE_PCI_BUS_INFO_KHR, &bytes);
+	char text[40];
+
+	if (bytes != sizeof(*pci))
+		return;
+	snprintf(text, sizeof(text), "%04x:%02x:%02x.%x", pci->pci_domain,
+		 pci->pci_bus, pci->pci_device, pci->pci_function);
+	describe_string(to, "pci_address", text);
+}
+
 static void describe_summary(json_object *to,
 			     const struct vgpu_fact_list *facts)
 {
@@ -174,6 +189,7 @@ json_object *describe_device(const struct vendor_device *device)
 			       json_object_new_uint64(is_cpu ? slices_init() :
 							       0));
 	describe_summary(to, &facts);
+	describe_address(to, &facts);
 	describe_hex(to, &facts);
 	if (vgpu_facts_number(&facts, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID)
 		nvidia_describe(to);

@@ -28,6 +28,12 @@ FAKE(nvmlDeviceGetUtilizationRates, uintptr_t device, uint32_t rates[2])
 	return 0;
 }
 
+FAKE(nvmlDeviceGetPowerUsage, uintptr_t device, unsigned int *milliwatts)
+{
+	*milliwatts = 70500 + 1000 * device;
+	return 0;
+}
+
 FAKE(nvmlDeviceGetTemperature, uintptr_t device, int sensor,
      unsigned int *degrees)
 {
