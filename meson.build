@@ -31,4 +31,5 @@ rpath = '$ORIGIN/../lib'
 subdir('kmod/core')
 subdir('libvgpu')
 subdir('daemon')
+subdir('packaging')
 subdir('selftests')

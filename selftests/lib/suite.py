@@ -18,6 +18,8 @@ from tapfile import FAIL, Case
 SELFTESTS = Path(__file__).resolve().parents[1]
 TOP = SELFTESTS.parent
 BUILD = TOP / os.environ.get("VGPU_TEST_BUILD", "build")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or
+             Path.home() / ".cache") / "vgpu"
 
 HERE = "here"
 KERNELS = ("6.1", "6.12")
