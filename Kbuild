@@ -17,6 +17,8 @@ vgpu-features := \
 
 subdir-ccflags-y := $(vgpu-features)
 
-# A guest's kernel may well have no mdev.
-obj-$(if $(CONFIG_VFIO_MDEV),m) += kmod/host/
-obj-$(if $(CONFIG_PCI_MSI),m) += kmod/guest/
+# A guest's kernel may well have no mdev, and a DKMS tree holds one module.
+vgpu-part = $(if $(wildcard $(src)/kmod/$(1)/Kbuild),kmod/$(1)/)
+
+obj-$(if $(CONFIG_VFIO_MDEV),m) += $(call vgpu-part,host)
+obj-$(if $(CONFIG_PCI_MSI),m) += $(call vgpu-part,guest)

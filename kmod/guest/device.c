@@ -214,7 +214,7 @@ static int vgpu_device_map(struct vgpu_device *device, struct pci_dev *pdev)
 	if (device->aperture_bytes < VGPU_PCI_SHARED_BYTES)
 		return dev_err_probe(
 			&pdev->dev, -ENOSPC,
-			"the aperture has no address; the VM needs a 64-bit PCI window with room for it\n");
+			"the aperture has no address; restart the VM, or give its root ports pref64-reserve=2G\n");
 	err = pcim_iomap_regions(pdev, BIT(VGPU_PCI_BAR_REGISTERS),
 				 KBUILD_MODNAME);
 	if (err)

@@ -58,7 +58,8 @@ void vgpu_channel_end_locked(struct vgpu_channel *channel,
 	if (vgpu_channel_ended(channel))
 		return;
 	WRITE_ONCE(instance->live_channels, instance->live_channels - 1);
-	if (why == VGPU_CHANNEL_WORKER_GONE || why == VGPU_CHANNEL_HUNG)
+	if (why == VGPU_CHANNEL_WORKER_GONE || why == VGPU_CHANNEL_NO_WORKER ||
+	    why == VGPU_CHANNEL_HUNG)
 		atomic64_inc(&instance->faults);
 	if (channel->ends[VGPU_SIDE_WORKER])
 		vgpu_arbiter_close_gate(&channel->gate);
@@ -89,7 +90,7 @@ static void channel_kill_direct_locked(struct vgpu_channel *channel)
 	struct vgpu_instance *instance = channel->instance;
 
 	if (!instance->parent->spec.kill_hung_direct ||
-	    instance->spec.profile->limits.slices ||
+	    instance->profile->limits.slices ||
 	    !channel->ends[VGPU_SIDE_WORKER] || vgpu_channel_ended(channel) ||
 	    channel_client_is_spared(channel))
 		return;

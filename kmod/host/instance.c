@@ -7,39 +7,27 @@
 
 DEFINE_XARRAY_ALLOC(vgpu_instances);
 
-/* Minors go round, so that a node left in a container finds no new tenant. */
-static u32 next_minor;
+/*
+ * Minors go round, and change with the owner, so that a node left in a container
+ * finds no new tenant. Under vgpu_registry_lock.
+ */
+static DEFINE_XARRAY_ALLOC(minors);
+static u32 next_minor, next_index;
 
-#define instance_of(dev) container_of(dev, struct vgpu_instance, node)
-
-static char *instance_devnode(vgpu_devnode_const struct device *dev,
-			      umode_t *mode, kuid_t *uid, kgid_t *gid)
+static void instance_release(struct kref *ref)
 {
-	const struct vgpu_instance_spec *spec = &instance_of(dev)->spec;
-
-	if (mode)
-		*mode = gid_valid(spec->gid) ? 0660 : 0600;
-	if (uid)
-		*uid = spec->uid;
-	if (gid && gid_valid(spec->gid))
-		*gid = spec->gid;
-	return NULL;
-}
-
-static void instance_release(struct device *dev)
-{
-	struct vgpu_instance *instance = instance_of(dev);
+	struct vgpu_instance *instance =
+		container_of(ref, struct vgpu_instance, ref);
 
 	put_device(&instance->parent->dev);
 	mutex_destroy(&instance->lock);
 	vgpu_object_free(instance);
 }
 
-static const struct device_type instance_type = {
-	.name = "vgpu",
-	.devnode = instance_devnode,
-	.release = instance_release,
-};
+void vgpu_instance_put(struct vgpu_instance *instance)
+{
+	kref_put(&instance->ref, instance_release);
+}
 
 static struct vgpu_instance *
 instance_alloc(struct vgpu_parent *parent,
@@ -49,51 +37,93 @@ instance_alloc(struct vgpu_parent *parent,
 
 	if (!instance)
 		return NULL;
+	kref_init(&instance->ref);
+	get_device(&parent->dev);
 	instance->parent = parent;
-	instance->spec = *spec;
-	if (!spec->name[0])
-		snprintf(instance->spec.name, VGPU_NAME_SIZE, "%pUb",
+	instance->profile = spec->profile;
+	instance->uuid = spec->uuid;
+	instance->label = spec->label;
+	if (!spec->label.name[0])
+		snprintf(instance->label.name, VGPU_NAME_SIZE, "%pUb",
 			 &spec->uuid);
 	vgpu_aperture_init(&instance->aperture);
 	mutex_init(&instance->lock);
 	INIT_LIST_HEAD(&instance->channels);
-
-	device_initialize(&instance->node);
-	instance->node.class = &vgpu_class;
-	instance->node.type = &instance_type;
-	instance->node.parent = get_device(&parent->dev);
 	return instance;
 }
 
-static bool instance_clashes(const struct vgpu_instance_spec *spec)
+static bool instance_name_taken(const struct vgpu_instance *instance,
+				const char *name)
 {
 	struct vgpu_instance *other;
-	unsigned long minor;
+	unsigned long index;
 
-	xa_for_each(&vgpu_instances, minor, other)
-		if (uuid_equal(&other->spec.uuid, &spec->uuid) ||
-		    !strcmp(other->spec.name, spec->name))
+	xa_for_each(&vgpu_instances, index, other)
+		if (other != instance && !strcmp(other->label.name, name))
 			return true;
 	return false;
 }
 
+/* A vGPU is looked up by name or UUID, so one must not pass for the other. */
+static int instance_check_name(const struct vgpu_instance *instance,
+			       const char *name)
+{
+	uuid_t lookalike;
+
+	if (!vgpu_core_name_valid(name) ||
+	    (strlen(name) == UUID_STRING_LEN && !uuid_parse(name, &lookalike) &&
+	     !uuid_equal(&lookalike, &instance->uuid)))
+		return -EINVAL;
+	return instance_name_taken(instance, name) ? -EEXIST : 0;
+}
+
+static int instance_take_minor(struct vgpu_instance *instance, u32 *minor)
+{
+	int err = xa_alloc_cyclic(&minors, minor, instance,
+				  XA_LIMIT(0, VGPU_FILE_MINORS - 1),
+				  &next_minor, GFP_KERNEL);
+
+	return min(err, 0);
+}
+
+static int instance_add_node(struct vgpu_instance *instance, u32 minor,
+			     const struct vgpu_label *label)
+{
+	struct device *node =
+		vgpu_node_create(&instance->parent->dev, minor, label);
+
+	if (IS_ERR(node))
+		return PTR_ERR(node);
+	instance->node = node;
+	return 0;
+}
+
+static void instance_del_node(struct vgpu_instance *instance)
+{
+	if (instance->node)
+		device_unregister(instance->node);
+	instance->node = NULL;
+}
+
 static int instance_list(struct vgpu_instance *instance)
 {
-	u32 minor;
-	int err;
+	int err = xa_alloc_cyclic(&vgpu_instances, &instance->index, instance,
+				  xa_limit_31b, &next_index, GFP_KERNEL);
 
-	err = dev_set_name(&instance->node, "vgpu/%s", instance->spec.name);
-	if (err)
-		return err;
-	err = xa_alloc_cyclic(&vgpu_instances, &minor, instance,
-			      XA_LIMIT(0, VGPU_FILE_MINORS - 1), &next_minor,
-			      GFP_KERNEL);
 	if (err < 0)
 		return err;
-	instance->node.devt = vgpu_file_devt(minor);
-	err = device_add(&instance->node);
+	err = instance_take_minor(instance, &instance->minor);
 	if (err)
-		xa_erase(&vgpu_instances, minor);
+		goto err_index;
+	err = instance_add_node(instance, instance->minor, &instance->label);
+	if (err)
+		goto err_minor;
+	return 0;
+
+err_minor:
+	xa_erase(&minors, instance->minor);
+err_index:
+	xa_erase(&vgpu_instances, instance->index);
 	return err;
 }
 
@@ -111,7 +141,10 @@ vgpu_instance_create_locked(struct vgpu_parent *parent,
 	instance = instance_alloc(parent, spec);
 	if (!instance)
 		return ERR_PTR(-ENOMEM);
-	if (instance_clashes(&instance->spec))
+	if (vgpu_instance_find_locked(&instance->uuid))
+		goto err_put;
+	err = instance_check_name(instance, instance->label.name);
+	if (err)
 		goto err_put;
 	err = vgpu_arbiter_admit(&parent->arbiter, &instance->seat, limits);
 	if (err)
@@ -134,7 +167,7 @@ static int instance_revoke(struct vgpu_instance *instance, bool force)
 	struct vgpu_channel *channel;
 
 	mutex_lock(&instance->lock);
-	if (!force && (instance->live_channels || instance->vm_open)) {
+	if (!force && (instance->live_channels || instance->unplug)) {
 		mutex_unlock(&instance->lock);
 		return -EBUSY;
 	}
@@ -144,7 +177,7 @@ static int instance_revoke(struct vgpu_instance *instance, bool force)
 	mutex_unlock(&instance->lock);
 
 	vgpu_arbiter_retire(&instance->seat);
-	device_del(&instance->node);
+	instance_del_node(instance);
 	if (instance->has_mdev)
 		vgpu_netlink_notify_instance(instance, VGPU_CMD_CHANGED_NTF);
 	return 0;
@@ -159,7 +192,8 @@ int vgpu_instance_destroy_locked(struct vgpu_instance *instance, bool force)
 	err = instance->revoked ? 0 : instance_revoke(instance, force);
 	if (err || instance->has_mdev)
 		return err;
-	xa_erase(&vgpu_instances, MINOR(instance->node.devt));
+	xa_erase(&minors, instance->minor);
+	xa_erase(&vgpu_instances, instance->index);
 	vgpu_netlink_notify_instance(instance, VGPU_CMD_DESTROYED_NTF);
 	vgpu_instance_put(instance);
 	return 0;
@@ -168,11 +202,11 @@ int vgpu_instance_destroy_locked(struct vgpu_instance *instance, bool force)
 struct vgpu_instance *vgpu_instance_find_locked(const uuid_t *uuid)
 {
 	struct vgpu_instance *instance;
-	unsigned long minor;
+	unsigned long index;
 
 	lockdep_assert_held(&vgpu_registry_lock);
-	xa_for_each(&vgpu_instances, minor, instance)
-		if (uuid_equal(&instance->spec.uuid, uuid))
+	xa_for_each(&vgpu_instances, index, instance)
+		if (uuid_equal(&instance->uuid, uuid))
 			return instance;
 	return NULL;
 }
@@ -182,7 +216,7 @@ struct vgpu_instance *vgpu_instance_get_minor(unsigned int minor)
 	struct vgpu_instance *instance;
 
 	mutex_lock(&vgpu_registry_lock);
-	instance = xa_load(&vgpu_instances, minor);
+	instance = xa_load(&minors, minor);
 	instance = instance && !instance->revoked ?
 			   vgpu_instance_get(instance) :
 			   NULL;
@@ -190,27 +224,90 @@ struct vgpu_instance *vgpu_instance_get_minor(unsigned int minor)
 	return instance;
 }
 
-int vgpu_instance_set_limits_locked(struct vgpu_instance *instance,
-				    const struct vgpu_limits *limits)
+static bool instance_has_owner(const struct vgpu_instance *instance,
+			       const struct vgpu_label *label)
 {
-	int err;
+	return uid_eq(instance->label.uid, label->uid) &&
+	       gid_eq(instance->label.gid, label->gid);
+}
+
+static bool instance_has_label(const struct vgpu_instance *instance,
+			       const struct vgpu_label *label)
+{
+	return instance->node && !strcmp(instance->label.name, label->name) &&
+	       instance_has_owner(instance, label);
+}
+
+/* Open files go on. The nodes may share a name or a number, so the old goes first. */
+static int instance_relabel(struct vgpu_instance *instance,
+			    const struct vgpu_label *label)
+{
+	u32 spare = instance->minor;
+	int err = 0;
+
+	if (!instance_has_owner(instance, label))
+		err = instance_take_minor(instance, &spare);
+	if (err)
+		return err;
+	instance_del_node(instance);
+	err = instance_add_node(instance, spare, label);
+	if (err)
+		instance_add_node(instance, instance->minor, &instance->label);
+	else
+		swap(instance->minor, spare);
+	if (spare != instance->minor)
+		xa_erase(&minors, spare);
+	if (err)
+		return err;
+	spin_lock_bh(&instance->parent->arbiter.lock);
+	instance->label = *label;
+	spin_unlock_bh(&instance->parent->arbiter.lock);
+	return 0;
+}
+
+int vgpu_instance_change_locked(struct vgpu_instance *instance,
+				const struct vgpu_limits *limits,
+				const struct vgpu_label *label)
+{
+	struct vgpu_limits old;
+	int err = 0;
 
 	lockdep_assert_held(&vgpu_registry_lock);
 	if (instance->revoked)
 		return -ENODEV;
-	err = vgpu_arbiter_set(&instance->seat, limits);
-	if (!err)
+	if (label && strcmp(label->name, instance->label.name))
+		err = instance_check_name(instance, label->name);
+	vgpu_arbiter_read(&instance->seat, &old, NULL);
+	if (!err && limits)
+		err = vgpu_arbiter_set(&instance->seat, limits);
+	if (err)
+		return err;
+	if (label && !instance_has_label(instance, label))
+		err = instance_relabel(instance, label);
+	/* Admission is under our lock, so what the old limits took is free. */
+	if (err)
+		vgpu_arbiter_set(&instance->seat, &old);
+	else
 		vgpu_netlink_notify_instance(instance, VGPU_CMD_CHANGED_NTF);
 	return err;
 }
 
-int vgpu_instance_set_vm_open(struct vgpu_instance *instance, bool open)
+void vgpu_instance_read_name(struct vgpu_instance *instance,
+			     char name[VGPU_NAME_SIZE])
+{
+	spin_lock_bh(&instance->parent->arbiter.lock);
+	strscpy_pad(name, instance->label.name, VGPU_NAME_SIZE);
+	spin_unlock_bh(&instance->parent->arbiter.lock);
+}
+
+int vgpu_instance_set_vm(struct vgpu_instance *instance,
+			 struct vgpu_irq *unplug)
 {
 	int err = -ENODEV;
 
 	mutex_lock(&vgpu_registry_lock);
-	if (!open || !instance->revoked) {
-		instance->vm_open = open;
+	if (!unplug || !instance->revoked) {
+		instance->unplug = unplug;
 		vgpu_netlink_notify_instance(instance, VGPU_CMD_CHANGED_NTF);
 		err = 0;
 	}
@@ -232,6 +329,6 @@ void vgpu_instance_describe(struct vgpu_instance *instance,
 		.memory_limit_bytes = limits.memory_bytes,
 		.memory_used_bytes = usage.memory_bytes,
 	};
-	export_uuid(info->uuid, &instance->spec.uuid);
-	strscpy(info->name, instance->spec.name, sizeof(info->name));
+	export_uuid(info->uuid, &instance->uuid);
+	vgpu_instance_read_name(instance, info->name);
 }

@@ -6,27 +6,35 @@
 #ifndef VGPU_INSTANCE_H
 #define VGPU_INSTANCE_H
 
+#include <linux/kref.h>
+
 #include "aperture.h"
+#include "node.h"
 #include "parent.h"
 
 struct vgpu_instance_spec {
 	const struct vgpu_profile *profile;
 	uuid_t uuid;
-	char name[VGPU_NAME_SIZE]; /* if empty, the UUID becomes the name */
-	kuid_t uid;
-	kgid_t gid; /* INVALID_GID for none */
+	struct vgpu_label label; /* if its name is empty, the UUID stands in */
 };
 
 struct vgpu_instance {
-	struct device node; /* /dev/vgpu/NAME; holds the reference count */
+	struct kref ref;
 	struct vgpu_parent *parent;
-	struct vgpu_instance_spec spec; /* never changes */
+	const struct vgpu_profile *profile;
+	uuid_t uuid;
+	u32 index; /* in vgpu_instances */
 	struct vgpu_seat seat;
 	struct vgpu_aperture aperture;
 
+	/* Changes under vgpu_registry_lock and the arbiter's; either reads it. */
+	struct vgpu_label label;
+
 	/* Under vgpu_registry_lock */
+	struct device *node; /* NULL once revoked, or if making it again failed */
+	u32 minor;
 	bool has_mdev;
-	bool vm_open;
+	struct vgpu_irq *unplug; /* asks the VM to let go; NULL without one */
 
 	struct mutex lock; /* the fields below, and each channel's state */
 	bool revoked; /* changes under vgpu_registry_lock too */
@@ -47,20 +55,20 @@ extern struct xarray vgpu_instances;
 static inline struct vgpu_instance *
 vgpu_instance_get(struct vgpu_instance *instance)
 {
-	get_device(&instance->node);
+	kref_get(&instance->ref);
 	return instance;
 }
 
-static inline void vgpu_instance_put(struct vgpu_instance *instance)
-{
-	put_device(&instance->node);
-}
-
+void vgpu_instance_put(struct vgpu_instance *instance);
 /* Returns a reference, or NULL. */
 struct vgpu_instance *vgpu_instance_get_minor(unsigned int minor);
 void vgpu_instance_describe(struct vgpu_instance *instance,
 			    struct vgpu_info *info);
-int vgpu_instance_set_vm_open(struct vgpu_instance *instance, bool open);
+void vgpu_instance_read_name(struct vgpu_instance *instance,
+			     char name[VGPU_NAME_SIZE]);
+/* As a VM opens it, and with NULL as that VM closes it. */
+int vgpu_instance_set_vm(struct vgpu_instance *instance,
+			 struct vgpu_irq *unplug);
 
 /* These need vgpu_registry_lock, and hand out no reference. */
 struct vgpu_instance *
@@ -69,7 +77,9 @@ vgpu_instance_create_locked(struct vgpu_parent *parent,
 			    const struct vgpu_limits *limits);
 int vgpu_instance_destroy_locked(struct vgpu_instance *instance, bool force);
 struct vgpu_instance *vgpu_instance_find_locked(const uuid_t *uuid);
-int vgpu_instance_set_limits_locked(struct vgpu_instance *instance,
-				    const struct vgpu_limits *limits);
+/* Either of @limits and @label may be NULL. A refusal changes neither. */
+int vgpu_instance_change_locked(struct vgpu_instance *instance,
+				const struct vgpu_limits *limits,
+				const struct vgpu_label *label);
 
 #endif

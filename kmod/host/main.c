@@ -7,6 +7,7 @@
  *
  * Locks, outermost first:
  *
+ *   a card's device locks	the function's is only tried under parents_lock
  *   parents_lock		registration of parents
  *   vgpu_registry_lock		which parents and instances exist; limits
  *   vfio->lock, file->lock	one tenant's requests
@@ -19,6 +20,7 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
+#include "card.h"
 #include "file.h"
 #include "main.h"
 #include "mdev.h"
@@ -66,11 +68,16 @@ static int __init vgpu_init(void)
 	err = vgpu_trace_init();
 	if (err)
 		goto err_mdev;
-	err = vgpu_netlink_init();
+	err = vgpu_card_init();
 	if (err)
 		goto err_trace;
+	err = vgpu_netlink_init();
+	if (err)
+		goto err_card;
 	return 0;
 
+err_card:
+	vgpu_card_uninit();
 err_trace:
 	vgpu_trace_uninit();
 err_mdev:
@@ -89,6 +96,7 @@ static void __exit vgpu_exit(void)
 
 	/* Events still flow, so that vgpud hears of each vGPU that goes. */
 	vgpu_parents_uninit();
+	vgpu_card_uninit();
 	vgpu_netlink_uninit();
 	vgpu_trace_uninit();
 	vgpu_mdev_uninit();

@@ -35,6 +35,7 @@ const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1] = {
 	[VGPU_A_POLICY] = NLA_POLICY_MAX(NLA_U32, VGPU_POLICY_FIXED),
 	[VGPU_A_EXCLUSIVE] = { .type = NLA_FLAG },
 	[VGPU_A_KILL_HUNG_DIRECT] = { .type = NLA_FLAG },
+	[VGPU_A_PCI_ADDRESS] = STRING_POLICY(VGPU_PCI_ADDRESS_SIZE),
 	[VGPU_A_PROFILE] = NLA_POLICY_NESTED(profile_policy),
 	[VGPU_A_UUID] = NLA_POLICY_EXACT_LEN(VGPU_UUID_SIZE),
 	[VGPU_A_NAME] = STRING_POLICY(VGPU_NAME_SIZE),
@@ -87,21 +88,37 @@ static int put_schedule(struct sk_buff *skb, struct vgpu_arbiter *arbiter)
 	       (config->exclusive && nla_put_flag(skb, VGPU_A_EXCLUSIVE));
 }
 
-int vgpu_message_put_parent(struct sk_buff *skb, void *object)
+static int put_card(struct sk_buff *skb, const struct vgpu_parent *parent)
+{
+	return nla_put_string(skb, VGPU_A_PCI_ADDRESS,
+			      parent->spec.pci_address) ||
+	       nla_put_string(skb, VGPU_A_PCI_DRIVER, parent->card_driver);
+}
+
+int vgpu_message_put_device(struct sk_buff *skb, void *object)
 {
 	struct vgpu_parent *parent = object;
 	const struct vgpu_core_config *config = &parent->arbiter.core.config;
 	const struct vgpu_parent_spec *spec = &parent->spec;
+
+	return nla_put_string(skb, VGPU_A_DEVICE, spec->name) ||
+	       nla_put(skb, VGPU_A_DEVICE_UUID, VGPU_UUID_SIZE, &spec->uuid) ||
+	       put_u64(skb, VGPU_A_MEMORY_BYTES, config->memory_bytes) ||
+	       put_u64(skb, VGPU_A_MEMORY_FREE_BYTES,
+		       vgpu_arbiter_free_bytes(&parent->arbiter)) ||
+	       put_schedule(skb, &parent->arbiter) ||
+	       (parent->card && put_card(skb, parent)) ||
+	       (spec->kill_hung_direct &&
+		nla_put_flag(skb, VGPU_A_KILL_HUNG_DIRECT));
+}
+
+int vgpu_message_put_parent(struct sk_buff *skb, void *object)
+{
+	struct vgpu_parent *parent = object;
+	const struct vgpu_parent_spec *spec = &parent->spec;
 	unsigned int i;
 
-	if (nla_put_string(skb, VGPU_A_DEVICE, spec->name) ||
-	    nla_put(skb, VGPU_A_DEVICE_UUID, VGPU_UUID_SIZE, &spec->uuid) ||
-	    put_u64(skb, VGPU_A_MEMORY_BYTES, config->memory_bytes) ||
-	    put_u64(skb, VGPU_A_MEMORY_FREE_BYTES,
-		    vgpu_arbiter_free_bytes(&parent->arbiter)) ||
-	    put_schedule(skb, &parent->arbiter) ||
-	    (spec->kill_hung_direct &&
-	     nla_put_flag(skb, VGPU_A_KILL_HUNG_DIRECT)))
+	if (vgpu_message_put_device(skb, parent))
 		return -EMSGSIZE;
 	for (i = 0; i < spec->profile_count; i++)
 		if (put_profile(skb, parent, &spec->profiles[i]))
@@ -111,21 +128,23 @@ int vgpu_message_put_parent(struct sk_buff *skb, void *object)
 
 static int put_identity(struct sk_buff *skb, struct vgpu_instance *instance)
 {
+	char name[VGPU_NAME_SIZE];
+
+	vgpu_instance_read_name(instance, name);
 	return nla_put_string(skb, VGPU_A_DEVICE,
 			      instance->parent->spec.name) ||
-	       nla_put(skb, VGPU_A_UUID, VGPU_UUID_SIZE,
-		       &instance->spec.uuid) ||
-	       nla_put_string(skb, VGPU_A_NAME, instance->spec.name);
+	       nla_put(skb, VGPU_A_UUID, VGPU_UUID_SIZE, &instance->uuid) ||
+	       nla_put_string(skb, VGPU_A_NAME, name);
 }
 
 /* An event has no one reader, so ids are those of the initial namespace. */
-static int put_owner(struct sk_buff *skb, const struct vgpu_instance_spec *spec)
+static int put_owner(struct sk_buff *skb, const struct vgpu_label *label)
 {
 	return nla_put_u32(skb, VGPU_A_OWNER_UID,
-			   from_kuid(&init_user_ns, spec->uid)) ||
-	       (gid_valid(spec->gid) &&
+			   from_kuid(&init_user_ns, label->uid)) ||
+	       (gid_valid(label->gid) &&
 		nla_put_u32(skb, VGPU_A_OWNER_GID,
-			    from_kgid(&init_user_ns, spec->gid)));
+			    from_kgid(&init_user_ns, label->gid)));
 }
 
 static int put_usage(struct sk_buff *skb, const struct vgpu_usage *usage)
@@ -164,10 +183,10 @@ int vgpu_message_put_instance(struct sk_buff *skb, void *object)
 	vgpu_arbiter_read(&instance->seat, &limits, &usage);
 	return put_identity(skb, instance) ||
 	       nla_put_string(skb, VGPU_A_PROFILE_NAME,
-			      instance->spec.profile->name) ||
-	       put_owner(skb, &instance->spec) ||
+			      instance->profile->name) ||
+	       put_owner(skb, &instance->label) ||
 	       (instance->revoked && nla_put_flag(skb, VGPU_A_REVOKED)) ||
-	       (instance->vm_open && nla_put_flag(skb, VGPU_A_VM_OPEN)) ||
+	       (instance->unplug && nla_put_flag(skb, VGPU_A_VM_OPEN)) ||
 	       put_limits(skb, &limits) || put_usage(skb, &usage) ||
 	       put_counts(skb, instance);
 }
@@ -280,6 +299,9 @@ int vgpu_message_get_parent(const struct nlmsghdr *header,
 	import_uuid(&spec->uuid, nla_data(attrs[VGPU_A_DEVICE_UUID]));
 	get_config(attrs, &spec->config);
 	spec->kill_hung_direct = nla_get_flag(attrs[VGPU_A_KILL_HUNG_DIRECT]);
+	if (attrs[VGPU_A_PCI_ADDRESS])
+		nla_strscpy(spec->pci_address, attrs[VGPU_A_PCI_ADDRESS],
+			    sizeof(spec->pci_address));
 	spec->facts_bytes = nla_memcpy(spec->facts, attrs[VGPU_A_FACTS],
 				       sizeof(spec->facts));
 
@@ -293,23 +315,25 @@ int vgpu_message_get_parent(const struct nlmsghdr *header,
 	return 0;
 }
 
-int vgpu_message_get_instance(struct nlattr **attrs,
-			      struct vgpu_instance_spec *spec,
-			      struct netlink_ext_ack *extack)
+int vgpu_message_get_label(struct nlattr **attrs, struct vgpu_label *label,
+			   struct netlink_ext_ack *extack)
 {
 	const struct nlattr *uid = attrs[VGPU_A_OWNER_UID];
 	const struct nlattr *gid = attrs[VGPU_A_OWNER_GID];
 
-	import_uuid(&spec->uuid, nla_data(attrs[VGPU_A_UUID]));
-	spec->uid = make_kuid(&init_user_ns, uid ? nla_get_u32(uid) : 0);
-	if (!uid_valid(spec->uid))
-		return refuse(extack, uid, "that is not a user id");
-	spec->gid = gid ? make_kgid(&init_user_ns, nla_get_u32(gid)) :
-			  INVALID_GID;
-	if (gid && !gid_valid(spec->gid))
-		return refuse(extack, gid, "that is not a group id");
+	if (uid) {
+		label->uid = make_kuid(&init_user_ns, nla_get_u32(uid));
+		label->gid = INVALID_GID;
+		if (!uid_valid(label->uid))
+			return refuse(extack, uid, "that is not a user id");
+	}
+	if (gid) {
+		label->gid = make_kgid(&init_user_ns, nla_get_u32(gid));
+		if (!gid_valid(label->gid))
+			return refuse(extack, gid, "that is not a group id");
+	}
 	if (!attrs[VGPU_A_NAME])
 		return 0;
-	return get_name(spec->name, sizeof(spec->name), attrs[VGPU_A_NAME],
+	return get_name(label->name, sizeof(label->name), attrs[VGPU_A_NAME],
 			extack);
 }

@@ -12,6 +12,7 @@ extern const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1];
 /* Returns nonzero if @skb has no room for @object. */
 typedef int vgpu_message_put_fn(struct sk_buff *skb, void *object);
 
+vgpu_message_put_fn vgpu_message_put_device; /* a parent, without profiles */
 vgpu_message_put_fn vgpu_message_put_parent;
 vgpu_message_put_fn vgpu_message_put_instance;
 vgpu_message_put_fn vgpu_message_put_channel;
@@ -22,9 +23,8 @@ int vgpu_message_get_parent(const struct nlmsghdr *header,
 			    struct nlattr **attrs,
 			    struct vgpu_parent_spec *spec,
 			    struct netlink_ext_ack *extack);
-/* All of @spec but its profile. */
-int vgpu_message_get_instance(struct nlattr **attrs,
-			      struct vgpu_instance_spec *spec,
-			      struct netlink_ext_ack *extack);
+/* Changes only what @attrs has. A new owner comes with its group, or none. */
+int vgpu_message_get_label(struct nlattr **attrs, struct vgpu_label *label,
+			   struct netlink_ext_ack *extack);
 
 #endif

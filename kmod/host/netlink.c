@@ -39,6 +39,11 @@ static void netlink_announce(u8 event, vgpu_message_put_fn *put, void *object)
 	genlmsg_multicast(&family, skb, 0, 0, GFP_KERNEL);
 }
 
+void vgpu_netlink_notify_parent(struct vgpu_parent *parent, enum vgpu_cmd event)
+{
+	netlink_announce(event, vgpu_message_put_device, parent);
+}
+
 void vgpu_netlink_notify_instance(struct vgpu_instance *instance,
 				  enum vgpu_cmd event)
 {
@@ -185,14 +190,17 @@ static int netlink_create_locked(struct genl_info *info,
 
 static int netlink_create(struct sk_buff *skb, struct genl_info *info)
 {
-	struct vgpu_instance_spec spec = {};
+	struct vgpu_instance_spec spec = {
+		.label = { .uid = GLOBAL_ROOT_UID, .gid = INVALID_GID },
+	};
 	int err;
 
 	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_DEVICE) ||
 	    GENL_REQ_ATTR_CHECK(info, VGPU_A_PROFILE_NAME) ||
 	    GENL_REQ_ATTR_CHECK(info, VGPU_A_UUID))
 		return -EINVAL;
-	err = vgpu_message_get_instance(info->attrs, &spec, info->extack);
+	import_uuid(&spec.uuid, nla_data(info->attrs[VGPU_A_UUID]));
+	err = vgpu_message_get_label(info->attrs, &spec.label, info->extack);
 	if (err)
 		return err;
 	mutex_lock(&vgpu_registry_lock);
@@ -204,11 +212,15 @@ static int netlink_create(struct sk_buff *skb, struct genl_info *info)
 static int netlink_set_locked(struct genl_info *info,
 			      struct vgpu_instance *instance)
 {
+	struct vgpu_label label = instance->label;
 	struct vgpu_limits limits;
+	int err = vgpu_message_get_label(info->attrs, &label, info->extack);
 
+	if (err)
+		return err;
 	vgpu_arbiter_read(&instance->seat, &limits, NULL);
 	vgpu_message_get_limits(info->attrs, &limits);
-	return vgpu_instance_set_limits_locked(instance, &limits);
+	return vgpu_instance_change_locked(instance, &limits, &label);
 }
 
 static int netlink_get_locked(struct genl_info *info,

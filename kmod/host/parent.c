@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/delay.h>
 #include <linux/netlink.h>
 
+#include "card.h"
 #include "channel.h"
 #include "instance.h"
+#include "irq.h"
 #include "main.h"
 #include "mdev.h"
+#include "netlink.h"
 #include "parent.h"
 
 DEFINE_MUTEX(vgpu_registry_lock);
@@ -12,7 +16,8 @@ DEFINE_XARRAY_ALLOC(vgpu_parents);
 
 /*
  * The mdev core waits for probes, which take vgpu_registry_lock, so parents
- * come and go under this. Either lock keeps vgpu_parents as it is.
+ * come and go under this. Either lock keeps vgpu_parents as it is. Neither is
+ * held while waiting for a VM.
  */
 static DEFINE_MUTEX(parents_lock);
 static bool unloading; /* under parents_lock */
@@ -51,13 +56,22 @@ static struct vgpu_parent *parent_alloc(const struct vgpu_parent_spec *spec)
 	return parent;
 }
 
-static int parent_create(const struct vgpu_parent_spec *spec)
+static int parent_create(const struct vgpu_parent_spec *spec,
+			 struct device *function)
 {
 	struct vgpu_parent *parent = parent_alloc(spec);
-	int err;
+	int err = -ENOMEM;
 
 	if (!parent)
 		return -ENOMEM;
+	if (function) {
+		parent->function = function;
+		strscpy(parent->card_driver, dev_driver_string(function),
+			sizeof(parent->card_driver));
+		parent->card = vgpu_card_follow(function);
+		if (!parent->card)
+			goto err_put;
+	}
 	err = xa_alloc(&vgpu_parents, &parent->index, NULL, xa_limit_16b,
 		       GFP_KERNEL);
 	if (err)
@@ -68,7 +82,7 @@ static int parent_create(const struct vgpu_parent_spec *spec)
 	if (err)
 		goto err_index;
 	/* mdevctl may create vGPUs from here on; they need no more than this. */
-	err = mdev_register_parent(&parent->mdev, &parent->dev,
+	err = mdev_register_parent(&parent->mdev, function ?: &parent->dev,
 				   &vgpu_mdev_driver, parent->type_list,
 				   spec->profile_count);
 	if (err)
@@ -84,37 +98,115 @@ err_device:
 err_index:
 	xa_erase(&vgpu_parents, parent->index);
 err_put:
+	vgpu_card_drop(parent->card);
 	put_device(&parent->dev);
 	return err;
 }
 
-/*
- * Unregistering waits for each mdev's user. An empty parent has none, and nor
- * has any while the module is being unloaded.
- */
-static int parent_destroy(struct vgpu_parent *parent)
+/* Ends admission. Fails if the parent has vGPUs, unless @force revokes them. */
+static int parent_close(struct vgpu_parent *parent, bool force)
 {
 	struct vgpu_instance *instance;
-	unsigned long minor;
+	unsigned long index;
 
 	lockdep_assert_held(&parents_lock);
+	if (parent->closing)
+		return -EBUSY;
 	mutex_lock(&vgpu_registry_lock);
-	xa_for_each(&vgpu_instances, minor, instance) {
+	xa_for_each(&vgpu_instances, index, instance) {
 		if (instance->parent != parent)
 			continue;
-		if (!unloading) {
+		if (!force) {
 			mutex_unlock(&vgpu_registry_lock);
 			return -EBUSY;
 		}
+		/* The mdev core would ask one VM only after the last had answered. */
+		if (instance->unplug)
+			vgpu_irq_raise(instance->unplug);
 		vgpu_instance_destroy_locked(instance, true);
 	}
 	parent->closing = true;
+	mutex_unlock(&vgpu_registry_lock);
+	return 0;
+}
+
+/*
+ * Waits for each mdev's user. An mdev may outlast that by a moment, and its
+ * release touches its type. Types pin the device that they were registered on,
+ * which keeps them alive unless that is a card. The core tells no one when it
+ * has done with a type, so then we wait until ours is the last reference.
+ */
+static void parent_remove_mdevs(struct vgpu_parent *parent)
+{
+	unsigned int i,
+		unpinned = parent->card ? parent->spec.profile_count : 0;
+
+	for (i = 0; i < unpinned; i++)
+		kobject_get(&parent->types[i].kobj);
+	mdev_unregister_parent(&parent->mdev);
+	for (i = 0; i < unpinned; i++) {
+		while (kref_read(&parent->types[i].kobj.kref) > 1)
+			msleep(20);
+		kobject_put(&parent->types[i].kobj);
+	}
+}
+
+static void parent_unlist(struct vgpu_parent *parent)
+{
+	lockdep_assert_held(&parents_lock);
+	mutex_lock(&vgpu_registry_lock);
 	xa_erase(&vgpu_parents, parent->index);
 	mutex_unlock(&vgpu_registry_lock);
-
-	mdev_unregister_parent(&parent->mdev);
+	vgpu_card_drop(parent->card);
 	device_unregister(&parent->dev);
+}
+
+/* An empty parent has no VM, and nor has any while the module is unloaded. */
+static int parent_destroy(struct vgpu_parent *parent)
+{
+	int err = parent_close(parent, unloading);
+
+	if (err)
+		return err;
+	parent_remove_mdevs(parent);
+	parent_unlist(parent);
 	return 0;
+}
+
+static struct vgpu_parent *parent_find_card_locked(const struct vgpu_card *card)
+{
+	struct vgpu_parent *parent;
+	unsigned long index;
+
+	xa_for_each(&vgpu_parents, index, parent)
+		if (parent->card == card)
+			return parent;
+	return NULL;
+}
+
+/* While it waits, the parent stays listed and closing, and so keeps its name. */
+void vgpu_parent_leave_card(struct vgpu_card *card)
+{
+	struct vgpu_parent *parent;
+
+	mutex_lock(&parents_lock);
+	parent = parent_find_card_locked(card);
+	if (parent)
+		parent_close(parent, true);
+	mutex_unlock(&parents_lock);
+	if (!parent)
+		return;
+
+	dev_notice(parent->function,
+		   "its driver is leaving, so %s and its vGPUs go\n",
+		   parent->spec.name);
+	parent_remove_mdevs(parent);
+	mutex_lock(&parents_lock);
+	get_device(&parent->dev);
+	parent_unlist(parent);
+	vgpu_netlink_notify_parent(parent, VGPU_CMD_DEVICE_LOST_NTF);
+	put_device(&parent->dev);
+	mutex_unlock(&parents_lock);
 }
 
 struct vgpu_parent *vgpu_parent_find_locked(const char *name)
@@ -152,10 +244,30 @@ vgpu_parent_find_profile(const struct vgpu_parent_spec *spec, const char *name)
 	return NULL;
 }
 
+static int parent_replace(struct vgpu_parent *old,
+			  const struct vgpu_parent_spec *spec,
+			  struct device *function,
+			  struct netlink_ext_ack *extack)
+{
+	if (function && !(old && old->function == function) &&
+	    vgpu_card_has_types(function)) {
+		NL_SET_ERR_MSG(extack,
+			       "the PCI function already has mdev types");
+		return -EADDRINUSE;
+	}
+	if (old && parent_destroy(old)) {
+		NL_SET_ERR_MSG(extack, "a device can change only while empty");
+		return -EBUSY;
+	}
+	return parent_create(spec, function);
+}
+
 static int parent_add_locked(const struct vgpu_parent_spec *spec,
 			     struct netlink_ext_ack *extack)
 {
 	struct vgpu_parent *old = vgpu_parent_find_locked(spec->name);
+	struct device *function;
+	int err;
 
 	if (unloading)
 		return -ESHUTDOWN;
@@ -163,13 +275,17 @@ static int parent_add_locked(const struct vgpu_parent_spec *spec,
 		NL_SET_ERR_MSG(extack, "another device has that name or UUID");
 		return -EEXIST;
 	}
-	if (old && !memcmp(&old->spec, spec, sizeof(*spec)))
+	if (old && !old->closing && !memcmp(&old->spec, spec, sizeof(*spec)))
 		return 0;
-	if (old && parent_destroy(old)) {
-		NL_SET_ERR_MSG(extack, "a device can change only while empty");
-		return -EBUSY;
-	}
-	return parent_create(spec);
+	if (!spec->pci_address[0])
+		return parent_replace(old, spec, NULL, extack);
+
+	function = vgpu_card_lock(spec->pci_address, extack);
+	if (IS_ERR(function))
+		return PTR_ERR(function);
+	err = parent_replace(old, spec, function, extack);
+	vgpu_card_unlock(function);
+	return err;
 }
 
 int vgpu_parent_add(const struct vgpu_parent_spec *spec,

@@ -19,6 +19,7 @@ struct vgpu_profile {
 struct vgpu_parent_spec {
 	char name[VGPU_NAME_SIZE];
 	uuid_t uuid;
+	char pci_address[VGPU_PCI_ADDRESS_SIZE]; /* empty for none */
 	struct vgpu_core_config config;
 	bool kill_hung_direct;
 	unsigned int profile_count;
@@ -30,7 +31,12 @@ struct vgpu_parent_spec {
 struct vgpu_parent {
 	struct device dev; /* holds the reference count */
 	u32 index;
-	bool closing; /* admits no more; under vgpu_registry_lock */
+	/* The mdevs' parent, or NULL if @dev is. The types hold its reference. */
+	struct device *function;
+	struct vgpu_card *card; /* follows that function's driver */
+	char card_driver[VGPU_NAME_SIZE];
+	/* It admits no more. Set under parents_lock and vgpu_registry_lock. */
+	bool closing;
 	struct vgpu_arbiter arbiter;
 	struct mdev_parent mdev;
 	struct mdev_type types[VGPU_PROFILES_MAX];
@@ -58,6 +64,8 @@ vgpu_profile_of(const struct mdev_type *type)
 int vgpu_parent_add(const struct vgpu_parent_spec *spec,
 		    struct netlink_ext_ack *extack);
 int vgpu_parent_del(const char *name, struct netlink_ext_ack *extack);
+/* Destroys the parent on @card, if any, and waits for its VMs to let go. */
+void vgpu_parent_leave_card(struct vgpu_card *card);
 struct vgpu_parent *vgpu_parent_find_locked(const char *name);
 const struct vgpu_profile *
 vgpu_parent_find_profile(const struct vgpu_parent_spec *spec, const char *name);

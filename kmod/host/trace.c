@@ -61,8 +61,8 @@ static void trace_record_locked(const struct vgpu_instance *instance, u32 state,
 	struct vgpu_trace_record record = { .time_ns = now, .state = state };
 
 	lockdep_assert_held(&instance->seat.arbiter->lock);
-	export_uuid(record.uuid, &instance->spec.uuid);
-	strscpy(record.name, instance->spec.name, sizeof(record.name));
+	export_uuid(record.uuid, &instance->uuid);
+	strscpy(record.name, instance->label.name, sizeof(record.name));
 	strscpy(record.device, instance->parent->spec.name,
 		sizeof(record.device));
 	spin_lock(&timeline_lock);

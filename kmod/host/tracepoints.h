@@ -17,7 +17,7 @@ DECLARE_EVENT_CLASS(vgpu_sched,
 			 __array(char, name, VGPU_NAME_SIZE)),
 	TP_fast_assign(memcpy(__entry->device, instance->parent->spec.name,
 			      VGPU_NAME_SIZE);
-		       memcpy(__entry->name, instance->spec.name,
+		       memcpy(__entry->name, instance->label.name,
 			      VGPU_NAME_SIZE);),
 	TP_printk("device=%s name=%s", __entry->device, __entry->name));
 

@@ -45,7 +45,7 @@ static int vgpu_vfio_open(struct vfio_device *vdev)
 
 	if (IS_ERR(vm))
 		return PTR_ERR(vm);
-	err = vgpu_instance_set_vm_open(vfio->instance, true);
+	err = vgpu_instance_set_vm(vfio->instance, &vfio->request);
 	if (err) {
 		vgpu_vm_close(vm);
 		return err;
@@ -63,7 +63,7 @@ static void vgpu_vfio_close(struct vfio_device *vdev)
 	vfio->vm = NULL;
 	vgpu_irq_set_trigger(&vfio->msix, -1);
 	vgpu_irq_set_trigger(&vfio->request, -1);
-	vgpu_instance_set_vm_open(vfio->instance, false);
+	vgpu_instance_set_vm(vfio->instance, NULL);
 }
 
 /* The triggers are the VMM's, and stay. */

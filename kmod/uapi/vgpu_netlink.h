@@ -9,7 +9,8 @@
 
 #define VGPU_PROFILES_MAX 32 /* per device */
 #define VGPU_PROFILE_NAME_SIZE 24 /* with the terminating NUL */
-#define VGPU_INSTANCES_MAX 64 /* vGPUs per device */
+#define VGPU_INSTANCES_MAX 256 /* vGPUs per device */
+#define VGPU_PCI_ADDRESS_SIZE 20 /* with the terminating NUL */
 #define VGPU_WEIGHT_MAX 10000
 #define VGPU_WEIGHT_WHOLE 1600 /* what a profile of the whole device weighs */
 
@@ -34,8 +35,9 @@ enum vgpu_cmd {
 	VGPU_CMD_UNSPEC,
 	/*
 	 * DEVICE, DEVICE_UUID, MEMORY_BYTES, FACTS, PROFILE..., [SLICE_US],
-	 * [HANG_MS], [POLICY], [SLICES], [EXCLUSIVE], [KILL_HUNG_DIRECT]. The
-	 * parent appears as /sys/class/mdev_bus/DEVICE.
+	 * [HANG_MS], [POLICY], [SLICES], [EXCLUSIVE], [KILL_HUNG_DIRECT],
+	 * [PCI_ADDRESS]. The parent appears in /sys/class/mdev_bus as DEVICE,
+	 * with types vgpu-*, or as PCI_ADDRESS, with types PCI_DRIVER-*.
 	 */
 	VGPU_CMD_DEVICE_ADD,
 	VGPU_CMD_DEVICE_DEL, /* DEVICE; EBUSY unless it is empty */
@@ -46,7 +48,7 @@ enum vgpu_cmd {
 	 * use, ENOSPC for a full device. NAME defaults to the UUID.
 	 */
 	VGPU_CMD_CREATE,
-	VGPU_CMD_SET, /* UUID, [limits] */
+	VGPU_CMD_SET, /* UUID, [NAME], [OWNER_*], [limits] */
 	/* UUID, [FORCE]. Revokes at once; EBUSY if in use and not forced. */
 	VGPU_CMD_DESTROY,
 	VGPU_CMD_GET, /* UUID, or dump */
@@ -57,6 +59,8 @@ enum vgpu_cmd {
 	VGPU_CMD_DESTROYED_NTF,
 	VGPU_CMD_CHANNEL_OPENED_NTF,
 	VGPU_CMD_CHANNEL_ENDED_NTF,
+	/* Its PCI function's driver has left. It has no PROFILE. */
+	VGPU_CMD_DEVICE_LOST_NTF,
 
 	__VGPU_CMD_MAX
 };
@@ -115,6 +119,9 @@ enum vgpu_attr {
 	VGPU_A_EXCLUSIVE, /* flag: time vGPUs or space vGPUs, never both */
 	/* flag: the hang timeout kills the process of a direct channel */
 	VGPU_A_KILL_HUNG_DIRECT,
+
+	VGPU_A_PCI_ADDRESS, /* string: as in sysfs, 0000:01:00.0 */
+	VGPU_A_PCI_DRIVER, /* string: that function's driver; in replies */
 
 	__VGPU_A_MAX
 };

@@ -14,12 +14,13 @@ from chardev import ATTACH, UAPI, End
 
 MIB = 1 << 20
 DEVICE = "test0"
+CARD, CARD_DRIVER = "0000:00:1f.0", "lpc_ich"  # which every q35 machine has
 FACTS = bytes(range(256)) * 128
 TYPES = Path(f"/sys/class/mdev_bus/{DEVICE}/mdev_supported_types")
 MDEVS = Path("/sys/bus/mdev/devices")
 
 REQUEST, ACK, DUMP, NESTED = 1, 4, 0x300, 0x8000
-STRINGS = {"device", "profile_name", "name"}
+STRINGS = {"device", "profile_name", "name", "pci_address", "pci_driver"}
 WIDE = {"memory_bytes", "bandwidth", "channel"}
 ATTRS = {name[2:].lower(): value for name, value in UAPI.items()
          if name.startswith("A_") and name != "A_MAX"}

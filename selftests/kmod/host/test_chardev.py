@@ -135,8 +135,9 @@ class Channel(kernel.DeviceTest):
         timeout = Path("/sys/module/vgpu/parameters/worker_timeout_ms")
         self.addCleanup(timeout.write_text, timeout.read_text())
         timeout.write_text("20")
-        client = End(self.vgpu().node).open_channel()
+        client = End((vgpu := self.vgpu()).node).open_channel()
         self.assertTrue(client.ends_as("NO_WORKER"))
+        self.assertEqual(vgpu["faults"], 1)
 
     def test_attaching_takes_privilege_and_happens_once(self):
         vgpu = self.vgpu()

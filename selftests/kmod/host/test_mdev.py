@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
 import os
+import random
 import uuid
 
 import kernel
 import ktap
 from chardev import refused
-from kernel import MDEVS, TYPES
+from daemon import SEED
+from kernel import MDEVS, MIB, TYPES
 
 
 def read(path):
@@ -54,6 +56,97 @@ class Mdev(kernel.DeviceTest):
                              (text, value))
         with refused("ENOSPC"):
             (vgpu.mdev / "memory_bytes").write_text(str(1 << 40))
+
+    def test_limits_may_be_spelt_as_for_vgpuctl(self):
+        (vgpu := self.vgpu()).add_mdev()
+        for name, value, texts in (
+                ("memory", 512 * MIB, ("512M", "512m", "512Mi", " 512 MiB\r\n",
+                                       "0.5G", ".5gb", "524288k", "50%",
+                                       "50.0 %", "0536870912", "536870912B")),
+                ("bandwidth", 1536, ("1.5K", "1.5 KiB/s", "1536/s")),
+                ("bandwidth", 0, ("None",)), ("cap", 30, ("30", "30%")),
+                ("cap", 0, ("none",)), ("priority", "high", ("HIGH",))):
+            for text in texts:
+                vgpu.call("SET", memory_bytes=1, bandwidth=1, cap_percent=1)
+                (vgpu.mdev / name).write_text(text)
+                self.assertEqual(read(vgpu.mdev / name), str(value), text)
+        before = vgpu.call("GET")
+        for name, error, texts in (
+                ("memory", "EINVAL", ("G", "-1G", "1.5", "1X", "1G1", "0x10",
+                                      "1.2.3G", "none", "\n", "1" * 64)),
+                ("memory", "ERANGE", ("16E", str(2**64), "17179869185G")),
+                ("memory", "ENOSPC", ("101%",)),
+                ("weight", "EINVAL", ("1.5", "5%", "10001")),
+                ("weight", "ERANGE", (str(2**32 + 1),)),
+                ("bandwidth", "ERANGE", ("0.0001K",)),
+                ("bandwidth", "EINVAL", ("5%", "1K\0G"))):
+            for text in texts:
+                with self.subTest(text), refused(error):
+                    (vgpu.mdev / name).write_text(text)
+        self.assertEqual(vgpu.call("GET"), before)
+
+    def test_the_name_is_writable(self):
+        (vgpu := self.vgpu(owner_uid=7)).add_mdev()
+        self.vgpu("taken")
+        (vgpu.mdev / "name").write_text("Web.1\n")
+        for text, error in (("taken", "EEXIST"), ("\n", "EINVAL"),
+                            ("a/b", "EINVAL"), ("a\0b", "EINVAL"),
+                            ("x" * 64, "EINVAL")):
+            with refused(error):
+                (vgpu.mdev / "name").write_text(text)
+        self.assertEqual((read(vgpu.mdev / "name"), vgpu["name"]),
+                         ("Web.1", "Web.1"))
+        self.assertEqual(os.stat("/dev/vgpu/Web.1").st_uid, 7)
+
+    def test_available_instances_is_what_can_be_created(self):
+        """Checked against a model at each step, and by filling the device."""
+        profiles = {"whole": (1024, 0), "third": (341, 0), "small": (100, 0),
+                    "space2": (256, 2), "space3": (50, 3)}
+        self.link.call("DEVICE_ADD", **kernel.device(slices=8, profile=[
+            {"profile_name": name, "memory_bytes": mib * MIB, "slices": slices}
+            for name, (mib, slices) in profiles.items()]))
+        rng, held = random.Random(SEED), {}
+
+        def expected(mib, slices):
+            count = (1024 - sum(m for m, _ in held.values())) // mib
+            left = 8 - sum(s for _, s in held.values())
+            # Time vGPUs need one slice among them.
+            if not slices:
+                return count if left else 0
+            return min(count, (left - any(
+                not s for _, s in held.values())) // slices)
+
+        def create(name):
+            mdev = MDEVS / str(uuid.UUID(int=rng.getrandbits(128)))
+            (TYPES / f"vgpu-{name}/create").write_text(mdev.name)
+            held[mdev] = profiles[name]
+            return mdev
+
+        def remove(mdev):
+            (mdev / "remove").write_text("1")
+            del held[mdev]
+
+        for step in range(40):
+            counts = {
+                name: int(read(TYPES / f"vgpu-{name}/available_instances"))
+                for name in profiles}
+            self.assertEqual(counts, {name: expected(*size) for name, size
+                                      in profiles.items()}, (SEED, step))
+            name, move = rng.choice([*profiles]), rng.random()
+            if move < 0.15:
+                filling = [create(name) for _ in range(counts[name])]
+                with refused("ENOSPC"):
+                    create(name)
+                for mdev in filling:
+                    remove(mdev)
+            elif move < 0.3 and held:
+                mdev = rng.choice([*held])
+                held[mdev] = rng.randint(1, held[mdev][0]), held[mdev][1]
+                (mdev / "memory").write_text(f"{held[mdev][0]}M")
+            elif counts[name]:
+                create(name)
+            else:
+                remove(rng.choice([*held]))
 
     def test_a_revoked_vgpu_is_listed_until_its_mdev_goes(self):
         (vgpu := self.vgpu()).add_mdev()

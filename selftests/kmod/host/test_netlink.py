@@ -89,8 +89,53 @@ class Family(kernel.DeviceTest):
     def test_a_long_dump_lists_each_vgpu_once(self):
         names = [f"v{i}" for i in range(UAPI["INSTANCES_MAX"])]
         for name in names:
-            self.vgpu(name, profile_name="time-1of64")
+            self.vgpu(name, memory_bytes=MIB)
+        with refused("ENOSPC"):
+            self.vgpu("more", memory_bytes=MIB)
         self.assertEqual([v["name"] for v in self.link.dump("GET")], names)
+
+    def test_set_changes_the_name_and_owner_of_a_vgpu_in_use(self):
+        def access(name):
+            node = os.stat(f"/dev/vgpu/{name}")
+            return node.st_uid, node.st_gid, node.st_mode & 0o777
+
+        vgpu = self.vgpu()
+        client, worker = vgpu.connect()
+        events = self.enterContext(kernel.Netlink())
+        events.subscribe()
+        vgpu.call("SET", name="b", owner_uid=7, owner_gid=8)
+        self.assertEqual(events.event("CHANGED")["name"], "b")
+        self.assertFalse(os.path.exists(vgpu.node))
+        self.assertEqual(access("b"), (7, 8, 0o660))
+        self.assertEqual(client.call(chardev.GET_INFO)[-1].strip(b"\0"), b"b")
+        self.assertTrue(worker.in_state("LIVE"))
+        End("/dev/vgpu/b").open_channel()
+        vgpu.call("SET", weight=3)
+        self.assertEqual(access("b"), (7, 8, 0o660))
+        # A container has a node of its own, which must not serve a new owner.
+        os.mknod("/dev/copy", 0o20600, os.stat("/dev/vgpu/b").st_rdev)
+        self.addCleanup(os.unlink, "/dev/copy")
+        End("/dev/copy")
+        vgpu.call("SET", owner_uid=9)
+        self.assertEqual(access("b"), (9, 0, 0o600))
+        with refused("ENODEV"):
+            End("/dev/copy")
+        End("/dev/vgpu/b")
+
+    def test_a_refused_set_changes_nothing(self):
+        vgpu, other = self.vgpu(), self.vgpu("taken")
+        with refused("EINVAL"):
+            self.vgpu(str(other.uuid))
+        before = vgpu.call("GET")
+        for fields, error in (({"name": "taken"}, "EEXIST"),
+                              ({"name": "../x"}, "EINVAL"),
+                              ({"name": str(other.uuid)}, "EINVAL"),
+                              ({"owner_gid": 2**32 - 1}, "EINVAL"),
+                              ({"memory_bytes": 1 << 40}, "ENOSPC")):
+            with refused(error):
+                vgpu.call("SET", **{"name": "b", "weight": 3, **fields})
+            self.assertEqual(vgpu.call("GET"), before)
+            self.assertTrue(os.path.exists(vgpu.node))
 
     def test_events_tell_a_vgpus_life_in_order(self):
         events = self.enterContext(kernel.Netlink())
@@ -110,6 +155,8 @@ class Family(kernel.DeviceTest):
     def test_destroy_revokes_at_once_and_frees_with_the_worker(self):
         vgpu = self.vgpu(profile_name="time-1of1")
         idle, (client, worker) = End(vgpu.node), vgpu.connect()
+        # What it holds stays taken, and the rest of its quota is free at once.
+        worker.call(chardev.CHARGE, 900 * MIB, 0)
         with refused("EBUSY"):
             vgpu.call("DESTROY")
         vgpu.call("DESTROY", force=b"")
@@ -121,6 +168,7 @@ class Family(kernel.DeviceTest):
             worker.call(chardev.CHARGE, 1, 0)
         with refused("ENOSPC"):
             self.vgpu()
+        self.vgpu("small", memory_bytes=124 * MIB)
         worker.close()
         self.vgpu()
 

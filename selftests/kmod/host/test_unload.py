@@ -3,6 +3,8 @@
 import os
 import subprocess
 import unittest
+import uuid
+from pathlib import Path
 
 import kernel
 import ktap
@@ -25,6 +27,13 @@ class Unload(unittest.TestCase):
                 vgpu.add_mdev()
             client, worker = vgpus[0].connect()
             vgpus[2].call("DESTROY")
+            run("modprobe", kernel.CARD_DRIVER)
+            link.call("DEVICE_ADD", **kernel.device(
+                device="test1", device_uuid=b"u" * 16,
+                pci_address=kernel.CARD))
+            card = Path("/sys/bus/pci/devices", kernel.CARD)
+            types, mdev = card / "mdev_supported_types", str(uuid.uuid4())
+            (types / f"{kernel.CARD_DRIVER}-time-1of4/create").write_text(mdev)
         client.map(client.alloc(kernel.MIB))[0] = 1
         worker.report("WANT")
         self.assertIn(b"in use", subprocess.run(
@@ -34,8 +43,8 @@ class Unload(unittest.TestCase):
         run("rmmod", "vgpu")
         self.addCleanup(run, "insmod",
                         BUILD / "kmod" / os.environ["VGPU_KERNEL"] / "vgpu.ko")
-        for path in (vgpus[1].mdev, vgpus[1].node, kernel.TYPES,
-                     "/dev/vgpu-control", "/sys/class/vgpu"):
+        for path in (vgpus[1].mdev, vgpus[1].node, kernel.TYPES, types,
+                     card / mdev, "/dev/vgpu-control", "/sys/class/vgpu"):
             self.assertFalse(os.path.exists(path), path)
 
 

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * libvirt and Proxmox look for mdev types only under PCI functions. A card's
+ * function belongs to its vendor's driver, so we only borrow its folder in
+ * sysfs, and must leave before that driver does.
+ *
+ * Leaving waits for VMs, which a bus notifier must not: it would hold up every
+ * PCI device of the host. So a device of our own consumes the function through
+ * a device link, and the driver core unbinds that one first.
+ */
+#include <linux/netlink.h>
+#include <linux/pci.h>
+#include <linux/platform_device.h>
+
+#include "card.h"
+#include "main.h"
+#include "parent.h"
+
+struct vgpu_card {
+	struct platform_device *consumer;
+	struct work_struct drop;
+};
+
+static struct workqueue_struct *card_queue;
+
+static struct platform_driver card_driver = {
+	.driver = {
+		.name = "vgpu-card",
+		.probe_type = PROBE_FORCE_SYNCHRONOUS,
+		.suppress_bind_attrs = true,
+	},
+};
+
+/* The caller has locked @function. */
+static int card_check(struct device *function, struct netlink_ext_ack *extack)
+{
+	/* vfio-pci and the stubs leave the card's DMA to someone else. */
+	if (!function->driver ||
+	    to_pci_driver(function->driver)->driver_managed_dma) {
+		NL_SET_ERR_MSG(extack, "no host driver has the PCI function");
+		return -ENXIO;
+	}
+	/* An unbind drops the lock while the consumers go. */
+	if (function->links.status != DL_DEV_DRIVER_BOUND) {
+		NL_SET_ERR_MSG(extack, "the PCI function's driver is leaving");
+		return -EAGAIN;
+	}
+	return 0;
+}
+
+struct device *vgpu_card_lock(const char *address,
+			      struct netlink_ext_ack *extack)
+{
+	struct device *function;
+	int err;
+
+	/* See parent_remove_mdevs(), which cannot wait for a delayed release. */
+	if (IS_ENABLED(CONFIG_DEBUG_KOBJECT_RELEASE)) {
+		NL_SET_ERR_MSG(extack,
+			       "this kernel delays the release of kobjects");
+		return ERR_PTR(-ENXIO);
+	}
+	function = bus_find_device_by_name(&pci_bus_type, NULL, address);
+	if (!function) {
+		NL_SET_ERR_MSG(extack, "there is no such PCI function");
+		return ERR_PTR(-ENXIO);
+	}
+	/* vfio-pci's unbind holds the lock for as long as it waits for a VM. */
+	if (!device_trylock(function)) {
+		put_device(function);
+		NL_SET_ERR_MSG(extack, "the PCI function is busy");
+		return ERR_PTR(-EAGAIN);
+	}
+	err = card_check(function, extack);
+	if (err) {
+		vgpu_card_unlock(function);
+		return ERR_PTR(err);
+	}
+	return function;
+}
+
+void vgpu_card_unlock(struct device *function)
+{
+	device_unlock(function);
+	put_device(function);
+}
+
+/* The mdev core does not check, and its parents remove each other's mdevs. */
+bool vgpu_card_has_types(struct device *function)
+{
+	struct kernfs_node *types =
+		sysfs_get_dirent(function->kobj.sd, "mdev_supported_types");
+
+	sysfs_put(types);
+	return types;
+}
+
+static void card_on_unbind(void *card)
+{
+	vgpu_parent_leave_card(card);
+}
+
+static void card_free(struct work_struct *work)
+{
+	struct vgpu_card *card = container_of(work, struct vgpu_card, drop);
+
+	platform_device_unregister(card->consumer);
+	vgpu_object_free(card);
+}
+
+/* Unregistering unbinds, which takes the lock that the caller holds. */
+void vgpu_card_drop(struct vgpu_card *card)
+{
+	if (card)
+		queue_work(card_queue, &card->drop);
+}
+
+struct vgpu_card *vgpu_card_follow(struct device *function)
+{
+	struct vgpu_card *card = vgpu_object_alloc(sizeof(*card));
+	struct device *consumer;
+
+	device_lock_assert(function);
+	if (!card)
+		return NULL;
+	INIT_WORK(&card->drop, card_free);
+	card->consumer = platform_device_register_simple(
+		card_driver.driver.name, PLATFORM_DEVID_AUTO, NULL, 0);
+	if (IS_ERR(card->consumer)) {
+		vgpu_object_free(card);
+		return NULL;
+	}
+	consumer = &card->consumer->dev;
+	if (!consumer->driver ||
+	    devm_add_action(consumer, card_on_unbind, card) ||
+	    !device_link_add(consumer, function, DL_FLAG_AUTOREMOVE_CONSUMER)) {
+		vgpu_card_drop(card);
+		return NULL;
+	}
+	return card;
+}
+
+int __init vgpu_card_init(void)
+{
+	int err;
+
+	card_queue = alloc_workqueue("vgpu-card", WQ_UNBOUND, 0);
+	if (!card_queue)
+		return -ENOMEM;
+	err = platform_driver_register(&card_driver);
+	if (err)
+		destroy_workqueue(card_queue);
+	return err;
+}
+
+void vgpu_card_uninit(void)
+{
+	platform_driver_unregister(&card_driver);
+	destroy_workqueue(card_queue);
+}

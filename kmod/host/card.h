@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A PCI function that stands in as a parent's device in the mdev core. */
+#ifndef VGPU_CARD_H
+#define VGPU_CARD_H
+
+#include <linux/device.h>
+
+struct netlink_ext_ack;
+struct vgpu_card;
+
+#ifdef CONFIG_PCI
+
+/* Returns the function with a reference, and locked so that its driver stays. */
+struct device *vgpu_card_lock(const char *address,
+			      struct netlink_ext_ack *extack);
+void vgpu_card_unlock(struct device *function);
+bool vgpu_card_has_types(struct device *function);
+
+/*
+ * Has vgpu_parent_leave_card() called before the locked function's driver goes,
+ * and also some time after vgpu_card_drop(), which accepts NULL.
+ */
+struct vgpu_card *vgpu_card_follow(struct device *function);
+void vgpu_card_drop(struct vgpu_card *card);
+
+int vgpu_card_init(void);
+/* Waits for any parent that is leaving its card. */
+void vgpu_card_uninit(void);
+
+#else
+
+static inline struct device *vgpu_card_lock(const char *address,
+					    struct netlink_ext_ack *extack)
+{
+	return ERR_PTR(-ENXIO);
+}
+
+static inline void vgpu_card_unlock(struct device *function)
+{
+}
+
+static inline bool vgpu_card_has_types(struct device *function)
+{
+	return false;
+}
+
+static inline struct vgpu_card *vgpu_card_follow(struct device *function)
+{
+	return NULL;
+}
+
+static inline void vgpu_card_drop(struct vgpu_card *card)
+{
+}
+
+static inline int vgpu_card_init(void)
+{
+	return 0;
+}
+
+static inline void vgpu_card_uninit(void)
+{
+}
+
+#endif /* CONFIG_PCI */
+
+#endif

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "../compat.h"
+#include "file.h"
+#include "main.h"
+#include "node.h"
+
+struct vgpu_node {
+	struct device dev;
+	struct vgpu_label label;
+};
+
+#define node_of(pointer) container_of(pointer, struct vgpu_node, dev)
+
+static char *node_devnode(vgpu_devnode_const struct device *dev, umode_t *mode,
+			  kuid_t *uid, kgid_t *gid)
+{
+	const struct vgpu_label *label = &node_of(dev)->label;
+
+	if (mode)
+		*mode = gid_valid(label->gid) ? 0660 : 0600;
+	if (uid)
+		*uid = label->uid;
+	if (gid && gid_valid(label->gid))
+		*gid = label->gid;
+	return NULL;
+}
+
+static void node_release(struct device *dev)
+{
+	vgpu_object_free(node_of(dev));
+}
+
+static const struct device_type node_type = {
+	.name = "vgpu",
+	.devnode = node_devnode,
+	.release = node_release,
+};
+
+struct device *vgpu_node_create(struct device *parent, unsigned int minor,
+				const struct vgpu_label *label)
+{
+	struct vgpu_node *node = vgpu_object_alloc(sizeof(*node));
+	int err;
+
+	if (!node)
+		return ERR_PTR(-ENOMEM);
+	node->label = *label;
+	device_initialize(&node->dev);
+	node->dev.class = &vgpu_class;
+	node->dev.type = &node_type;
+	node->dev.parent = parent;
+	node->dev.devt = vgpu_file_devt(minor);
+	err = dev_set_name(&node->dev, "vgpu/%s", label->name);
+	if (!err)
+		err = device_add(&node->dev);
+	if (err) {
+		put_device(&node->dev);
+		return ERR_PTR(err);
+	}
+	return &node->dev;
+}
