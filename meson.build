@@ -12,9 +12,14 @@ project('vgpu', 'c',
 )
 
 cc = meson.get_compiler('c')
+# Programs find the libraries and each other from their own place.
+lib_from_bin = '..' / get_option('libdir')
+rpath = '$ORIGIN' / lib_from_bin
+
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DVGPU_VERSION="@0@"'.format(meson.project_version()),
+  '-DVGPU_LIB_FROM_BIN="@0@"'.format(lib_from_bin),
   '-Wno-unused-parameter',
   '-Wno-missing-field-initializers',
   '-Wmissing-prototypes',
@@ -25,11 +30,11 @@ add_project_arguments(
 
 top = include_directories('.')
 threads = dependency('threads')
-# Programs find the libraries and each other from their own place.
-rpath = '$ORIGIN/../lib'
 
 subdir('kmod/core')
 subdir('libvgpu')
 subdir('daemon')
 subdir('packaging')
-subdir('selftests')
+if get_option('tests')
+  subdir('selftests')
+endif

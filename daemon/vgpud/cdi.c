@@ -11,6 +11,7 @@
 #include "daemon/vgpud/cdi.h"
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/mps.h"
+#include "daemon/vgpud/problem.h"
 #include "libvgpu/control/paths.h"
 #include "libvgpu/transport/socket_abi.h"
 
@@ -98,7 +99,8 @@ static void cdi_add_cuda(struct json_object *edits, const struct vgpu *vgpu)
 	cuda_for_each_library(vgpu->device, cdi_add_library, edits);
 	cdi_add_each(edits, driver, "helpers", cdi_add_helper);
 	cdi_add_each(edits, driver, "nodes", cdi_add_node);
-	if (smi && !paths_sibling(filter, "../lib/vgpu/cuda/nvidia-smi")) {
+	if (smi &&
+	    !paths_sibling(filter, VGPU_LIB_FROM_BIN "/vgpu/cuda/nvidia-smi")) {
 		cdi_mount(edits, filter, "/usr/bin", "nvidia-smi", "ro");
 		cdi_mount(edits, smi, "/usr/lib/vgpu/vendor", "nvidia-smi",
 			  "ro");
@@ -156,7 +158,8 @@ static int cdi_add_opencl(struct json_object *spec)
 {
 	struct json_object *edits = json_object_new_object();
 	char library[PATH_MAX], icd[PATH_MAX];
-	int err = paths_sibling(library, "../lib/libvgpu-opencl.so.1");
+	int err = paths_sibling(library,
+				VGPU_LIB_FROM_BIN "/libvgpu-opencl.so.1");
 
 	json_object_object_add(spec, "containerEdits", edits);
 	err = err ?: file_path(icd, "%s/container.icd", vgpud.runtime_dir);
@@ -206,19 +209,22 @@ static void cdi_choose_dir(char dir[PATH_MAX])
 
 int cdi_update(const struct roster *roster)
 {
-	static int last_err;
 	char dir[PATH_MAX];
 	int err;
 
-	if (!strcmp(vgpud.config.cdi, "off"))
+	if (!strcmp(vgpud.config.cdi, "off")) {
+		problem_clear("cdi", "");
 		return 0;
+	}
 	cdi_choose_dir(dir);
 	err = cdi_write(roster, dir);
-	if (err && err != last_err)
-		log_line(
-			"warning: containers will not find the vGPUs: cannot write %s/" CDI_FILE
+	if (err)
+		problem_set(
+			"cdi", "",
+			"containers will not find the vGPUs: cannot write %s/" CDI_FILE
 			": %s (set 'cdi' in [daemon] to another folder, or to off)",
 			dir, strerror(-err));
-	last_err = err;
+	else
+		problem_clear("cdi", "");
 	return err;
 }

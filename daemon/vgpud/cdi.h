@@ -5,7 +5,7 @@
 
 #include "daemon/vgpud/mediator.h"
 
-/* It logs a failure itself. */
+/* It reports a failure itself. */
 int cdi_update(const struct roster *roster);
 
 #endif

@@ -2,8 +2,13 @@
 #include <errno.h>
 #include <string.h>
 
+#include "daemon/vgpud/fleet.h"
+#include "daemon/vgpud/journal.h"
+#include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/reload.h"
 #include "daemon/vgpud/shortage.h"
+#include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/tracer.h"
 #include "libvgpu/control/limit.h"
@@ -82,6 +87,7 @@ static int command_profiles(struct request *request)
 
 static int command_list(struct request *request)
 {
+	const struct record *record = NULL;
 	const struct vgpu *vgpu;
 
 	request->result = json_object_new_array();
@@ -89,29 +95,52 @@ static int command_list(struct request *request)
 		if (caller_may_see(request->caller, vgpu))
 			json_object_array_add(request->result,
 					      describe_vgpu(vgpu));
+	while ((record = store_next_missing(&request->roster, record)))
+		if (caller_may_see(request->caller, &record->vgpu))
+			json_object_array_add(request->result,
+					      describe_missing(record));
 	return 0;
+}
+
+static const struct record *command_find_missing(const struct request *request)
+{
+	const struct record *record = store_find_missing(
+		&request->roster, field_string(request->json, "vgpu") ?: "");
+
+	return record && caller_may_see(request->caller, &record->vgpu) ?
+		       record :
+		       NULL;
 }
 
 static struct vgpu *command_find(struct request *request)
 {
 	const char *name = field_string(request->json, "vgpu") ?: "";
 	struct vgpu *vgpu = roster_find(&request->roster, name);
+	const struct record *record;
 
 	if (vgpu && caller_may_see(request->caller, vgpu))
 		return vgpu;
-	error_format(&request->error,
-		     "there is no vGPU '%.80s'%s (see 'vgpuctl list')", name,
-		     request->caller->may_manage ? "" : " that you own");
+	record = command_find_missing(request);
+	if (record)
+		error_format(&request->error, "%s is missing: %s",
+			     record->vgpu.name, store_why_missing(record));
+	else
+		error_format(
+			&request->error,
+			"there is no vGPU '%.80s'%s (see 'vgpuctl list')", name,
+			request->caller->may_manage ? "" : " that you own");
 	return NULL;
 }
 
 static int command_show(struct request *request)
 {
 	const struct vgpu *vgpu = command_find(request);
+	const struct record *record = vgpu ? NULL :
+					     command_find_missing(request);
 
-	if (!vgpu)
+	if (!vgpu && !record)
 		return -ENOENT;
-	request->result = describe_vgpu(vgpu);
+	request->result = vgpu ? describe_vgpu(vgpu) : describe_missing(record);
 	return 0;
 }
 
@@ -155,6 +184,22 @@ static int command_set_full(struct request *request, const struct vgpu *vgpu,
 		SIZE_TEXT(device->offer.free_bytes), device->name);
 }
 
+/* A change that cannot be stored is taken back. */
+static int command_store(struct request *request, const struct vgpu *old,
+			 const struct vgpu_limits *limits)
+{
+	struct vgpu changed = *old;
+	int err;
+
+	changed.limits = *limits;
+	err = store_update(&changed, &request->error);
+	if (!err)
+		return 0;
+	vgpud.mediator->set(old->uuid, &old->limits);
+	return error_set(&request->error, err, "cannot change %s: %s",
+			 old->name, request->error.text);
+}
+
 static int command_set(struct request *request)
 {
 	const struct vgpu *vgpu = command_find(request);
@@ -184,7 +229,8 @@ static int command_set(struct request *request)
 		return -EINPROGRESS;
 	if (err == -ENOSPC)
 		return command_set_full(request, vgpu, &limits);
-	return err ? command_mediator_failed(request, err) : 0;
+	return err ? command_mediator_failed(request, err) :
+		     command_store(request, vgpu, &limits);
 }
 
 /* The caller expects the name and the memory to be free when we answer. */
@@ -200,16 +246,30 @@ static int command_await_removal(struct request *request)
 	return 0;
 }
 
+static int command_forget(struct request *request, const struct vgpu *vgpu)
+{
+	int err = store_forget(vgpu->uuid, &request->error);
+
+	return err ? error_set(&request->error, err,
+			       "%s is gone, but will come back: %s", vgpu->name,
+			       request->error.text) :
+		     0;
+}
+
 static int command_destroy(struct request *request)
 {
+	const struct record *record;
 	const struct vgpu *vgpu;
 	int err = 0;
 
 	if (request->has_destroyed)
 		return command_await_removal(request);
 	vgpu = command_find(request);
-	if (!vgpu)
-		return -ENOENT;
+	if (!vgpu) {
+		record = command_find_missing(request);
+		return record ? command_forget(request, &record->vgpu) :
+				-ENOENT;
+	}
 	if (!vgpu->revoked)
 		err = vgpud.mediator->destroy(
 			vgpu->uuid, field_bool(request->json, "force"));
@@ -224,31 +284,45 @@ static int command_destroy(struct request *request)
 	publish_soon();
 	request->has_destroyed = true;
 	uuid_copy(request->destroyed, vgpu->uuid);
-	return -EINPROGRESS;
+	return command_forget(request, vgpu) ?: -EINPROGRESS;
+}
+
+static int command_reload(struct request *request)
+{
+	return reload_now(&request->error);
 }
 
 static const struct command {
 	const char *name;
 	int (*run)(struct request *request);
-	bool manages;
+	const char *deed; /* if it is for managers, what they alone may do */
 } commands[] = {
-	{ "hello", command_hello },	   { "devices", command_devices },
-	{ "profiles", command_profiles },  { "list", command_list },
-	{ "show", command_show },	   { "create", create_vgpu, true },
-	{ "set", command_set, true },	   { "destroy", command_destroy, true },
-	{ "trace", tracer_collect, true },
+	{ "hello", command_hello },
+	{ "devices", command_devices },
+	{ "profiles", command_profiles },
+	{ "list", command_list },
+	{ "show", command_show },
+	{ "events", journal_collect },
+	{ "create", create_vgpu, "create a vGPU" },
+	{ "set", command_set, "set a vGPU" },
+	{ "destroy", command_destroy, "destroy a vGPU" },
+	{ "trace", tracer_collect, "trace a vGPU" },
+	{ "problems", problem_list, "list the daemon's problems" },
+	{ "reload", command_reload, "reload the configuration" },
+	{ "rescan", fleet_rescan, "look for devices" },
+	{ "withdraw", fleet_withdraw, "take a device from vgpud" },
 };
 
 static int command_try(const struct command *command, struct request *request)
 {
 	int err;
 
-	if (command->manages && !request->caller->may_manage)
+	if (command->deed && !request->caller->may_manage)
 		return error_set(
 			&request->error, -EACCES,
-			"cannot %s a vGPU: that is for root, the user who runs vgpud and the group '" CONTROL_GROUP
+			"cannot %s: that is for root, the user who runs vgpud and the group '" CONTROL_GROUP
 			"' (join it, or set VGPU_RUNTIME_DIR to a folder of your own for a private daemon)",
-			command->name);
+			command->deed);
 	temporary_collect();
 	err = roster_load(&request->roster);
 	if (err)

@@ -3,7 +3,7 @@
 #ifndef VGPUD_COMMAND_H
 #define VGPUD_COMMAND_H
 
-#include "daemon/vgpud/mediator.h"
+#include "daemon/vgpud/state/record.h"
 
 #define CALLER_GROUPS_MAX 1024
 
@@ -23,6 +23,7 @@ struct request {
 	struct json_object *json;
 	struct roster roster; /* loaded for each try */
 	bool patient; /* it may still ask to be tried again */
+	uint64_t parked_until; /* or until an event; if 0, it is tried again soon */
 	bool has_destroyed; /* and waits for that vGPU to go */
 	uuid_t destroyed;
 	struct json_object *result; /* NULL for an empty one */
@@ -47,5 +48,6 @@ struct json_object *describe_device(const struct device *device,
 struct json_object *describe_profile(const struct device *device,
 				     const struct profile *profile);
 struct json_object *describe_vgpu(const struct vgpu *vgpu);
+struct json_object *describe_missing(const struct record *record);
 
 #endif

@@ -3,14 +3,17 @@
 #ifndef VGPUD_CONFIG_H
 #define VGPUD_CONFIG_H
 
-#include "kmod/core/core.h"
-#include "libvgpu/control/error.h"
-#include "libvgpu/control/size.h"
+#include <uuid.h>
+
+#include "libvgpu/control/address.h"
+#include "libvgpu/control/limit.h"
+#include "libvgpu/control/owner.h"
 
 #define CONFIG_PATH "/etc/vgpu/vgpu.conf"
 #define CONFIG_ADDRESS_SIZE 272
 #define CONFIG_FOLDER_SIZE 256
 #define CONFIG_DEVICES_MAX 64
+#define CONFIG_VGPUS_MAX 1024
 #define CONFIG_PROFILES_MAX 24 /* the rest are kept for built-in ones */
 
 enum config_mediator {
@@ -35,6 +38,7 @@ struct config_device {
 	uint32_t hang_ms;
 	unsigned int policy; /* enum vgpu_policy */
 	bool has_policy;
+	char pci_parent[ADDRESS_SIZE]; /* or "yes" or "no" */
 };
 
 struct config_profile {
@@ -42,6 +46,16 @@ struct config_profile {
 	char device[VGPU_NAME_SIZE]; /* empty for all */
 	struct size memory;
 	struct vgpu_limits limits; /* without memory; weight 0 for the default */
+	int line;
+};
+
+struct config_vgpu {
+	uuid_t uuid;
+	char name[VGPU_NAME_SIZE]; /* or empty */
+	struct owner owner;
+	bool has_owner;
+	struct limit_patch limits;
+	struct size memory; /* in place of the value in @limits */
 	int line;
 };
 
@@ -53,11 +67,15 @@ struct config {
 	struct config_device every_device;
 	struct config_device devices[CONFIG_DEVICES_MAX];
 	struct config_profile profiles[CONFIG_PROFILES_MAX];
-	unsigned int device_count, profile_count;
+	struct config_vgpu vgpus[CONFIG_VGPUS_MAX];
+	unsigned int device_count, profile_count, vgpu_count;
 };
 
-/* On failure @config is unchanged, and @error starts with "@path:LINE:". */
-int config_parse(struct config *config, const char *text, size_t length,
+/*
+ * It may change @text. On failure @config is unchanged, and @error starts with
+ * "@path:LINE:".
+ */
+int config_parse(struct config *config, char *text, size_t length,
 		 const char *path, struct error *error);
 
 /* With a NULL @path it reads CONFIG_PATH, which may be missing. */
@@ -66,6 +84,10 @@ int config_load(struct config *config, const char *path, struct error *error);
 /* The settings of one device, with nothing unset but what the core defaults. */
 struct config_device config_for_device(const struct config *config,
 				       const char *name);
+
+/* NULL if that UUID has no section. */
+const struct config_vgpu *config_for_vgpu(const struct config *config,
+					  const uuid_t uuid);
 
 const char *config_policy_name(uint32_t policy);
 

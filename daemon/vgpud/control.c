@@ -80,17 +80,23 @@ static void control_refuse(struct link *link, int err, const char *why)
 
 static void control_try(int fd, short what, void *data)
 {
-	const struct timeval pause = timeval_ms(CONTROL_RETRY_MS);
 	struct link *link = data;
+	struct request *request = &link->request;
+	uint64_t now = vgpu_now_ns(), left;
+	struct timeval pause;
 	int err;
 
-	link->request.caller = &link->caller;
-	link->request.patient = vgpu_now_ns() < link->deadline;
-	err = command_run(&link->request);
-	if (err == -EINPROGRESS)
-		event_add(link->retry, &pause);
-	else
+	request->caller = &link->caller;
+	request->patient = now < link->deadline;
+	err = command_run(request);
+	if (err != -EINPROGRESS) {
+		event_del(link->retry);
 		control_reply(link, err);
+		return;
+	}
+	left = request->parked_until - MIN(now, request->parked_until);
+	pause = timeval_ms(MAX(left / NSEC_PER_MSEC + 1, CONTROL_RETRY_MS));
+	event_add(link->retry, &pause);
 }
 
 static void control_advance(struct bufferevent *stream, void *data)
@@ -209,4 +215,13 @@ void control_stop(void)
 bool control_has_callers(void)
 {
 	return !list_empty(&control_links);
+}
+
+void control_wake_parked(void)
+{
+	struct link *link;
+
+	list_for_each(link, &control_links, node)
+		if (link->request.parked_until)
+			event_active(link->retry, EV_TIMEOUT, 0);
 }

@@ -8,5 +8,7 @@
 int control_start(struct error *error);
 void control_stop(void);
 bool control_has_callers(void);
+/* Tries again each request that waits for an event. */
+void control_wake_parked(void);
 
 #endif

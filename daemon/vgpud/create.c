@@ -6,7 +6,9 @@
 
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/section.h"
 #include "daemon/vgpud/shortage.h"
+#include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
 
 #define create_refuse(request, code, ...) \
@@ -35,6 +37,7 @@ static bool create_take(struct vgpu *vgpu, struct json_object *identity,
 		snprintf(vgpu->name, sizeof(vgpu->name), "%s", text);
 	} else if (!strcmp(key, "uid") && create_is_id(value)) {
 		vgpu->uid = json_object_get_int64(value);
+		vgpu->open_to_group = json_object_object_get(identity, "gid");
 	} else if (!strcmp(key, "gid") && create_is_id(value)) {
 		vgpu->gid = json_object_get_int64(value);
 		vgpu->open_to_group = true;
@@ -50,8 +53,10 @@ static int create_identify(struct request *request, struct vgpu *vgpu)
 	struct json_object_iter field;
 	uuid_t lookalike;
 
-	uuid_generate_random(vgpu->uuid);
+	if (uuid_parse(field_string(identity, "uuid") ?: "", vgpu->uuid))
+		uuid_generate_random(vgpu->uuid);
 	vgpu->uid = request->caller->uid;
+	section_give_identity(vgpu);
 	if (identity) {
 		json_object_object_foreachC(identity, field)
 			if (!create_take(vgpu, identity, field.key, field.val))
@@ -74,6 +79,20 @@ static int create_identify(struct request *request, struct vgpu *vgpu)
 	return 0;
 }
 
+static int create_check_stored(struct request *request, const struct vgpu *vgpu)
+{
+	const struct record *record =
+		store_find_missing(&request->roster, UUID_TEXT(vgpu->uuid)) ?:
+			store_find_missing(&request->roster, vgpu->name);
+
+	if (!record)
+		return 0;
+	return create_refuse(
+		request, -EEXIST,
+		"cannot create %s: the missing vGPU %s keeps that name or UUID (choose another, or run 'vgpuctl destroy %s')",
+		vgpu->name, record->vgpu.name, record->vgpu.name);
+}
+
 static int create_check_unique(struct request *request, const struct vgpu *vgpu)
 {
 	const struct vgpu *twin =
@@ -82,7 +101,7 @@ static int create_check_unique(struct request *request, const struct vgpu *vgpu)
 		twin ?: roster_find(&request->roster, vgpu->name);
 
 	if (!other)
-		return 0;
+		return create_check_stored(request, vgpu);
 	if (other->revoked && !other->vm_open && request->patient)
 		return -EINPROGRESS;
 	if (other->revoked)
@@ -126,6 +145,28 @@ static int create_full(struct request *request, const struct vgpu *vgpu)
 			     vgpu->profile, vgpu->device->name, why.text);
 }
 
+static int create_stored(struct request *request, const struct vgpu *vgpu,
+			 const struct profile *profile)
+{
+	struct error unused;
+	int err = 0;
+
+	if (vgpu->limits.memory_bytes > vgpu->device->offer.free_bytes)
+		return -ENOSPC;
+	if (!field_bool(request->json, "temporary"))
+		err = store_add(vgpu, profile,
+				field_bool(request->json, "persistent"),
+				&request->error);
+	if (err)
+		return err;
+	err = vgpud.mediator->create(vgpu, &request->error);
+	if (err)
+		store_forget(vgpu->uuid, &unused);
+	else
+		section_mark(vgpu->uuid);
+	return err;
+}
+
 static int create_on(struct request *request, struct vgpu *vgpu,
 		     struct device *device, const struct profile *profile)
 {
@@ -134,11 +175,12 @@ static int create_on(struct request *request, struct vgpu *vgpu,
 	vgpu->device = device;
 	vgpu->limits = profile->limits;
 	memcpy(vgpu->profile, profile->name, sizeof(vgpu->profile));
+	section_give_limits(vgpu);
 	err = command_parse_limits(request, device, &vgpu->limits);
 	if (err)
 		return err;
 	err = mps_await(vgpu, request->patient, &request->error);
-	err = err ?: vgpud.mediator->create(vgpu, &request->error);
+	err = err ?: create_stored(request, vgpu, profile);
 	if (err == -ENOSPC)
 		return create_full(request, vgpu);
 	return err ? create_refuse(request, err, "cannot create %s: %s",
@@ -158,6 +200,10 @@ static int create_place(struct request *request, struct vgpu *vgpu)
 			request, -ENODEV,
 			"there is no device '%.64s' (see 'vgpuctl devices')",
 			wanted);
+	if (list_empty(&vgpud.devices))
+		return create_refuse(
+			request, -ENODEV,
+			"vgpud has let go of every device (see 'vgpuctl inventory', or run 'vgpuctl rescan')");
 	device_for_each(device) {
 		const struct profile *profile = device_profile(device, name);
 
@@ -180,6 +226,10 @@ int create_vgpu(struct request *request)
 	struct vgpu vgpu = {};
 	int err = create_identify(request, &vgpu);
 
+	if (!err && temporary && field_bool(request->json, "persistent"))
+		err = create_refuse(
+			request, -EINVAL,
+			"a vGPU is temporary or persistent, not both");
 	err = err ?: create_check_unique(request, &vgpu);
 	err = err ?: command_survey(request);
 	if (err)

@@ -32,7 +32,7 @@ void cuda_for_each_library(const struct device *device,
 	char dir[PATH_MAX], ours[PATH_MAX], absent[PATH_MAX];
 
 	/* Failing that, @visit is given paths that say what is missing. */
-	paths_sibling(dir, "../lib/vgpu/cuda");
+	paths_sibling(dir, VGPU_LIB_FROM_BIN "/vgpu/cuda");
 	for (size_t i = 0; i < ARRAY_SIZE(cuda_libraries); i++) {
 		const char *vendor = field_string(cuda_driver(device),
 						  cuda_libraries[i].field);
@@ -73,7 +73,8 @@ void cuda_link_libraries(void)
 		file_make_dir(dir, 0755);
 		cuda_for_each_library(device, cuda_link, dir);
 		if (field_string(cuda_driver(device), "smi") &&
-		    !paths_sibling(smi, "../lib/vgpu/cuda/nvidia-smi"))
+		    !paths_sibling(smi,
+				   VGPU_LIB_FROM_BIN "/vgpu/cuda/nvidia-smi"))
 			cuda_link("nvidia-smi", smi, dir);
 		return;
 	}

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
+#include <string.h>
 #include <unistd.h>
 
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/metrics/sensors.h"
+#include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
 #include "libvgpu/control/limit.h"
 
@@ -46,6 +48,9 @@ struct json_object *describe_device(const struct device *device,
 	field_add_string(json, "model", field_string(probed, "name"));
 	field_add_string(json, "vendor", field_string(probed, "vendor"));
 	field_add_string(json, "driver", field_string(probed, "driver"));
+	field_add_string(json, "pci_address",
+			 field_string(probed, "pci_address"));
+	field_add_bool(json, "mig", device_is_mig(device));
 	field_add_number(json, "compute_units",
 			 field_number(probed, "compute_units"));
 	field_add_number(json, "memory_physical_bytes",
@@ -87,12 +92,19 @@ struct json_object *describe_profile(const struct device *device,
 				     const struct profile *profile)
 {
 	struct json_object *json = json_object_new_object();
+	const struct offer *offer = &device->offer;
+	bool is_mdev = vgpud.mediator->serves_vms;
+	struct error type;
 
+	error_format(&type, "%s-%s", offer->mdev_prefix, profile->name);
 	field_add_string(json, "name", profile->name);
 	field_add_string(json, "device", device->name);
 	field_add_number(json, "memory_bytes", profile->limits.memory_bytes);
 	describe_share(json, &profile->limits);
 	field_add_number(json, "available", profile->available);
+	field_add_string(json, "mdev_parent",
+			 is_mdev ? offer->mdev_parent : NULL);
+	field_add_string(json, "mdev_type", is_mdev ? type.text : NULL);
 	return json;
 }
 
@@ -129,6 +141,8 @@ struct json_object *describe_vgpu(const struct vgpu *vgpu)
 	field_add_string(json, "device", vgpu->device->name);
 	field_add_string(json, "state", describe_state(vgpu));
 	field_add_bool(json, "temporary", temporary_is(vgpu->uuid));
+	field_add_bool(json, "persistent", store_is_persistent(vgpu->uuid));
+	field_add_string(json, "problem", NULL);
 	describe_access(json, vgpu);
 	describe_mediation(json, vgpu->device);
 	field_add_number(json, "memory_limit_bytes", vgpu->limits.memory_bytes);
@@ -146,5 +160,25 @@ struct json_object *describe_vgpu(const struct vgpu *vgpu)
 		field_add_number(json, "traps", vgpu->traps);
 		field_add_number(json, "interrupts", vgpu->interrupts);
 	}
+	return json;
+}
+
+/* It has every field of a vGPU, but uses nothing and is nowhere. */
+struct json_object *describe_missing(const struct record *record)
+{
+	static struct device absent;
+	struct vgpu vgpu = {};
+	struct json_object *json;
+
+	memcpy(&vgpu, &record->vgpu, offsetof(struct vgpu, usage));
+	vgpu.device = device_find_uuid(record->device_uuid) ?: &absent;
+	limit_patch_apply(&record->own, &vgpu.limits);
+	json = describe_vgpu(&vgpu);
+	field_add_string(json, "device", record->device_name);
+	field_add_string(json, "state", "missing");
+	field_add_string(json, "problem", store_why_missing(record));
+	field_add_string(json, "path", NULL);
+	field_add_string(json, "mdev_path", NULL);
+	field_add_string(json, "sandbox_error", NULL);
 	return json;
 }

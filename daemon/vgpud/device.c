@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "daemon/vgpud/device.h"
+#include "daemon/vgpud/problem.h"
+
+static struct list shelf = { &shelf, &shelf };
 
 struct device *device_find(const char *name)
 {
@@ -16,11 +19,31 @@ struct device *device_find(const char *name)
 	return NULL;
 }
 
+static struct device *device_find_in(struct list *list, const uuid_t uuid)
+{
+	struct device *device;
+
+	list_for_each(device, list, node)
+		if (!uuid_compare(device->uuid, uuid))
+			return device;
+	return NULL;
+}
+
+struct device *device_find_uuid(const uuid_t uuid)
+{
+	return device_find_in(&vgpud.devices, uuid);
+}
+
+bool device_is_mig(const struct device *device)
+{
+	return field_bool(device->probed, "mig");
+}
+
 const struct profile *device_profile(const struct device *device,
 				     const char *name)
 {
 	for (unsigned int i = 0; i < device->offer.profile_count; i++)
-		if (!strcmp(device->offer.profiles[i].name, name))
+		if (!strcasecmp(device->offer.profiles[i].name, name))
 			return &device->offer.profiles[i];
 	return NULL;
 }
@@ -45,61 +68,86 @@ static bool device_unhex(const char *text, uint8_t *bytes, size_t room,
 	return text && nibbles % 2 == 0;
 }
 
-static int device_add(struct json_object *probed, struct error *error)
+static bool device_read(struct device *device, struct json_object *probed)
 {
-	struct device *device = calloc(1, sizeof(*device));
 	size_t uuid_bytes;
 
-	if (!device)
-		return error_set(error, -ENOMEM, "out of memory");
-	list_add_tail(&device->node, &vgpud.devices);
-	device->probed = json_object_get(probed);
-	if (!field_string(probed, "id") || !field_string(probed, "name") ||
-	    !field_string(probed, "kind") ||
-	    !field_number(probed, "memory_bytes") ||
-	    !device_unhex(field_string(probed, "uuid"), device->uuid,
-			  sizeof(device->uuid), &uuid_bytes) ||
-	    uuid_bytes != sizeof(device->uuid) ||
-	    !device_unhex(field_string(probed, "facts"), device->facts,
-			  sizeof(device->facts), &device->facts_bytes))
+	return field_string(probed, "id") && field_string(probed, "name") &&
+	       field_string(probed, "kind") &&
+	       field_number(probed, "memory_bytes") &&
+	       device_unhex(field_string(probed, "uuid"), device->uuid,
+			    sizeof(device->uuid), &uuid_bytes) &&
+	       uuid_bytes == sizeof(device->uuid) &&
+	       device_unhex(field_string(probed, "facts"), device->facts,
+			    sizeof(device->facts), &device->facts_bytes);
+}
+
+bool device_is_among(const struct device *device, struct json_object *found)
+{
+	struct device other = {};
+
+	for (size_t i = 0; i < json_object_array_length(found); i++)
+		if (device_read(&other, json_object_array_get_idx(found, i)) &&
+		    !uuid_compare(other.uuid, device->uuid))
+			return true;
+	return false;
+}
+
+static int device_add(struct json_object *probed, struct error *error)
+{
+	struct device fresh = {}, *device;
+
+	if (!device_read(&fresh, probed))
 		return error_set(
 			error, -EPROTO,
 			"vgpu-worker described a device in a way that this vgpud does not know (install vgpu again)");
+	if (device_find_uuid(fresh.uuid))
+		return 0;
+	device = device_find_in(&shelf, fresh.uuid);
+	if (device) {
+		list_del(&device->node);
+		json_object_put(device->probed);
+	} else {
+		device = malloc(sizeof(*device));
+	}
+	if (!device)
+		return error_set(error, -ENOMEM, "out of memory");
+	*device = fresh;
+	device->probed = json_object_get(probed);
+	list_add_tail(&device->node, &vgpud.devices);
 	return 0;
 }
 
 static bool device_setting_is(const char *name, const char *value)
 {
-	char path[PATH_MAX], *text;
-	size_t length;
-	bool same;
+	char path[PATH_MAX], line[64];
 
 	file_path(path, "/proc/sys/%s", name);
-	if (file_read(path, 64, &text, &length))
-		return false;
-	same = !strncmp(text, value, strlen(value));
-	free(text);
-	return same;
+	return !file_read_line(path, line, sizeof(line)) &&
+	       !strcmp(line, value);
 }
 
 static const char *device_sandbox_remedy(void)
 {
 	if (device_setting_is("kernel/apparmor_restrict_unprivileged_userns",
-			      "1\n"))
+			      "1"))
 		return "give bwrap an AppArmor profile that allows user namespaces, or run 'sysctl kernel.apparmor_restrict_unprivileged_userns=0'";
-	if (device_setting_is("kernel/unprivileged_userns_clone", "0\n"))
+	if (device_setting_is("kernel/unprivileged_userns_clone", "0"))
 		return "allow user namespaces with 'sysctl kernel.unprivileged_userns_clone=1'";
-	if (device_setting_is("user/max_user_namespaces", "0\n"))
+	if (device_setting_is("user/max_user_namespaces", "0"))
 		return "allow user namespaces with 'sysctl user.max_user_namespaces=15000'";
 	return "install bubblewrap and allow user namespaces, also in the seccomp profile of any container around vgpud";
 }
 
-static int device_choose_sandbox(struct device *device, struct error *error)
+static int device_choose_sandbox(struct device *device,
+				 const struct config *config,
+				 struct error *error)
 {
 	const char *why = field_string(device->probed, "sandbox_error");
 	struct error *text = &device->sandbox_error;
 
-	if (vgpud.config.sandbox == CONFIG_SANDBOX_OFF)
+	device->sandboxed = false;
+	if (config->sandbox == CONFIG_SANDBOX_OFF)
 		error_format(
 			text,
 			"the configuration has 'sandbox = off' (to mend that, remove the line)");
@@ -110,73 +158,73 @@ static int device_choose_sandbox(struct device *device, struct error *error)
 	else
 		device->sandboxed = true;
 
-	if (device->sandboxed)
+	if (device->sandboxed || config->sandbox != CONFIG_SANDBOX_REQUIRED)
 		return 0;
-	if (vgpud.config.sandbox == CONFIG_SANDBOX_REQUIRED)
-		return error_set(
-			error, -EPERM,
-			"the configuration requires a sandbox, and %s can have none: %s",
-			device->name, text->text);
-	log_line("warning: the workers of %s are not sandboxed: %s",
-		 device->name, text->text);
-	return 0;
+	return error_set(
+		error, -EPERM,
+		"the configuration requires a sandbox, and %s can have none: %s",
+		device->name, text->text);
 }
 
-static int device_configure(struct device *device, struct error *error)
+int device_configure(struct device *device, const struct config *config,
+		     struct error *error)
 {
-	const char *model = field_string(device->probed, "name");
-	int err;
+	device->config = config_for_device(config, device->name);
+	return profile_build_offer(device, config, error) ?:
+		       device_choose_sandbox(device, config, error);
+}
 
-	device->config = config_for_device(&vgpud.config, device->name);
-	err = profile_build_offer(device, error);
-	if (err)
-		return err;
-	device->offer = device->wanted;
+void device_announce(const struct device *device)
+{
 	if (!strcmp(field_string(device->probed, "kind"), "cpu"))
 		log_line("found no GPU, so %s is the CPU", device->name);
-	log_line("%s: %s, with %s for vGPUs", device->name, model,
-		 SIZE_TEXT(device->offer.core.memory_bytes));
-	return device_choose_sandbox(device, error);
+	log_line("%s: %s, with %s for vGPUs", device->name,
+		 field_string(device->probed, "name"),
+		 SIZE_TEXT(device->wanted.core.memory_bytes));
+	if (!device->sandboxed)
+		log_line("warning: the workers of %s are not sandboxed: %s",
+			 device->name, device->sandbox_error.text);
 }
 
-static void device_warn_unknown(const char *name)
+void device_set_waiting(struct device *device, bool waiting)
 {
-	if (*name && !device_find(name))
-		log_line(
-			"warning: the configuration names the device %s, which is not here",
-			name);
+	if (waiting)
+		problem_set(
+			"waiting", device->name,
+			"%s has vGPUs, so its changed settings wait until it is empty (destroy them, or reboot)",
+			device->name);
+	else
+		problem_clear("waiting", device->name);
+	if (device->waiting && !waiting)
+		log_line("%s now has its changed settings", device->name);
+	device->waiting = waiting;
 }
 
-int device_discover(struct error *error)
+int device_discover(struct json_object **found, struct error *error)
 {
-	struct json_object *probed;
-	struct device *device;
-	int err = probe_devices(&probed, error);
+	int err = probe_devices(found, error);
 
-	if (err)
-		return err;
-	for (size_t i = 0; !err && i < json_object_array_length(probed); i++)
-		err = device_add(json_object_array_get_idx(probed, i), error);
-	json_object_put(probed);
-	if (err)
-		return err;
-	naming_assign();
-	for (unsigned int i = 0; i < vgpud.config.device_count; i++)
-		device_warn_unknown(vgpud.config.devices[i].name);
-	for (unsigned int i = 0; i < vgpud.config.profile_count; i++)
-		device_warn_unknown(vgpud.config.profiles[i].device);
-	device_for_each(device)
-		err = err ?: device_configure(device, error);
+	for (size_t i = 0; !err && i < json_object_array_length(*found); i++)
+		err = device_add(json_object_array_get_idx(*found, i), error);
 	return err;
+}
+
+void device_shelve(struct device *device)
+{
+	problem_clear("waiting", device->name);
+	problem_clear("parent", device->name);
+	list_del(&device->node);
+	list_add_tail(&device->node, &shelf);
 }
 
 void device_free_all(void)
 {
 	struct device *device, *ahead;
 
-	list_for_each_safe(device, ahead, &vgpud.devices, node) {
+	list_splice_tail(&vgpud.devices, &shelf);
+	list_for_each_safe(device, ahead, &shelf, node) {
 		json_object_put(device->probed);
 		free(device);
 	}
-	list_init(&vgpud.devices);
+	list_init(&shelf);
 }

@@ -19,6 +19,8 @@ struct offer {
 	struct vgpu_core_config core;
 	uint64_t free_bytes;
 	uint32_t free_slices;
+	/* With vgpu.ko, its types are mdev_bus/PARENT/.../PREFIX-PROFILE. */
+	char mdev_parent[VGPU_NAME_SIZE], mdev_prefix[VGPU_NAME_SIZE];
 	unsigned int profile_count;
 	struct profile profiles[VGPU_PROFILES_MAX];
 };
@@ -35,14 +37,31 @@ struct device {
 	struct config_device config;
 	struct offer wanted; /* by the configuration */
 	struct offer offer;
+	bool waiting; /* to be empty, before it can offer what it wants */
 	void *mediated; /* the mediator's */
 };
 
 #define device_for_each(device) list_for_each(device, &vgpud.devices, node)
 
-/* Fills vgpud.devices. */
-int device_discover(struct error *error);
+/*
+ * Probes, and adds what is new to vgpud.devices, with no name and no settings.
+ * @found gets the probe's JSON array, for the caller to put.
+ */
+int device_discover(struct json_object **found, struct error *error);
+bool device_is_among(const struct device *device, struct json_object *found);
+/* Takes it off the list. It is not freed: old events still point to it. */
+void device_shelve(struct device *device);
 void device_free_all(void);
+
+/* Sets the settings and the wanted offer from @config. */
+int device_configure(struct device *device, const struct config *config,
+		     struct error *error);
+/* Logs a new device, or one that is back. */
+void device_announce(const struct device *device);
+void device_set_waiting(struct device *device, bool waiting);
+
+bool device_is_mig(const struct device *device);
+struct device *device_find_uuid(const uuid_t uuid);
 struct device *device_find(const char *name);
 const struct profile *device_profile(const struct device *device,
 				     const char *name);
@@ -50,10 +69,11 @@ const struct profile *device_profile(const struct device *device,
 /* Runs `vgpu-worker --probe`; the caller puts @devices, a JSON array. */
 int probe_devices(struct json_object **devices, struct error *error);
 
-/* Names vgpud.devices as on earlier runs, and remembers the new ones. */
+/* Names those without a name as on earlier runs, and remembers the new ones. */
 void naming_assign(void);
 
 /* Sets @device->wanted from the configuration. */
-int profile_build_offer(struct device *device, struct error *error);
+int profile_build_offer(struct device *device, const struct config *config,
+			struct error *error);
 
 #endif

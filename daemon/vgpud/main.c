@@ -16,10 +16,19 @@
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/control.h"
 #include "daemon/vgpud/cuda.h"
+#include "daemon/vgpud/fleet.h"
 #include "daemon/vgpud/home.h"
+#include "daemon/vgpud/journal.h"
 #include "daemon/vgpud/metrics.h"
+#include "daemon/vgpud/notify.h"
+#include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/reload.h"
+#include "daemon/vgpud/section.h"
+#include "daemon/vgpud/state/folder.h"
+#include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
+#include "daemon/vgpud/watch.h"
 #include "daemon/vgpud/worker.h"
 #include "libvgpu/control/paths.h"
 
@@ -33,14 +42,17 @@ struct vgpud vgpud = { .devices = { &vgpud.devices, &vgpud.devices } };
 
 struct options {
 	const char *config, *state_dir, *metrics;
+	bool check;
 };
 
 static const char usage[] =
-	"Usage: vgpud [--config FILE] [--state-dir DIR] [--metrics ADDR:PORT]\n\n"
+	"Usage: vgpud [--config FILE] [--state-dir DIR] [--metrics ADDR:PORT]\n"
+	"       vgpud --check [--config FILE]\n\n"
 	"Split this host's GPUs into virtual GPUs. Stays in the foreground.\n\n"
 	"  --config FILE        instead of " CONFIG_PATH ", which is optional\n"
-	"  --state-dir DIR      for device names and compiler caches\n"
+	"  --state-dir DIR      for persistent vGPUs, device names and caches\n"
 	"  --metrics ADDR:PORT  instead of 127.0.0.1:9401; or off\n"
+	"  --check              only read the configuration, and name any fault\n"
 	"  --private            as 'vgpuctl run' starts it: leave when idle\n\n"
 	"Its sockets are in $VGPU_RUNTIME_DIR, by default " PATHS_SYSTEM_DIR
 	".\n";
@@ -51,6 +63,7 @@ static int main_parse(int argc, char **argv, struct options *options)
 		{ "config", required_argument, NULL, 'c' },
 		{ "state-dir", required_argument, NULL, 's' },
 		{ "metrics", required_argument, NULL, 'm' },
+		{ "check", no_argument, NULL, 'k' },
 		{ "private", no_argument, NULL, 'p' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
@@ -65,6 +78,8 @@ static int main_parse(int argc, char **argv, struct options *options)
 			options->state_dir = optarg;
 		} else if (code == 'm') {
 			options->metrics = optarg;
+		} else if (code == 'k') {
+			options->check = true;
 		} else if (code == 'p') {
 			vgpud.is_private = true;
 		} else if (code == '?') {
@@ -95,6 +110,28 @@ static int main_check(const struct options *options)
 	return EXIT_USAGE;
 }
 
+static int main_check_config(const char *path)
+{
+	struct error error;
+
+	if (!config_load(&vgpud.config, path, &error))
+		return EXIT_SUCCESS;
+	log_line("%s", error.text);
+	return EXIT_FAILURE;
+}
+
+/* A reload comes after we have left our working folder. Links stay links. */
+static const char *main_anchor(const char *path)
+{
+	static char anchored[PATH_MAX];
+	char here[PATH_MAX];
+
+	if (!path || *path == '/' || !getcwd(here, sizeof(here)) ||
+	    file_path(anchored, "%s/%s", here, path))
+		return path;
+	return anchored;
+}
+
 static const struct mediator_ops *main_choose_mediator(void)
 {
 	if (vgpud.is_private ||
@@ -116,11 +153,12 @@ static void main_reap(void)
 
 static void main_on_signal(int number, short what, void *data)
 {
+	struct error logged;
+
 	if (number == SIGCHLD)
 		main_reap();
 	else if (number == SIGHUP)
-		log_line(
-			"ignoring SIGHUP: restart vgpud to change its configuration");
+		reload_now(&logged);
 	else
 		event_base_loopbreak(vgpud.base);
 }
@@ -137,18 +175,32 @@ static void main_on_second(int fd, short what, void *data)
 	roster_free(&roster);
 }
 
+/* A SIGHUP that comes while we probe is for later, and must not end us. */
+static void main_hold_reloads(int how)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGHUP);
+	pthread_sigmask(how, &set, NULL);
+}
+
 static int main_start(const struct options *options, struct error *error)
 {
-	const char *metrics = vgpud.is_private ? "off" : vgpud.config.metrics;
 	char icd[PATH_MAX];
 	int err = config_load(&vgpud.config, options->config, error);
 
+	vgpud.config_option = main_anchor(options->config);
+	vgpud.metrics_option = options->metrics ?:
+				       (vgpud.is_private ? "off" : NULL);
 	err = err ?: worker_locate(error);
 	err = err ?: home_claim(options->state_dir, error);
 	/* Callers wait in its backlog while we probe. */
 	err = err ?: control_start(error);
-	err = err ?: http_start(options->metrics ?: metrics, error);
-	err = err ?: device_discover(error);
+	err = err   ?:
+		      http_start(vgpud.metrics_option ?: vgpud.config.metrics,
+				 error);
+	err = err ?: fleet_start(error);
 	if (err)
 		return err;
 	/* For users who cannot write here. Failing that, they make their own. */
@@ -161,7 +213,12 @@ static int main_start(const struct options *options, struct error *error)
 	if (err)
 		return err;
 	metrics_start();
+	watch_start();
+	journal_add("started", NULL, "vgpud " VGPU_VERSION);
 	temporary_recall();
+	folder_start();
+	store_restore();
+	section_apply_all();
 	cache_sweep();
 	return publish_start(error);
 }
@@ -187,7 +244,9 @@ static int main_serve(struct error *error)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	}
 	if (!failed) {
+		main_hold_reloads(SIG_UNBLOCK);
 		main_reap();
+		notify_ready();
 		log_line("ready in %s, with the %s mediator", vgpud.runtime_dir,
 			 vgpud.mediator->name);
 		failed = event_base_dispatch(vgpud.base) < 0;
@@ -208,6 +267,10 @@ static void main_stop(void)
 	worker_stop();
 	publish_stop();
 	metrics_stop();
+	store_stop();
+	watch_stop();
+	problem_stop();
+	journal_stop();
 	device_free_all();
 	event_base_free(vgpud.base);
 }
@@ -222,7 +285,11 @@ int main(int argc, char **argv)
 		status = main_check(&options);
 	if (status != PARSED)
 		return status;
+	if (options.check)
+		return main_check_config(options.config);
 	home_prepare_process();
+	main_hold_reloads(SIG_BLOCK);
+	notify_prepare();
 	vgpud.base = event_base_new();
 	if (!vgpud.base) {
 		log_line("cannot make an event loop: %m");

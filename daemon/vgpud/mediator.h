@@ -42,6 +42,8 @@ int roster_add(struct roster *roster, const struct vgpu *vgpu);
 void roster_free(struct roster *roster);
 struct vgpu *roster_find_uuid(const struct roster *roster, const uuid_t uuid);
 struct vgpu *roster_find(const struct roster *roster, const char *name_or_uuid);
+bool roster_has_on(const struct roster *roster, const struct device *device);
+bool roster_same_owner(const struct vgpu *a, const struct vgpu *b);
 
 struct uuid_text {
 	char text[UUID_STR_LEN];
@@ -68,6 +70,13 @@ struct mediator_ops {
 	/* Begins to mediate vgpud.devices. stop() follows, also on failure. */
 	int (*start)(struct error *error);
 	void (*stop)(void);
+	/*
+	 * Makes a device, new or not, offer what it wants. If that must wait
+	 * until it is empty, it says so by device_set_waiting().
+	 */
+	int (*configure)(struct device *device, struct error *error);
+	/* Lets go of an empty device, until it is configured again. */
+	int (*withdraw)(struct device *device);
 	int (*survey)(struct device *device);
 	int (*list)(struct roster *roster);
 	/* What a client opens. */
@@ -76,6 +85,8 @@ struct mediator_ops {
 	/* -ENOSPC if it does not fit, -EAGAIN if its UUID is about to be free. */
 	int (*create)(const struct vgpu *vgpu, struct error *error);
 	int (*set)(const uuid_t uuid, const struct vgpu_limits *limits);
+	/* Gives the vGPU with that UUID the name and the owner of @vgpu. */
+	int (*identify)(const struct vgpu *vgpu, struct error *error);
 	/*
 	 * Revokes at once. The vGPU is listed until its workers and its VM have
 	 * let go. Without @force, -EBUSY if it has a VM or a live channel.

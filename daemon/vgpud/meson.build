@@ -1,23 +1,25 @@
 # SPDX-License-Identifier: MIT
 vgpud_config_dep = declare_dependency(
-  sources: files('config.c'),
-  dependencies: [control_common_dep, core_dep, dependency('inih')],
+  sources: files('config/lines.c', 'config/sections.c'),
+  dependencies: [control_common_dep, core_dep, uuid_dep, dependency('inih')],
 )
 
 subdir('metrics')
 
 vgpud = executable('vgpud',
   metrics_sources,
-  'cdi.c', 'cuda.c', 'mps.c', 'pidns.c', 'publish.c',
-  'userspace/activity.c', 'userspace/direct.c',
-  'cache.c', 'caller.c', 'command.c', 'control.c', 'create.c', 'describe.c',
-  'device.c', 'home.c', 'listener.c', 'log.c', 'main.c',
-  'naming.c', 'probe.c', 'process.c', 'profile.c', 'roster.c', 'shortage.c',
-  'temporary.c', 'tracer.c', 'worker.c',
+  'cache.c', 'caller.c', 'cdi.c', 'command.c', 'control.c', 'create.c',
+  'cuda.c', 'describe.c', 'device.c', 'fleet.c', 'home.c', 'journal.c',
+  'listener.c', 'log.c', 'main.c', 'mps.c', 'naming.c', 'notify.c', 'pidns.c',
+  'probe.c', 'problem.c', 'process.c', 'profile.c', 'publish.c', 'reload.c',
+  'roster.c', 'section.c', 'shortage.c', 'temporary.c', 'tracer.c', 'watch.c',
+  'worker.c',
   'kernel/attach.c', 'kernel/kernel.c', 'kernel/mdev.c', 'kernel/netlink.c',
   'kernel/parent.c', 'kernel/trace.c',
-  'userspace/arbiter.c', 'userspace/call.c', 'userspace/channel.c',
-  'userspace/client.c', 'userspace/tenant.c', 'userspace/trace.c',
+  'state/folder.c', 'state/record.c', 'state/store.c',
+  'userspace/activity.c', 'userspace/arbiter.c', 'userspace/call.c',
+  'userspace/channel.c', 'userspace/client.c', 'userspace/direct.c',
+  'userspace/offer.c', 'userspace/tenant.c', 'userspace/trace.c',
   'userspace/window.c',
   c_args: '-DVGPU_CPU="@0@"'.format(host_machine.cpu_family()),
   dependencies: [

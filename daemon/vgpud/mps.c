@@ -313,12 +313,24 @@ static int mps_add(const struct device *device)
 	return 0;
 }
 
-int mps_start(void)
+static bool mps_knows(const struct device *device)
+{
+	const struct mps *mps;
+
+	list_for_each(mps, &mps_cards, node)
+		if (mps->device == device)
+			return true;
+	return false;
+}
+
+int mps_follow_devices(void)
 {
 	const struct device *device;
 	int err = 0;
 
 	device_for_each(device) {
+		if (device_is_mig(device) || mps_knows(device))
+			continue;
 		if (cuda_lacks_mps(device))
 			log_line(
 				"%s has no space profiles: nvidia-cuda-mps-control is not in PATH",
@@ -326,6 +338,13 @@ int mps_start(void)
 		else if (cuda_driver(device))
 			err = err ?: mps_add(device);
 	}
+	return err;
+}
+
+int mps_start(void)
+{
+	int err = mps_follow_devices();
+
 	process_recall(MPS_MARKS, mps_recall);
 	return err;
 }

@@ -17,6 +17,8 @@ void mps_pipe_dir(const struct device *device, char dir[PATH_MAX]);
 int mps_await(const struct vgpu *vgpu, bool patient, struct error *error);
 
 int mps_start(void);
+/* After devices were added. */
+int mps_follow_devices(void);
 void mps_update(const struct roster *roster);
 /* Any child that is not a worker. */
 void mps_reaped(pid_t pid, int status);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/vgpud/device.h"
+#include "daemon/vgpud/problem.h"
 
 #define NAMING_FILE "devices.json"
 #define NAMING_VERSION 1
@@ -32,8 +32,9 @@ static struct json_object *naming_load(const char *path)
 			field_get(state, "devices", json_type_array));
 	json_object_put(state);
 	if (!uuids)
-		log_line(
-			"warning: cannot use %s: %s. Devices are named in the order found, until it is mended or removed",
+		problem_set(
+			"names", "",
+			"cannot use %s: %s. Devices are named in the order found, until it is mended or removed",
 			path,
 			err ? strerror(-err) :
 			      "it is damaged, or from a newer vgpud");
@@ -50,9 +51,9 @@ static void naming_save(const char *path, struct json_object *uuids)
 	err = file_replace(path, field_print(state), true);
 	json_object_put(state);
 	if (err)
-		log_line(
-			"warning: cannot write %s: %s. Device names may change",
-			path, strerror(-err));
+		problem_set("names", "",
+			    "cannot write %s: %s. Device names may change",
+			    path, strerror(-err));
 }
 
 static void naming_pick(struct device *device, struct json_object *uuids)
@@ -66,12 +67,13 @@ static void naming_pick(struct device *device, struct json_object *uuids)
 			json_object_array_get_idx(uuids, index));
 
 		snprintf(name, sizeof(name), "gpu%zu", index);
-		if (index == count ||
-		    (known && !strcmp(known, uuid) && !device_find(name)))
+		if (!device_find(name) &&
+		    (index >= count || (known && !strcmp(known, uuid))))
 			break;
 	}
-	if (index == count)
-		json_object_array_add(uuids, json_object_new_string(uuid));
+	if (index >= count)
+		json_object_array_put_idx(uuids, index,
+					  json_object_new_string(uuid));
 	memcpy(device->name, name, sizeof(name));
 }
 
@@ -82,6 +84,7 @@ void naming_assign(void)
 	char path[PATH_MAX];
 	size_t known;
 
+	problem_clear("names", "");
 	/* A private daemon sees whatever drivers its first user had chosen. */
 	if (!vgpud.is_private &&
 	    !file_path(path, "%s/" NAMING_FILE, vgpud.state_dir))
@@ -89,7 +92,8 @@ void naming_assign(void)
 	uuids = stored ?: json_object_new_array();
 	known = json_object_array_length(uuids);
 	device_for_each(device)
-		naming_pick(device, uuids);
+		if (!*device->name)
+			naming_pick(device, uuids);
 	if (stored && json_object_array_length(uuids) > known)
 		naming_save(path, uuids);
 	json_object_put(uuids);

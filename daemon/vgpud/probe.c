@@ -81,6 +81,7 @@ int probe_devices(struct json_object **devices, struct error *error)
 	if (*devices && json_object_array_length(*devices))
 		return 0;
 	json_object_put(*devices);
+	*devices = NULL;
 	return error_set(
 		error, err ?: -ENODEV,
 		"found no device: '%s --probe' %s%s (install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU; 'clinfo' should list it)",

@@ -5,7 +5,7 @@
 
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/device.h"
-#include "libvgpu/control/limit.h"
+#include "daemon/vgpud/problem.h"
 
 #define PROFILE_PARTS_MAX 16
 #define PROFILE_SPACE_PARTS_MAX 8
@@ -30,19 +30,23 @@ static void profile_add_own(struct device *device,
 {
 	struct offer *offer = &device->wanted;
 	uint64_t bytes = size_bytes(&own->memory, offer->core.memory_bytes);
+	struct error subject;
 
 	if (*own->device && strcasecmp(own->device, device->name) != 0)
 		return;
+	error_format(&subject, "%s %s", device->name, own->name);
 	if (own->limits.slices > offer->core.slices)
-		log_line(
-			"warning: %s does not offer the profile %s, which has %u slices: the device has %u",
+		problem_set(
+			"profile", subject.text,
+			"%s does not offer the profile %s, which has %u slices: the device has %u",
 			device->name, own->name, own->limits.slices,
 			offer->core.slices);
 	else if (bytes >= LIMIT_MEMORY_MIN && bytes <= offer->core.memory_bytes)
 		profile_add(offer, own->name, own->limits, bytes);
 	else
-		log_line(
-			"warning: %s does not offer the profile %s, which has %s: give it from 1 MiB to %s",
+		problem_set(
+			"profile", subject.text,
+			"%s does not offer the profile %s, which has %s: give it from 1 MiB to %s",
 			device->name, own->name, SIZE_TEXT(bytes),
 			SIZE_TEXT(offer->core.memory_bytes));
 }
@@ -84,7 +88,8 @@ static struct vgpu_core_config profile_core_config(const struct device *device,
 	return config;
 }
 
-int profile_build_offer(struct device *device, struct error *error)
+int profile_build_offer(struct device *device, const struct config *config,
+			struct error *error)
 {
 	uint64_t whole = field_number(device->probed, "memory_bytes");
 	uint64_t reserve = size_bytes(&device->config.reserve, whole);
@@ -99,7 +104,7 @@ int profile_build_offer(struct device *device, struct error *error)
 			"a reserve of %s leaves nothing of the %s of %s (lower 'reserve' in the configuration)",
 			SIZE_TEXT(reserve), SIZE_TEXT(whole), device->name);
 	profile_add_built_in(offer);
-	for (unsigned int i = 0; i < vgpud.config.profile_count; i++)
-		profile_add_own(device, &vgpud.config.profiles[i]);
+	for (unsigned int i = 0; i < config->profile_count; i++)
+		profile_add_own(device, &config->profiles[i]);
 	return 0;
 }

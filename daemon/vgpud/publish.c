@@ -4,6 +4,7 @@
 #include "daemon/vgpud/cdi.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/state/store.h"
 
 #define PUBLISH_RETRY_MS 1000
 
@@ -16,6 +17,7 @@ static void publish_now(int fd, short what, void *data)
 	int err = roster_load(&roster);
 
 	if (!err) {
+		store_follow(&roster);
 		mps_update(&roster);
 		err = cdi_update(&roster);
 	}

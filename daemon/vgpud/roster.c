@@ -72,3 +72,19 @@ struct vgpu *roster_find(const struct roster *roster, const char *name_or_uuid)
 			return vgpu;
 	return NULL;
 }
+
+bool roster_has_on(const struct roster *roster, const struct device *device)
+{
+	const struct vgpu *vgpu;
+
+	roster_for_each(vgpu, roster)
+		if (vgpu->device == device)
+			return true;
+	return false;
+}
+
+bool roster_same_owner(const struct vgpu *a, const struct vgpu *b)
+{
+	return a->uid == b->uid && a->open_to_group == b->open_to_group &&
+	       (!a->open_to_group || a->gid == b->gid);
+}

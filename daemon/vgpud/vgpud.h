@@ -17,6 +17,7 @@ struct vgpud {
 	char runtime_dir[PATH_MAX];
 	char state_dir[PATH_MAX];
 	char metrics[CONFIG_ADDRESS_SIZE]; /* where they are served, or empty */
+	const char *config_option, *metrics_option; /* as given, or NULL */
 	bool is_private; /* started by `vgpuctl run`, and leaves when idle */
 };
 

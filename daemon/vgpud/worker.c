@@ -171,6 +171,12 @@ int worker_start(const struct vgpu *vgpu, uint64_t channel, int fd)
 			vgpu->name);
 		return -EOPNOTSUPP;
 	}
+	if (device_is_mig(vgpu->device)) {
+		log_line(
+			"refusing OpenCL on %s: a MIG instance serves CUDA alone",
+			vgpu->name);
+		return -EOPNOTSUPP;
+	}
 	worker = worker_new(channel, -1);
 	pid = worker ? worker_spawn(vgpu, fd) : -ENOMEM;
 	if (pid < 0) {

@@ -42,14 +42,20 @@ void error_sanitise(char *text, size_t length)
 	}
 }
 
-void error_format(struct error *error, const char *format, ...)
+void error_vformat(struct error *error, const char *format, va_list args)
 {
 	struct error made;
+
+	vsnprintf(made.text, sizeof(made.text), format, args);
+	error_sanitise(made.text, strlen(made.text));
+	*error = made;
+}
+
+void error_format(struct error *error, const char *format, ...)
+{
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(made.text, sizeof(made.text), format, args);
+	error_vformat(error, format, args);
 	va_end(args);
-	error_sanitise(made.text, strlen(made.text));
-	*error = made;
 }

@@ -3,6 +3,8 @@
 #ifndef VGPU_CONTROL_ERROR_H
 #define VGPU_CONTROL_ERROR_H
 
+#include <stdarg.h>
+
 #include "libvgpu/util/util.h"
 
 struct error {
@@ -12,6 +14,8 @@ struct error {
 /* Arguments may point into @error, so that a caller can add its context. */
 void error_format(struct error *error, const char *format, ...)
 	VGPU_PRINTF(2, 3);
+void error_vformat(struct error *error, const char *format, va_list args)
+	VGPU_PRINTF(2, 0);
 
 /* Sets the message and gives @code, which is evaluated first. */
 #define error_set(error, code, ...)               \

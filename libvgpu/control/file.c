@@ -82,6 +82,20 @@ int file_read(const char *path, size_t max, char **text, size_t *length)
 	return err;
 }
 
+int file_read_line(const char *path, char *line, size_t size)
+{
+	char *text = NULL;
+	size_t length;
+	int err = file_read(path, 64 * KIB, &text, &length);
+
+	*line = '\0';
+	if (!text)
+		return err;
+	snprintf(line, size, "%.*s", (int)strcspn(text, "\r\n"), text);
+	free(text);
+	return 0;
+}
+
 static int file_write(int fd, const char *text)
 {
 	ssize_t done = write(fd, text, strlen(text));
@@ -105,7 +119,7 @@ static int file_sync_dir(const char *dir)
 int file_replace(const char *path, const char *text, bool durable)
 {
 	char draft[PATH_MAX];
-	int fd, err = file_path(draft, "%s.XXXXXX", path);
+	int fd, err = file_path(draft, "%s" FILE_DRAFT_MARK "XXXXXX", path);
 
 	if (err)
 		return err;
@@ -122,6 +136,13 @@ int file_replace(const char *path, const char *text, bool durable)
 		return err;
 	}
 	return durable ? file_sync_dir(dirname(draft)) : 0;
+}
+
+int file_remove(const char *path)
+{
+	if (unlink(path))
+		return errno == ENOENT ? 0 : -errno;
+	return file_sync_dir(dirname(strdupa(path)));
 }
 
 int file_poke(const char *path, const char *text)

@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "libvgpu/control/limit.h"
-#include "libvgpu/control/size.h"
 
 static const char *const limit_priorities[] = {
 	[VGPU_PRIORITY_LOW] = "low",
@@ -84,7 +83,7 @@ static const struct {
 	bool (*parse)(const char *text, uint64_t device_bytes,
 		      struct vgpu_limits *limits);
 	const char *wanted;
-} limit_kinds[] = {
+} limit_kinds[LIMITS] = {
 	{ "memory", limit_memory,
 	  "a size of at least 1 MiB, such as 4G, or a percentage of the device, such as 25%" },
 	{ "weight", limit_weight, "a whole number from 1 to 10000" },
@@ -94,19 +93,99 @@ static const struct {
 	  "a size per second, such as 500M, or none" },
 };
 
+const char *limit_key(enum limit_id id)
+{
+	return limit_kinds[id].key;
+}
+
+enum limit_id limit_find(const char *key)
+{
+	enum limit_id id = 0;
+
+	while (id < LIMITS && strcmp(key, limit_key(id)) != 0)
+		id++;
+	return id;
+}
+
 int limit_parse(const char *key, const char *text, uint64_t device_bytes,
 		struct vgpu_limits *limits, struct error *error)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(limit_kinds); i++) {
-		if (strcmp(key, limit_kinds[i].key) != 0)
+	enum limit_id id = limit_find(key);
+
+	if (id == LIMITS)
+		return error_set(
+			error, -EINVAL,
+			"'%.64s' is not a limit: they are memory, weight, cap, priority and bandwidth",
+			key);
+	if (limit_kinds[id].parse(text, device_bytes, limits))
+		return 0;
+	return error_set(error, -EINVAL, "invalid %s '%.64s': give %s", key,
+			 text, limit_kinds[id].wanted);
+}
+
+uint64_t limit_get(const struct vgpu_limits *limits, enum limit_id id)
+{
+	const uint64_t values[LIMITS] = { limits->memory_bytes, limits->weight,
+					  limits->cap_percent, limits->priority,
+					  limits->bandwidth };
+
+	return values[id];
+}
+
+/* A value that is too wide stays invalid, and does not wrap to a valid one. */
+void limit_put(struct vgpu_limits *limits, enum limit_id id, uint64_t value)
+{
+	uint32_t narrow = MIN(value, UINT32_MAX);
+
+	if (id == LIMIT_MEMORY)
+		limits->memory_bytes = value;
+	else if (id == LIMIT_WEIGHT)
+		limits->weight = narrow;
+	else if (id == LIMIT_CAP)
+		limits->cap_percent = narrow;
+	else if (id == LIMIT_PRIORITY)
+		limits->priority = narrow;
+	else
+		limits->bandwidth = value;
+}
+
+struct size_text limit_format(const struct vgpu_limits *limits,
+			      enum limit_id id)
+{
+	uint64_t value = limit_get(limits, id);
+	struct size_text out = { "none" };
+
+	if (id == LIMIT_PRIORITY)
+		snprintf(out.text, sizeof(out.text), "%s",
+			 limit_priority_name(value));
+	else if (value && (id == LIMIT_MEMORY || id == LIMIT_BANDWIDTH))
+		out = size_format(value);
+	else if (value)
+		snprintf(out.text, sizeof(out.text), "%u%s",
+			 (unsigned int)value, id == LIMIT_CAP ? "%" : "");
+	return out;
+}
+
+void limit_patch_apply(const struct limit_patch *patch,
+		       struct vgpu_limits *limits)
+{
+	for (enum limit_id id = 0; id < LIMITS; id++)
+		if (patch->given & (1U << id))
+			limit_put(limits, id, limit_get(&patch->values, id));
+}
+
+bool limit_patch_extend(struct limit_patch *patch,
+			const struct vgpu_limits *from,
+			const struct vgpu_limits *to)
+{
+	bool differs = false;
+
+	for (enum limit_id id = 0; id < LIMITS; id++) {
+		if (limit_get(from, id) == limit_get(to, id))
 			continue;
-		if (limit_kinds[i].parse(text, device_bytes, limits))
-			return 0;
-		return error_set(error, -EINVAL, "invalid %s '%.64s': give %s",
-				 key, text, limit_kinds[i].wanted);
+		limit_put(&patch->values, id, limit_get(to, id));
+		patch->given |= 1U << id;
+		differs = true;
 	}
-	return error_set(
-		error, -EINVAL,
-		"'%.64s' is not a limit: they are memory, weight, cap, priority and bandwidth",
-		key);
+	return differs;
 }

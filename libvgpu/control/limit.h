@@ -5,8 +5,24 @@
 
 #include "kmod/core/core.h"
 #include "libvgpu/control/error.h"
+#include "libvgpu/control/size.h"
 
 #define LIMIT_MEMORY_MIN MIB
+
+enum limit_id {
+	LIMIT_MEMORY,
+	LIMIT_WEIGHT,
+	LIMIT_CAP,
+	LIMIT_PRIORITY,
+	LIMIT_BANDWIDTH,
+	LIMITS
+};
+
+/* Some of the limits, to be laid over a profile's. */
+struct limit_patch {
+	unsigned int given; /* a bit for each enum limit_id */
+	struct vgpu_limits values;
+};
 
 /**
  * limit_parse() - set one field of @limits
@@ -22,5 +38,21 @@ int limit_parse(const char *key, const char *text, uint64_t device_bytes,
 		struct vgpu_limits *limits, struct error *error);
 
 const char *limit_priority_name(uint32_t priority);
+
+const char *limit_key(enum limit_id id);
+/* LIMITS if there is none. */
+enum limit_id limit_find(const char *key);
+uint64_t limit_get(const struct vgpu_limits *limits, enum limit_id id);
+void limit_put(struct vgpu_limits *limits, enum limit_id id, uint64_t value);
+/* As limit_parse() takes it, but sizes are rounded. */
+struct size_text limit_format(const struct vgpu_limits *limits,
+			      enum limit_id id);
+
+void limit_patch_apply(const struct limit_patch *patch,
+		       struct vgpu_limits *limits);
+/* Adds those of @to that differ in @from, and says whether there were any. */
+bool limit_patch_extend(struct limit_patch *patch,
+			const struct vgpu_limits *from,
+			const struct vgpu_limits *to);
 
 #endif

@@ -20,6 +20,7 @@
 struct vgpu_manager {
 	int fd;
 	struct vgpu_record *daemon;
+	uint64_t last_event; /* of this connection */
 	struct error error;
 };
 
@@ -37,6 +38,7 @@ static void manager_disconnect(struct vgpu_manager *manager)
 	if (manager->fd >= 0)
 		close(manager->fd);
 	manager->fd = -1;
+	manager->last_event = 0;
 	vgpu_record_free(manager->daemon);
 	manager->daemon = NULL;
 }
@@ -262,6 +264,51 @@ int vgpu_manager_trace(struct vgpu_manager *manager, struct vgpu_record **list)
 	return manager_query(manager, "trace", NULL, list);
 }
 
+int vgpu_manager_events(struct vgpu_manager *manager, unsigned int timeout_ms,
+			struct vgpu_record **list)
+{
+	struct json_object *request = json_object_new_object();
+	size_t count;
+	int err;
+
+	if (!request)
+		return manager_no_memory(manager);
+	field_add_number(request, "after", manager->last_event);
+	field_add_number(request, "timeout_ms", timeout_ms);
+	err = manager_call(manager, "events", request, list);
+	count = err ? 0 : vgpu_record_count(*list);
+	if (count)
+		manager->last_event = vgpu_record_number(
+			vgpu_record_at(*list, count - 1), "sequence");
+	return err;
+}
+
+int vgpu_manager_problems(struct vgpu_manager *manager,
+			  struct vgpu_record **list)
+{
+	return manager_query(manager, "problems", NULL, list);
+}
+
+int vgpu_manager_reload(struct vgpu_manager *manager)
+{
+	return manager_query(manager, "reload", NULL, NULL);
+}
+
+int vgpu_manager_rescan(struct vgpu_manager *manager)
+{
+	return manager_query(manager, "rescan", NULL, NULL);
+}
+
+int vgpu_manager_withdraw(struct vgpu_manager *manager, const char *device)
+{
+	struct json_object *request = json_object_new_object();
+
+	if (!request)
+		return manager_no_memory(manager);
+	field_add_string(request, "device", device);
+	return manager_call(manager, "withdraw", request, NULL);
+}
+
 static void manager_add_settings(struct json_object *request,
 				 const struct vgpu_settings *settings)
 {
@@ -287,13 +334,14 @@ int vgpu_manager_create(struct vgpu_manager *manager, const char *profile,
 	struct json_object *request;
 	int err;
 
-	if (flags & ~VGPU_CREATE_TEMPORARY)
+	if (flags & ~(VGPU_CREATE_TEMPORARY | VGPU_CREATE_PERSISTENT))
 		return manager_bad_flags(manager, flags);
 	request = json_object_new_object();
 	if (!request)
 		return manager_no_memory(manager);
 	field_add_string(request, "profile", profile);
 	field_add_bool(request, "temporary", flags & VGPU_CREATE_TEMPORARY);
+	field_add_bool(request, "persistent", flags & VGPU_CREATE_PERSISTENT);
 	manager_add_settings(request, settings);
 	err = manager_call(manager, "create", request, &made);
 	if (err)

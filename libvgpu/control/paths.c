@@ -89,7 +89,7 @@ unsigned long long paths_hash(const char *path)
 int paths_icd_dir(char dir[PATH_MAX], const char *base)
 {
 	char lib[PATH_MAX], line[PATH_MAX], file[PATH_MAX];
-	int err = paths_sibling(lib, "../lib");
+	int err = paths_sibling(lib, VGPU_LIB_FROM_BIN);
 
 	err = err ?: file_path(line, "%s/libvgpu-opencl.so.1\n", lib);
 	err = err ?: file_path(dir, "%s/icd-%016llx", base, paths_hash(lib));

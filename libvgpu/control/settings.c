@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <grp.h>
-#include <pwd.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uuid.h>
 
 #include "libvgpu/control/limit.h"
+#include "libvgpu/control/owner.h"
 #include "libvgpu/control/settings.h"
-#include "libvgpu/control/size.h"
 #include "libvgpu/include/vgpu.h"
 
-#define SETTINGS_ENTRY_BYTES MIB /* a group's entry lists all its members */
 #define SETTINGS_ALNUM \
 	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -45,50 +41,17 @@ const char *vgpu_settings_error(const struct vgpu_settings *settings)
 	return settings->error.text;
 }
 
-/* As for chown, a name wins over a number. */
-static bool settings_find_id(const char *text, bool is_group, uint32_t *id)
-{
-	char *room = malloc(SETTINGS_ENTRY_BYTES);
-	struct passwd user, *found_user = NULL;
-	struct group group, *found_group = NULL;
-
-	if (room && is_group)
-		getgrnam_r(text, &group, room, SETTINGS_ENTRY_BYTES,
-			   &found_group);
-	else if (room)
-		getpwnam_r(text, &user, room, SETTINGS_ENTRY_BYTES,
-			   &found_user);
-	free(room);
-	if (found_group)
-		*id = group.gr_gid;
-	else if (found_user)
-		*id = user.pw_uid;
-	else
-		return !size_parse_count(text, "", 0, UINT32_MAX - 1, id);
-	return true;
-}
-
 static int settings_set_owner(struct vgpu_settings *settings, const char *value)
 {
-	const char *colon = strchrnul(value, ':');
-	uint32_t uid, gid = 0;
-	char user[256];
+	struct owner owner;
+	int err = owner_parse(value, &owner, &settings->error);
 
-	snprintf(user, sizeof(user), "%.*s", (int)(colon - value), value);
-	if (!settings_find_id(user, false, &uid))
-		return error_set(
-			&settings->error, -EINVAL,
-			"invalid owner: there is no user '%s' (give USER or USER:GROUP, by name or number)",
-			user);
-	if (*colon && !settings_find_id(colon + 1, true, &gid))
-		return error_set(
-			&settings->error, -EINVAL,
-			"invalid owner: there is no group '%.64s' (give USER or USER:GROUP, by name or number)",
-			colon + 1);
-	field_add_number(settings->identity, "uid", uid);
+	if (err)
+		return err;
+	field_add_number(settings->identity, "uid", owner.uid);
 	json_object_object_del(settings->identity, "gid");
-	if (*colon)
-		field_add_number(settings->identity, "gid", gid);
+	if (owner.has_group)
+		field_add_number(settings->identity, "gid", owner.gid);
 	return 0;
 }
 

@@ -85,8 +85,37 @@ int vgpu_manager_show(struct vgpu_manager *manager, const char *vgpu,
  */
 int vgpu_manager_trace(struct vgpu_manager *manager, struct vgpu_record **list);
 
+/**
+ * vgpu_manager_events() - collect what has happened to the vGPUs
+ * @manager: the manager. Its first call on a connection gets the daemon's
+ *	history, which is the last 1,024 events.
+ * @timeout_ms: how long to wait if there is nothing new; a minute at most
+ * @list: gets the events, oldest first, or none. The caller frees it.
+ *
+ * A caller who may not manage gets the events of the vGPUs that it owns.
+ */
+int vgpu_manager_events(struct vgpu_manager *manager, unsigned int timeout_ms,
+			struct vgpu_record **list);
+
+/* What needs an operator now. Each entry has a "topic" and a "message". */
+int vgpu_manager_problems(struct vgpu_manager *manager,
+			  struct vgpu_record **list);
+
+/* Reads the configuration again. After a failure the old one stays. */
+int vgpu_manager_reload(struct vgpu_manager *manager);
+
+/*
+ * The daemon lets go of a device, so that its driver or its MIG instances can
+ * change: -EBUSY if it has a vGPU. A rescan looks for devices again, and finds
+ * such a one if it is still there.
+ */
+int vgpu_manager_withdraw(struct vgpu_manager *manager, const char *device);
+int vgpu_manager_rescan(struct vgpu_manager *manager);
+
 /* The vGPU goes when the calling process does. It survives execve(). */
 #define VGPU_CREATE_TEMPORARY (1U << 0)
+/* The vGPU comes back after a reboot. It cannot be temporary as well. */
+#define VGPU_CREATE_PERSISTENT (1U << 1)
 
 /**
  * vgpu_manager_create() - create a vGPU

@@ -10,7 +10,25 @@ groups:
           severity: critical
         annotations:
           summary: "vgpud on {{ $labels.instance }} does not answer"
-          description: "New programs cannot start on its vGPUs. See its log."
+          description: "New programs cannot start on its vGPUs. Run 'vgpuctl doctor' there."
+
+      - alert: VgpuNeedsAttention
+        expr: vgpu_daemon_problems > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "vgpud on {{ $labels.instance }} has a problem"
+          description: "A vGPU is missing, a state file is damaged, or a setting is not in effect. 'vgpuctl doctor' says which."
+
+      - alert: VgpuReloadFailed
+        expr: vgpu_daemon_reload_success == 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "vgpud on {{ $labels.instance }} refused its configuration"
+          description: "It runs on the old one, and would not start again. 'vgpud --check' names the line."
 
       - alert: VgpuFaults
         expr: increase(vgpu_device_faults_total[10m]) > 0
@@ -18,7 +36,7 @@ groups:
           severity: warning
         annotations:
           summary: "Workers on {{ $labels.device }} died, hung or did not start"
-          description: "Their programs got a device error. vgpud's log names the vGPUs."
+          description: "Their programs got a device error. 'vgpuctl events' names the vGPUs."
 
       - alert: VgpuMemoryNearQuota
         expr: vgpu_memory_used_bytes / vgpu_memory_limit_bytes > 0.95
@@ -63,4 +81,4 @@ groups:
           severity: warning
         annotations:
           summary: "Workers on {{ $labels.device }} run without their sandbox"
-          description: "A tenant can reach what vgpud can. 'vgpuctl devices --json' gives the cause."
+          description: "A tenant can reach what vgpud can. 'vgpuctl doctor' says how to mend that."

@@ -62,6 +62,10 @@ class Host:
     def names(self) -> list[str]:
         return [vgpu["name"] for vgpu in self.query("list")]
 
+    def problems(self) -> str:
+        return "\n".join(problem["message"]
+                         for problem in self.request("problems")["result"])
+
     def connect(self) -> socket.socket:
         link = socket.socket(socket.AF_UNIX)
         link.settimeout(60)
@@ -101,8 +105,7 @@ class Daemon(Host):
         self.home = Path(tempfile.mkdtemp(prefix="vgpu-test-", dir="/tmp"))
         self.home.chmod(0o755)
         self.config = self.home / "vgpu.conf"
-        self.config.write_text("[daemon]\nmediator = userspace\n"
-                               "metrics = 127.0.0.1:0\n" + config)
+        self.configure(config)
         self.env.update(VGPU_RUNTIME_DIR=f"{self.home}/run",
                         XDG_STATE_HOME=f"{self.home}/state")
         self.process: Optional[subprocess.Popen[bytes]] = None
@@ -110,6 +113,10 @@ class Daemon(Host):
         if devices is not None:
             self.install_mock()
             self.set_devices(devices)
+
+    def configure(self, config: str) -> None:
+        self.config.write_text("[daemon]\nmediator = userspace\n"
+                               "metrics = 127.0.0.1:0\n" + config)
 
     def install_mock(self) -> None:
         """vgpud runs the worker beside it, so it gets a tree of its own."""
@@ -153,6 +160,12 @@ class Daemon(Host):
             return process.wait(60)
         finally:
             process.kill()
+
+    def reboot(self) -> None:
+        """To a daemon, that is a kill and an empty runtime folder."""
+        self.stop(signal.SIGKILL)
+        shutil.rmtree(self.home / "run")
+        self.start()
 
     def log(self) -> str:
         return (self.home / "log").read_text(errors="replace")

@@ -83,3 +83,23 @@ tests:
         eval_time: 15m
         exp_samples:
           - {labels: 'ALERTS{alertname="VgpuWorkersUnsandboxed",alertstate="firing",severity="warning",sandboxed="false"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - {series: 'vgpu_daemon_problems{instance="a"}', values: 2x15}
+      - {series: 'vgpu_daemon_problems{instance="b"}', values: 0x9 1x6}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="VgpuNeedsAttention",alertstate="firing",severity="warning",instance="a"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - {series: 'vgpu_daemon_reload_success{instance="a"}', values: 0x15}
+      - {series: 'vgpu_daemon_reload_success{instance="b"}', values: 0x9 1x6}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="VgpuReloadFailed",alertstate="firing",severity="warning",instance="a"}', value: 1}

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/vgpud/kernel/kernel.h"
+#include "daemon/vgpud/watch.h"
 #include "daemon/vgpud/worker.h"
 
 struct seen {
@@ -28,11 +29,6 @@ static void attach_read(struct nlattr **attrs, struct seen *seen)
 	netlink_get(attrs[VGPU_A_UUID], seen->vgpu, sizeof(seen->vgpu));
 }
 
-static int attach_read_vgpu(struct nlattr **attrs, void *vgpu)
-{
-	return mdev_read(attrs, vgpu) ? 0 : -ENODEV;
-}
-
 static void attach_abort(uint64_t channel)
 {
 	struct nl_msg *message = netlink_message(VGPU_CMD_CHANNEL_ABORT, 0);
@@ -43,13 +39,11 @@ static void attach_abort(uint64_t channel)
 
 static void attach_worker(const struct seen *seen)
 {
-	struct nl_msg *message = netlink_message(VGPU_CMD_GET, 0);
 	struct vgpu_attach attach = { .channel = seen->channel };
 	struct vgpu vgpu;
 	int fd;
 
-	netlink_put(message, VGPU_A_UUID, seen->vgpu, VGPU_UUID_SIZE);
-	if (netlink_request(message, attach_read_vgpu, &vgpu))
+	if (mdev_get(seen->vgpu, &vgpu))
 		return;
 	fd = open(KERNEL_CONTROL, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0) {
@@ -79,6 +73,7 @@ void attach_follow(struct nlattr **attrs)
 
 	attach_read(attrs, &seen);
 	attach_act(&seen);
+	watch_channel(seen.vgpu, seen.state);
 }
 
 static int attach_collect(struct nlattr **attrs, void *data)

@@ -9,41 +9,62 @@
 #include "daemon/vgpud/kernel/kernel.h"
 #include "daemon/vgpud/metrics/tally.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/section.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/tracer.h"
+#include "daemon/vgpud/watch.h"
 #include "daemon/vgpud/worker.h"
 
 /* It keeps the module loaded under us, and its lock keeps other daemons away. */
 static int kernel_control = -1;
 
-static void kernel_on_destroyed(struct nlattr **attrs)
+static void kernel_on_destroyed(const struct vgpu *vgpu)
 {
 	struct roster roster;
-	struct vgpu vgpu, *heir;
+	struct vgpu *heir;
 
-	if (!mdev_read(attrs, &vgpu))
-		return;
-	tally_retire(&vgpu);
+	tally_retire(vgpu);
 	if (roster_load(&roster))
 		return;
 	/* The event may be older than a new vGPU with the same UUID. */
-	heir = roster_find_uuid(&roster, vgpu.uuid);
-	if (!heir || heir->revoked)
-		temporary_forget(vgpu.uuid);
-	cache_remove(vgpu.uuid);
+	heir = roster_find_uuid(&roster, vgpu->uuid);
+	if (!heir || heir->revoked) {
+		temporary_forget(vgpu->uuid);
+		section_forget(vgpu->uuid);
+	}
+	cache_remove(vgpu->uuid);
 	roster_free(&roster);
-	parent_retry(vgpu.device);
+	parent_retry(vgpu->device);
+}
+
+/* What the event says is old if mdevctl has written attributes since. */
+static void kernel_on_created(const uuid_t uuid)
+{
+	struct vgpu vgpu;
+
+	if (config_for_vgpu(&vgpud.config, uuid) && !mdev_get(uuid, &vgpu))
+		section_apply(&vgpu);
 }
 
 static void kernel_on_event(int cmd, struct nlattr **attrs)
 {
+	struct vgpu vgpu;
+
 	if (cmd == VGPU_CMD_CHANNEL_OPENED_NTF ||
-	    cmd == VGPU_CMD_CHANNEL_ENDED_NTF)
+	    cmd == VGPU_CMD_CHANNEL_ENDED_NTF) {
 		attach_follow(attrs);
-	else
-		publish_soon();
-	if (cmd == VGPU_CMD_DESTROYED_NTF)
-		kernel_on_destroyed(attrs);
+		return;
+	}
+	publish_soon();
+	if (cmd == VGPU_CMD_DEVICE_LOST_NTF) {
+		parent_report_lost(attrs);
+	} else if (mdev_read(attrs, &vgpu)) {
+		watch_vgpu(&vgpu);
+		if (cmd == VGPU_CMD_CREATED_NTF)
+			kernel_on_created(vgpu.uuid);
+		else if (cmd == VGPU_CMD_DESTROYED_NTF)
+			kernel_on_destroyed(&vgpu);
+	}
 }
 
 static void kernel_on_overrun(void)
@@ -51,6 +72,8 @@ static void kernel_on_overrun(void)
 	struct device *device;
 
 	attach_reconcile();
+	watch_resync();
+	section_apply_all();
 	publish_soon();
 	cache_sweep();
 	device_for_each(device)
@@ -114,10 +137,13 @@ const struct mediator_ops kernel_mediator = {
 	.tracer = &kernel_tracer,
 	.start = kernel_start,
 	.stop = kernel_stop,
+	.configure = parent_register,
+	.withdraw = parent_unregister,
 	.survey = parent_survey,
 	.list = mdev_list,
 	.path = kernel_path,
 	.create = mdev_create,
 	.set = mdev_set,
+	.identify = mdev_identify,
 	.destroy = mdev_destroy,
 };

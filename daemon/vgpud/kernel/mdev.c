@@ -72,6 +72,17 @@ static struct nl_msg *mdev_message(enum vgpu_cmd cmd, const uuid_t uuid)
 	return message;
 }
 
+static int mdev_take(struct nlattr **attrs, void *vgpu)
+{
+	return mdev_read(attrs, vgpu) ? 0 : -ENODEV;
+}
+
+int mdev_get(const uuid_t uuid, struct vgpu *vgpu)
+{
+	return netlink_request(mdev_message(VGPU_CMD_GET, uuid), mdev_take,
+			       vgpu);
+}
+
 static int mdev_revoke(const uuid_t uuid, bool force)
 {
 	struct nl_msg *message = mdev_message(VGPU_CMD_DESTROY, uuid);
@@ -91,11 +102,12 @@ static bool mdev_exists(const uuid_t uuid)
 
 static int mdev_make(const struct vgpu *vgpu, struct error *error)
 {
+	const struct offer *offer = &vgpu->device->offer;
 	char path[PATH_MAX];
 	int err;
 
-	file_path(path, MDEV_PARENTS "/%s/mdev_supported_types/vgpu-%s/create",
-		  vgpu->device->name, vgpu->profile);
+	file_path(path, MDEV_PARENTS "/%s/mdev_supported_types/%s-%s/create",
+		  offer->mdev_parent, offer->mdev_prefix, vgpu->profile);
 	err = file_poke(path, UUID_TEXT(vgpu->uuid));
 	if (!err)
 		return 0;
@@ -109,6 +121,14 @@ static int mdev_make(const struct vgpu *vgpu, struct error *error)
 			 strerror(-err));
 }
 
+static void mdev_put_label(struct nl_msg *message, const struct vgpu *vgpu)
+{
+	netlink_put_string(message, VGPU_A_NAME, vgpu->name);
+	netlink_put_u32(message, VGPU_A_OWNER_UID, vgpu->uid);
+	if (vgpu->open_to_group)
+		netlink_put_u32(message, VGPU_A_OWNER_GID, vgpu->gid);
+}
+
 int mdev_create(const struct vgpu *vgpu, struct error *error)
 {
 	struct nl_msg *message = mdev_message(VGPU_CMD_CREATE, vgpu->uuid);
@@ -116,10 +136,7 @@ int mdev_create(const struct vgpu *vgpu, struct error *error)
 
 	netlink_put_string(message, VGPU_A_DEVICE, vgpu->device->name);
 	netlink_put_string(message, VGPU_A_PROFILE_NAME, vgpu->profile);
-	netlink_put_string(message, VGPU_A_NAME, vgpu->name);
-	netlink_put_u32(message, VGPU_A_OWNER_UID, vgpu->uid);
-	if (vgpu->open_to_group)
-		netlink_put_u32(message, VGPU_A_OWNER_GID, vgpu->gid);
+	mdev_put_label(message, vgpu);
 	netlink_put_limits(message, &vgpu->limits);
 	err = netlink_request(message, NULL, NULL);
 	if (err)
@@ -134,6 +151,18 @@ int mdev_set(const uuid_t uuid, const struct vgpu_limits *limits)
 
 	netlink_put_limits(message, limits);
 	return netlink_request(message, NULL, NULL);
+}
+
+int mdev_identify(const struct vgpu *vgpu, struct error *error)
+{
+	struct nl_msg *message = mdev_message(VGPU_CMD_SET, vgpu->uuid);
+	int err;
+
+	mdev_put_label(message, vgpu);
+	err = netlink_request(message, NULL, NULL);
+	return err ? error_set(error, err, "vgpu.ko refused it: %s",
+			       netlink_reason(err)) :
+		     0;
 }
 
 /* The write waits until the VM lets go, so it has a process of its own. */
@@ -155,21 +184,13 @@ static void mdev_remove(const uuid_t uuid)
 
 int mdev_destroy(const uuid_t uuid, bool force)
 {
-	const struct vgpu *vgpu;
-	struct roster roster;
-	int err = roster_load(&roster);
+	struct vgpu vgpu;
+	int err = mdev_get(uuid, &vgpu) ?: mdev_revoke(uuid, force);
 
-	vgpu = roster_find_uuid(&roster, uuid);
-	if (!vgpu) {
-		roster_free(&roster);
-		return err ?: -ENOENT;
-	}
-	err = mdev_revoke(uuid, force);
 	if (!err) {
-		log_line("destroyed %s", vgpu->name);
+		log_line("destroyed %s", vgpu.name);
 		mdev_remove(uuid);
 	}
-	roster_free(&roster);
 	return err;
 }
 

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* A device as the module knows it: an mdev parent. */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/vgpud/kernel/kernel.h"
+#include "daemon/vgpud/problem.h"
+#include "daemon/vgpud/state/store.h"
+
+#define PARENT_BUSY_TRIES 20
+#define PARENT_BUSY_PAUSE_US 10000
 
 struct survey {
 	struct device *device;
@@ -33,7 +40,8 @@ static void parent_put_config(struct nl_msg *message,
 		netlink_put(message, VGPU_A_EXCLUSIVE, "", 0);
 }
 
-static int parent_add(const struct device *device)
+/* @address is that of the PCI function to register under, or NULL. */
+static int parent_send(const struct device *device, const char *address)
 {
 	struct nl_msg *message = netlink_message(VGPU_CMD_DEVICE_ADD, 0);
 	const struct offer *offer = &device->wanted;
@@ -42,6 +50,8 @@ static int parent_add(const struct device *device)
 		return -ENOMEM;
 	netlink_put_string(message, VGPU_A_DEVICE, device->name);
 	netlink_put(message, VGPU_A_DEVICE_UUID, device->uuid, VGPU_UUID_SIZE);
+	if (address)
+		netlink_put_string(message, VGPU_A_PCI_ADDRESS, address);
 	parent_put_config(message, &offer->core);
 	if (device->config.kill_hung_direct)
 		netlink_put(message, VGPU_A_KILL_HUNG_DIRECT, "", 0);
@@ -51,27 +61,84 @@ static int parent_add(const struct device *device)
 	return netlink_request(message, NULL, NULL);
 }
 
+static const char *parent_address(const struct device *device)
+{
+	const char *address = device->config.pci_parent;
+
+	if (strcmp(address, "yes") != 0)
+		return strcmp(address, "no") != 0 ? address : NULL;
+	address = field_string(device->probed, "pci_address");
+	if (!address)
+		problem_set(
+			"parent", device->name,
+			"%s gets no PCI parent: its driver names no PCI address (give one, as in 'pci_parent = 0000:01:00.0')",
+			device->name);
+	return address;
+}
+
+/* Tenants that need no PCI parent are served even if it cannot be had. */
+static int parent_add(const struct device *device)
+{
+	int tries = PARENT_BUSY_TRIES, err;
+	const char *address;
+
+	problem_clear("parent", device->name);
+	address = parent_address(device);
+	while ((err = parent_send(device, address)) == -EAGAIN && --tries)
+		usleep(PARENT_BUSY_PAUSE_US);
+	if (err != -ENXIO && err != -EADDRINUSE && err != -EAGAIN)
+		return err;
+	problem_set(
+		"parent", device->name,
+		"%s cannot have %s as its PCI parent: %s (check 'pci_parent' against 'lspci -Dk', then reload vgpud)",
+		device->name, address, netlink_reason(err));
+	return parent_send(device, NULL);
+}
+
 int parent_register(struct device *device, struct error *error)
 {
 	int err = parent_add(device);
 
-	device->mediated = err == -EBUSY ? device : NULL;
-	if (err == -EBUSY)
-		log_line(
-			"%s has vGPUs, so its changed settings wait until it is empty",
-			device->name);
-	else if (err)
+	device_set_waiting(device, err == -EBUSY);
+	if (err && err != -EBUSY)
 		return error_set(error, err, "vgpu.ko refused %s: %s",
 				 device->name, netlink_reason(err));
-	return 0;
+	/* Where its types are, for mdev_create(). */
+	err = parent_survey(device);
+	return err ? error_set(error, err, "cannot ask vgpu.ko about %s: %s",
+			       device->name, netlink_reason(err)) :
+		     0;
 }
 
 void parent_retry(struct device *device)
 {
-	if (!device->mediated || parent_add(device))
+	if (!device->waiting || parent_add(device))
 		return;
-	device->mediated = NULL;
-	log_line("%s now has its changed settings", device->name);
+	device_set_waiting(device, false);
+	parent_survey(device);
+	store_restore_soon();
+}
+
+int parent_unregister(struct device *device)
+{
+	struct nl_msg *message = netlink_message(VGPU_CMD_DEVICE_DEL, 0);
+	int err;
+
+	netlink_put_string(message, VGPU_A_DEVICE, device->name);
+	err = netlink_request(message, NULL, NULL);
+	return err == -ENOENT ? 0 : err;
+}
+
+void parent_report_lost(struct nlattr **attrs)
+{
+	char name[VGPU_NAME_SIZE], address[VGPU_PCI_ADDRESS_SIZE];
+
+	netlink_get_string(attrs[VGPU_A_DEVICE], name, sizeof(name));
+	netlink_get_string(attrs[VGPU_A_PCI_ADDRESS], address, sizeof(address));
+	problem_set(
+		"parent", name,
+		"the driver has left %s, so %s and its vGPUs are gone (bind it again, then reload vgpud)",
+		address, name);
 }
 
 static int parent_read_profile(struct nlattr **attrs, void *data)
@@ -100,6 +167,17 @@ static void parent_read_config(struct nlattr **attrs,
 	config->exclusive = attrs[VGPU_A_EXCLUSIVE];
 }
 
+static void parent_read_place(struct nlattr **attrs, struct offer *offer)
+{
+	netlink_get_string(attrs[VGPU_A_PCI_ADDRESS] ?: attrs[VGPU_A_DEVICE],
+			   offer->mdev_parent, sizeof(offer->mdev_parent));
+	netlink_get_string(attrs[VGPU_A_PCI_DRIVER], offer->mdev_prefix,
+			   sizeof(offer->mdev_prefix));
+	if (!attrs[VGPU_A_PCI_DRIVER])
+		snprintf(offer->mdev_prefix, sizeof(offer->mdev_prefix),
+			 "vgpu");
+}
+
 static int parent_read(struct nlattr **attrs, void *data)
 {
 	struct survey *survey = data;
@@ -111,6 +189,7 @@ static int parent_read(struct nlattr **attrs, void *data)
 		return 0;
 	survey->found = true;
 	parent_read_config(attrs, &offer->core);
+	parent_read_place(attrs, offer);
 	offer->free_slices = netlink_number(attrs[VGPU_A_SLICES_FREE]);
 	offer->free_bytes = netlink_number(attrs[VGPU_A_MEMORY_FREE_BYTES]);
 	offer->profile_count = 0;
@@ -124,5 +203,8 @@ int parent_survey(struct device *device)
 						  NLM_F_DUMP),
 				  parent_read, &survey);
 
-	return err || survey.found ? err : -ENODEV;
+	/* One that has lost its driver offers nothing, and the others go on. */
+	if (!err && !survey.found)
+		device->offer = (struct offer){ .core = device->offer.core };
+	return err;
 }

@@ -7,6 +7,7 @@
 
 #include "daemon/vgpud/listener.h"
 #include "daemon/vgpud/metrics.h"
+#include "daemon/vgpud/problem.h"
 
 #define HTTP_DEFAULT_ADDRESS "127.0.0.1:9401"
 #define HTTP_TIMEOUT_S 30
@@ -87,13 +88,14 @@ int http_start(const char *address, struct error *error)
 {
 	int err;
 
+	problem_clear("metrics", "");
 	if (!strcmp(address, "off"))
 		return 0;
 	err = http_listen(*address ? address : HTTP_DEFAULT_ADDRESS, error);
 	if (err && *address)
 		return err;
 	if (err) {
-		log_line("warning: %s", error->text);
+		problem_set("metrics", "", "%s", error->text);
 		return 0;
 	}
 	http = evhttp_new(vgpud.base);

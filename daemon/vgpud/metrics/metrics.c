@@ -3,6 +3,8 @@
 #include "daemon/vgpud/metrics/sensors.h"
 #include "daemon/vgpud/metrics/series.h"
 #include "daemon/vgpud/metrics/tally.h"
+#include "daemon/vgpud/problem.h"
+#include "daemon/vgpud/reload.h"
 
 static void metrics_daemon(struct evbuffer *out)
 {
@@ -12,6 +14,13 @@ static void metrics_daemon(struct evbuffer *out)
 			    "vgpu_daemon_info{version=\"" VGPU_VERSION "\"");
 	series_label(out, "mediator", vgpud.mediator->name);
 	series_close(out, 1, 1);
+	series_head(out, "vgpu_daemon_problems",
+		    "What needs an operator, as 'vgpuctl doctor' lists it.");
+	evbuffer_add_printf(out, "vgpu_daemon_problems %zu\n", problem_count());
+	series_head(out, "vgpu_daemon_reload_success",
+		    "0 if the last reload was refused.");
+	evbuffer_add_printf(out, "vgpu_daemon_reload_success %d\n",
+			    !reload_has_failed());
 }
 
 /* Brings the tally up to date. The caller frees @live, also on failure. */

@@ -39,6 +39,8 @@ static struct card_name sensors_name(const struct device *device)
 	const char *address = field_string(device->probed, "pci_address");
 	struct card_name name = {};
 
+	if (device_is_mig(device))
+		return name;
 	if (field_string(cuda_driver(device), "nvml"))
 		snprintf(name.text, sizeof(name.text), "GPU-%s",
 			 UUID_TEXT(device->uuid));
@@ -99,7 +101,7 @@ static void sensors_refresh(void)
 	int count = 0;
 
 	if (sensors.reader ||
-	    paths_sibling(program, "../lib/vgpu/vgpu-sensors"))
+	    paths_sibling(program, VGPU_LIB_FROM_BIN "/vgpu/vgpu-sensors"))
 		return;
 	sensors.started_at = vgpu_now_ns();
 	device_for_each(device) {

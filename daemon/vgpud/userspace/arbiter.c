@@ -96,6 +96,12 @@ static void arbiter_hung(struct vgpu_core_gate *gate)
 	arbiter_call_main_locked(channel);
 }
 
+static const struct vgpu_core_ops arbiter_ops = {
+	.publish = arbiter_publish,
+	.hung = arbiter_hung,
+	.trace = trace_event,
+};
+
 int arbiter_attach(struct channel *channel)
 {
 	struct epoll_event watch = { .events = EPOLLIN, .data.ptr = channel };
@@ -251,9 +257,6 @@ static int arbiter_spawn(struct arbiter *arbiter)
 
 int arbiter_start(struct arbiter *arbiter, const struct device *device)
 {
-	static const struct vgpu_core_ops ops = { .publish = arbiter_publish,
-						  .hung = arbiter_hung,
-						  .trace = trace_event };
 	struct epoll_event watch = { .events = EPOLLIN };
 
 	*arbiter = (struct arbiter){
@@ -264,7 +267,7 @@ int arbiter_start(struct arbiter *arbiter, const struct device *device)
 		.armed = VGPU_CORE_NEVER,
 	};
 	list_init(&arbiter->changed);
-	vgpu_core_init(&arbiter->core, &ops, &device->offer.core);
+	vgpu_core_init(&arbiter->core, &arbiter_ops, &device->offer.core);
 	if (arbiter->epoll < 0 || arbiter->timer < 0 || arbiter->bell < 0 ||
 	    epoll_ctl(arbiter->epoll, EPOLL_CTL_ADD, arbiter->timer, &watch))
 		return -errno;
@@ -276,6 +279,19 @@ int arbiter_start(struct arbiter *arbiter, const struct device *device)
 	return arbiter_spawn(arbiter);
 }
 
+bool arbiter_renew(struct arbiter *arbiter,
+		   const struct vgpu_core_config *config)
+{
+	bool empty;
+
+	arbiter_lock(arbiter);
+	empty = !arbiter->core.tenants;
+	if (empty)
+		vgpu_core_init(&arbiter->core, &arbiter_ops, config);
+	arbiter_unlock(arbiter);
+	return empty;
+}
+
 void arbiter_halt(struct arbiter *arbiter)
 {
 	if (!arbiter->started)
@@ -284,6 +300,7 @@ void arbiter_halt(struct arbiter *arbiter)
 	arbiter->stopping = true;
 	arbiter_unlock(arbiter);
 	pthread_join(arbiter->thread, NULL);
+	arbiter->started = false;
 }
 
 void arbiter_fini(struct arbiter *arbiter)

@@ -8,6 +8,7 @@
 
 #include "daemon/vgpud/process.h"
 #include "daemon/vgpud/userspace/userspace.h"
+#include "daemon/vgpud/watch.h"
 #include "daemon/vgpud/worker.h"
 
 #define CHANNEL_WAIT_MS 60000
@@ -105,6 +106,9 @@ void channel_attend(struct channel *channel)
 			channel_judge(channel);
 		return;
 	}
+	if (!channel->end_announced)
+		watch_channel(tenant->vgpu.uuid, state);
+	channel->end_announced = true;
 	worker_retire(channel->id, state);
 	if (has_worker || channel->has_client)
 		return;
@@ -211,6 +215,15 @@ static int channel_start_worker(struct channel *channel)
 	return err;
 }
 
+static int channel_settle(struct channel *channel, int err)
+{
+	if (err)
+		channel_free(channel);
+	else
+		watch_channel(channel->tenant->vgpu.uuid, VGPU_CHANNEL_WAITING);
+	return err;
+}
+
 int channel_open(struct tenant *tenant, pid_t client, struct channel **made)
 {
 	struct channel *channel;
@@ -230,11 +243,9 @@ int channel_open(struct tenant *tenant, pid_t client, struct channel **made)
 	for (int side = 0; side < SIDES; side++)
 		err = err ?: channel_init_end(&channel->ends[side]);
 	err = err ?: channel_start_worker(channel);
-	if (err)
-		channel_free(channel);
-	else
+	if (!err)
 		*made = channel;
-	return err;
+	return channel_settle(channel, err);
 }
 
 int channel_open_direct(struct tenant *tenant, pid_t client, int fd)
@@ -249,8 +260,5 @@ int channel_open_direct(struct tenant *tenant, pid_t client, int fd)
 		return -ENOMEM;
 	channel->is_direct = true;
 	err = channel_init_end(&channel->ends[SIDE_WORKER]);
-	err = err ?: direct_start(channel, fd);
-	if (err)
-		channel_free(channel);
-	return err;
+	return channel_settle(channel, err ?: direct_start(channel, fd));
 }

@@ -2,6 +2,7 @@
 /* The userspace mediator's vGPUs, and its table of operations. */
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,8 +12,10 @@
 #include "daemon/vgpud/listener.h"
 #include "daemon/vgpud/metrics/tally.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/section.h"
 #include "daemon/vgpud/tracer.h"
 #include "daemon/vgpud/userspace/userspace.h"
+#include "daemon/vgpud/watch.h"
 #include "daemon/vgpud/worker.h"
 
 static struct list tenants = { &tenants, &tenants };
@@ -66,6 +69,14 @@ void tenant_collect(struct tenant *tenant)
 	list_del(&tenant->node);
 	free(tenant);
 	publish_soon();
+	offer_retry(last.device);
+}
+
+static void tenant_announce(const struct tenant *tenant)
+{
+	struct vgpu vgpu = tenant_snapshot(tenant);
+
+	watch_vgpu(&vgpu);
 }
 
 static void tenant_revoke(struct tenant *tenant)
@@ -74,6 +85,7 @@ static void tenant_revoke(struct tenant *tenant)
 	char path[PATH_MAX];
 
 	tenant->vgpu.revoked = true;
+	tenant_announce(tenant);
 	publish_soon();
 	if (tenant->listener) {
 		tenant_path(&tenant->vgpu, path);
@@ -91,6 +103,18 @@ static void tenant_revoke(struct tenant *tenant)
 	arbiter_unlock(tenant->arbiter);
 }
 
+static int tenant_give(const struct vgpu *vgpu, const char *path,
+		       struct error *error)
+{
+	if (chown(path, vgpu->uid,
+		  vgpu->open_to_group ? vgpu->gid : (gid_t)-1) ||
+	    chmod(path, vgpu->open_to_group ? 0660 : 0600))
+		return error_set(
+			error, -errno,
+			"cannot give it to that owner: %m (run vgpud as root)");
+	return 0;
+}
+
 static int tenant_open(struct tenant *tenant, struct error *error)
 {
 	const struct vgpu *vgpu = &tenant->vgpu;
@@ -103,13 +127,7 @@ static int tenant_open(struct tenant *tenant, struct error *error)
 		return error_set(error, err == -ENOSPC ? -EIO : err,
 				 "cannot listen on %s: %s", path,
 				 strerror(-err));
-	if (chown(path, vgpu->uid,
-		  vgpu->open_to_group ? vgpu->gid : (gid_t)-1) ||
-	    chmod(path, vgpu->open_to_group ? 0660 : 0600))
-		return error_set(
-			error, -errno,
-			"cannot give it to that owner: %m (run vgpud as root)");
-	return 0;
+	return tenant_give(vgpu, path, error);
 }
 
 static int tenant_create(const struct vgpu *vgpu, struct error *error)
@@ -136,8 +154,39 @@ static int tenant_create(const struct vgpu *vgpu, struct error *error)
 	if (err) {
 		tenant_revoke(tenant);
 		tenant_collect(tenant);
+	} else {
+		tenant_announce(tenant);
 	}
 	return err;
+}
+
+/* A socket goes on listening under its new name. */
+static int tenant_identify(const struct vgpu *vgpu, struct error *error)
+{
+	struct tenant *other, *tenant = tenant_find(vgpu->uuid);
+	char old[PATH_MAX], path[PATH_MAX];
+	int err;
+
+	if (!tenant)
+		return error_set(error, -ENOENT, "it is gone");
+	list_for_each(other, &tenants, node)
+		if (other != tenant && !strcmp(other->vgpu.name, vgpu->name))
+			return error_set(error, -EEXIST, "the name is taken");
+	tenant_path(&tenant->vgpu, old);
+	tenant_path(vgpu, path);
+	err = tenant_give(vgpu, old, error);
+	if (!err && rename(old, path))
+		err = error_set(error, -errno, "cannot rename %s: %m", old);
+	if (err)
+		return err;
+	arbiter_lock(tenant->arbiter);
+	memcpy(tenant->vgpu.name, vgpu->name, sizeof(vgpu->name));
+	tenant->vgpu.uid = vgpu->uid;
+	tenant->vgpu.gid = vgpu->gid;
+	tenant->vgpu.open_to_group = vgpu->open_to_group;
+	arbiter_unlock(tenant->arbiter);
+	tenant_announce(tenant);
+	return 0;
 }
 
 static int tenant_set(const uuid_t uuid, const struct vgpu_limits *limits)
@@ -150,6 +199,7 @@ static int tenant_set(const uuid_t uuid, const struct vgpu_limits *limits)
 	err = vgpu_core_tenant_set(&tenant->core, limits,
 				   arbiter_lock(tenant->arbiter));
 	arbiter_unlock(tenant->arbiter);
+	tenant_announce(tenant);
 	return err;
 }
 
@@ -174,6 +224,7 @@ static int tenant_destroy(const uuid_t uuid, bool force)
 	if (!force && tenant_is_in_use(tenant))
 		return -EBUSY;
 	log_line("destroyed %s", tenant->vgpu.name);
+	section_forget(uuid);
 	tenant_revoke(tenant);
 	tenant_collect(tenant);
 	return 0;
@@ -190,21 +241,6 @@ static int tenant_list(struct roster *roster)
 		err = err ?: roster_add(roster, &vgpu);
 	}
 	return err;
-}
-
-static int tenant_survey(struct device *device)
-{
-	struct arbiter *arbiter = device->mediated;
-	struct offer *offer = &device->offer;
-
-	arbiter_lock(arbiter);
-	offer->free_bytes = vgpu_core_free_bytes(&arbiter->core);
-	offer->free_slices = vgpu_core_free_slices(&arbiter->core);
-	for (unsigned int i = 0; i < offer->profile_count; i++)
-		offer->profiles[i].available = vgpu_core_available(
-			&arbiter->core, &offer->profiles[i].limits);
-	arbiter_unlock(arbiter);
-	return 0;
 }
 
 /* A daemon that was killed leaves its sockets behind. */
@@ -236,17 +272,9 @@ static int tenant_start(struct error *error)
 	if (err)
 		return error_set(error, err, "cannot use %s: %s", tenant_dir,
 				 strerror(-err));
-	device_for_each(device) {
-		device->mediated = malloc(sizeof(struct arbiter));
-		err = device->mediated ?
-			      arbiter_start(device->mediated, device) :
-			      -ENOMEM;
-		if (err)
-			return error_set(error, err,
-					 "cannot start the scheduler of %s: %s",
-					 device->name, strerror(-err));
-	}
-	return 0;
+	device_for_each(device)
+		err = err ?: offer_configure(device, error);
+	return err;
 }
 
 static void tenant_stop(void)
@@ -255,20 +283,19 @@ static void tenant_stop(void)
 	struct tenant *tenant, *ahead;
 	struct device *device;
 
-	device_for_each(device)
+	device_for_each(device) {
+		device->waiting = false;
 		if (device->mediated)
 			arbiter_halt(device->mediated);
+	}
 	list_for_each_safe(tenant, ahead, &tenants, node) {
 		tenant_revoke(tenant);
 		list_for_each_safe(channel, next, &tenant->channels, node)
 			channel_free(channel);
 		tenant_collect(tenant);
 	}
-	device_for_each(device) {
-		if (device->mediated)
-			arbiter_fini(device->mediated);
-		free(device->mediated);
-	}
+	device_for_each(device)
+		offer_withdraw(device);
 }
 
 const struct mediator_ops userspace_mediator = {
@@ -276,10 +303,13 @@ const struct mediator_ops userspace_mediator = {
 	.tracer = &userspace_tracer,
 	.start = tenant_start,
 	.stop = tenant_stop,
-	.survey = tenant_survey,
+	.configure = offer_configure,
+	.withdraw = offer_withdraw,
+	.survey = offer_survey,
 	.list = tenant_list,
 	.path = tenant_path,
 	.create = tenant_create,
 	.set = tenant_set,
+	.identify = tenant_identify,
 	.destroy = tenant_destroy,
 };

@@ -68,6 +68,7 @@ struct channel {
 	struct channel_end ends[SIDES];
 	struct event *timeout; /* of the wait for a worker */
 	bool has_client;
+	bool end_announced;
 	int worker_socket;
 	pid_t client; /* or 0, if we cannot see it */
 	bool is_direct; /* the client plays the worker, and @has_client is false */
@@ -115,6 +116,9 @@ int call_answer(struct call *call, struct tenant *tenant,
 		struct channel *channel, enum side side);
 
 int arbiter_start(struct arbiter *arbiter, const struct device *device);
+/* Gives the core new settings. False if it has a tenant. */
+bool arbiter_renew(struct arbiter *arbiter,
+		   const struct vgpu_core_config *config);
 /* Ends the thread. Channels can be freed between the two. */
 void arbiter_halt(struct arbiter *arbiter);
 void arbiter_fini(struct arbiter *arbiter);
@@ -124,6 +128,12 @@ void arbiter_unlock(struct arbiter *arbiter);
 int arbiter_attach(struct channel *channel);
 void arbiter_detach_locked(struct channel *channel, uint64_t now);
 void arbiter_call_main_locked(struct channel *channel);
+
+int offer_configure(struct device *device, struct error *error);
+/* Applies changed settings, if they waited for the device to empty. */
+void offer_retry(struct device *device);
+int offer_survey(struct device *device);
+int offer_withdraw(struct device *device);
 
 int activity_answer(struct call *call, struct tenant *tenant, pid_t caller);
 

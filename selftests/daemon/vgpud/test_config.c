@@ -7,6 +7,7 @@
 #include "selftests/libvgpu/control/dice.h"
 
 #define ROUNDS 2000
+#define SAMPLE_UUID "4b20d080-1b54-4048-85b3-a6a62d165c01"
 
 /* A section's kind and name, or a key and its value. */
 static const struct line {
@@ -19,7 +20,7 @@ static const struct line {
 	{ "sandbox", "required" },
 	{ "device", "", true },
 	{ "reserve", "1g" },
-	{ "slice", "5ms" },
+	{ "slice", "\"5ms\"" },
 	{ "policy", "fixed" },
 	{ "device", "gpu1", true },
 	{ "reserve", "0" },
@@ -31,6 +32,13 @@ static const struct line {
 	{ "slices", "3" },
 	{ "priority", "low" },
 	{ "device", "gpu1" },
+	{ "device", "gpu0", true },
+	{ "pci_parent", "af:0.1" },
+	{ "vgpu", SAMPLE_UUID, true },
+	{ "name", "Web" },
+	{ "owner", "root:7" },
+	{ "memory", "0.5 GiB" },
+	{ "cap", "none" },
 };
 
 static struct config config;
@@ -38,7 +46,7 @@ static struct error error;
 
 static int parse(const char *text)
 {
-	return config_parse(&config, text, strlen(text), "f", &error);
+	return config_parse(&config, strdupa(text), strlen(text), "f", &error);
 }
 
 static void put_in_any_case(FILE *out, const char *text)
@@ -50,9 +58,11 @@ static void put_in_any_case(FILE *out, const char *text)
 /* The sample, as one of many editors and people might have left it. */
 static char *write_sample(void)
 {
-	static const char *const blanks[] = { "", " ", "\t", "   " };
+	static const char *const blanks[] = { "", " ", "\t", "   ",
+					      "\xc2\xa0" };
 	static const char *const notes[] = { "", "", " # why = [x]", "\t; so" };
-	const char *newline = dice_below(2) ? "\r\n" : "\n";
+	static const char *const ends[] = { "\n", "\r\n", "\r" };
+	const char *newline = dice_pick(ends);
 	char *text = NULL;
 	size_t length;
 	FILE *out = open_memstream(&text, &length);
@@ -65,9 +75,15 @@ static char *write_sample(void)
 		fprintf(out, "%s%s%s", dice_pick(blanks),
 			sample[i].is_section ? "[" : "", dice_pick(blanks));
 		put_in_any_case(out, sample[i].first);
-		fprintf(out, "%s%s%s%s%s%s", dice_pick(blanks),
-			sample[i].is_section ? " " : "=", dice_pick(blanks),
-			sample[i].second, sample[i].is_section ? "]" : "",
+		fprintf(out, "%s%s%s", dice_pick(blanks),
+			sample[i].is_section ? " " : "=", dice_pick(blanks));
+		/* The names of vGPUs and of users are the operator's own text. */
+		if (!strcmp(sample[i].first, "name") ||
+		    !strcmp(sample[i].first, "owner"))
+			fputs(sample[i].second, out);
+		else
+			put_in_any_case(out, sample[i].second);
+		fprintf(out, "%s%s", sample[i].is_section ? "]" : "",
 			dice_pick(notes));
 		if (i + 1 < ARRAY_SIZE(sample) || dice_below(2))
 			fputs(newline, out);
@@ -81,6 +97,8 @@ static void check_sample(void)
 	struct config_device first = config_for_device(&config, "gpu0");
 	struct config_device second = config_for_device(&config, "gpu1");
 	const struct config_profile *small = &config.profiles[0];
+	const struct config_vgpu *web;
+	uuid_t uuid;
 
 	assert_int_equal(config.mediator, CONFIG_MEDIATOR_USERSPACE);
 	assert_int_equal(config.sandbox, CONFIG_SANDBOX_REQUIRED);
@@ -94,11 +112,21 @@ static void check_sample(void)
 	assert_int_equal(second.policy, VGPU_POLICY_WEIGHTED);
 	assert_int_equal(config.profile_count, 1);
 	assert_int_equal(small->limits.slices, 3);
-	assert_string_equal(small->name, "Small");
-	assert_string_equal(small->device, "gpu1");
+	assert_string_equal(small->name, "small");
+	assert_int_equal(strcasecmp(small->device, "gpu1"), 0);
 	assert_int_equal(size_bytes(&small->memory, 1000), 100);
 	assert_int_equal(small->limits.cap_percent, 30);
 	assert_int_equal(small->limits.priority, VGPU_PRIORITY_LOW);
+	assert_string_equal(first.pci_parent, "0000:af:00.1");
+	assert_string_equal(second.pci_parent, "no");
+	uuid_parse(SAMPLE_UUID, uuid);
+	web = config_for_vgpu(&config, uuid);
+	assert_non_null(web);
+	assert_string_equal(web->name, "Web");
+	assert_int_equal(web->owner.gid, 7);
+	assert_int_equal(size_bytes(&web->memory, 0), 512 * MIB);
+	assert_int_equal(web->limits.given,
+			 1U << LIMIT_MEMORY | 1U << LIMIT_CAP);
 }
 
 static void a_file_means_the_same_however_it_was_saved(void **state)
@@ -148,6 +176,15 @@ static void a_fault_is_named_with_its_line(void **state)
 		{ "[device]\nslice = 10", "f:2: invalid slice '10'" },
 		{ "[device]\nslice = 2s", "f:2: invalid slice '2s'" },
 		{ "[device]\nreserve =", "f:2: invalid reserve ''" },
+		{ "[device]\r\rpci_parent = 1:2", "f:3: invalid pci_parent" },
+		{ "[vgpu web]", "f:1: invalid UUID 'web'" },
+		{ "[vgpu " SAMPLE_UUID "]\nslices = 1", "f:2: unknown key" },
+		{ "[vgpu " SAMPLE_UUID "]\nowner = ?", "f:2: invalid owner" },
+		{ "[vgpu " SAMPLE_UUID "]\n[vgpu " SAMPLE_UUID "]",
+		  "f:2: that UUID already has a section on line 1" },
+		{ "[vgpu " SAMPLE_UUID
+		  "]\nname = a\n[vgpu 00000000-0000-0000-0000-000000000101]\nname = a",
+		  "f:3: the section on line 1 already has the name 'a'" },
 		{ "[profile]", "f:1: unknown section" },
 		{ "[profile a b]", "f:1: unknown section" },
 		{ "[profile a/b]", "f:1: invalid name 'a/b'" },

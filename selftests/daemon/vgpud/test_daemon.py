@@ -161,9 +161,9 @@ class Devices(unittest.TestCase):
         with Daemon([mock_device()]) as daemon:
             replies = [daemon.request("create", profile="time-1of4",
                                       limits={"memory": "1M"})
-                       for _ in range(65)]
-            self.assertIn("result", replies[63])
-            self.assertIn("at most 64 vGPUs", replies[64]["error"])
+                       for _ in range(257)]
+            self.assertIn("result", replies[255])
+            self.assertIn("at most 256 vGPUs", replies[256]["error"])
 
 
 class Control(unittest.TestCase):
@@ -251,7 +251,7 @@ class Metrics(unittest.TestCase):
             elif not line.startswith("# HELP "):
                 self.assertRegex(
                     line, rf"^{name}(_bucket|_sum|_count)?"
-                    rf"\{{{self.LABEL}(,{self.LABEL})*\}} [0-9.e+-]+$")
+                    rf"(\{{{self.LABEL}(,{self.LABEL})*\}})? [0-9.e+-]+$")
                 series.append(line.rpartition(" ")[0])
         for names in families, series:
             self.assertEqual(len(names), len(set(names)))

@@ -161,7 +161,9 @@ class Mps(Case):
         self.host.stop(signal.SIGKILL)
         self.host.start()
         self.await_history("exit", 1)
-        self.space("a")
+        self.await_history("start", 2)
+        self.space("b")
+        self.assertEqual(self.host.names(), ["a", "b"])
 
     def test_a_failed_start_refuses_the_vgpu(self):
         (self.logs / "refuse").touch()

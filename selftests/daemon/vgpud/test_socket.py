@@ -320,7 +320,8 @@ class Endings(Case):
         ktap.wait_for(lambda: select.select([client.notice], [], [], 0)[0] and
                       not os.read(client.notice, 64), "the end of notices")
         self.daemon.start()
-        self.assertEqual(os.listdir(self.daemon.home / "run/vgpus"), [])
+        self.assertCountEqual(os.listdir(self.daemon.home / "run/vgpus"), "ab")
+        self.channel()
 
     def test_running_out_of_descriptors_is_an_error_and_passes(self):
         pid = self.daemon.process.pid

@@ -1,35 +1,13 @@
 // SPDX-License-Identifier: MIT
+/* What each section and key of the configuration means. */
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "daemon/vgpud/config.h"
-#include "libvgpu/control/file.h"
-#include "libvgpu/control/limit.h"
+#include "daemon/vgpud/config/parser.h"
 
-#define CONFIG_BYTES_MAX MIB
 #define CONFIG_RESERVE_PERCENT 5
-#define CONFIG_BOM "\xef\xbb\xbf"
-
-struct parser {
-	struct config config;
-	const char *at, *end;
-	int line;
-	bool entering; /* the line was a section's header */
-	bool echoed; /* and inih has been given a key to report it with */
-	bool unanswered; /* the line should have reached config_take() */
-	int (*set)(struct parser *parser, const char *key, const char *value);
-	struct config_device *device;
-	struct config_profile *profile;
-	struct error *error;
-	int err;
-};
-
-#define config_fail(parser, ...) \
-	error_set((parser)->error, -EINVAL, __VA_ARGS__)
 
 static const char *const config_policies[] = {
 	[VGPU_POLICY_WEIGHTED] = "weighted",
@@ -132,6 +110,16 @@ static bool config_duration(const char *value, uint64_t unit_us, uint32_t min,
 	return true;
 }
 
+static bool config_pci_parent(const char *value, char to[ADDRESS_SIZE])
+{
+	bool yes = !strcasecmp(value, "yes");
+
+	if (!yes && strcasecmp(value, "no") != 0)
+		return address_parse(value, to);
+	snprintf(to, ADDRESS_SIZE, "%s", yes ? "yes" : "no");
+	return true;
+}
+
 static int config_set_device(struct parser *parser, const char *key,
 			     const char *value)
 {
@@ -157,6 +145,9 @@ static int config_set_device(struct parser *parser, const char *key,
 		device->kill_hung_direct = !strcasecmp(value, "yes");
 		valid = device->kill_hung_direct || !strcasecmp(value, "no");
 		wanted = "yes or no";
+	} else if (!strcmp(key, "pci_parent")) {
+		valid = config_pci_parent(value, device->pci_parent);
+		wanted = "yes, no or a PCI address, such as 0000:01:00.0";
 	} else if (!strcmp(key, "hang_timeout")) {
 		valid = config_duration(value, 1000, 100, 86400000,
 					&device->hang_ms);
@@ -164,7 +155,7 @@ static int config_set_device(struct parser *parser, const char *key,
 	} else {
 		return config_fail(
 			parser,
-			"unknown key '%s': [device] takes policy, reserve, slice, hang_timeout and kill_hung_direct",
+			"unknown key '%s': [device] takes policy, reserve, slice, hang_timeout, kill_hung_direct and pci_parent",
 			key);
 	}
 	return valid ? 0 :
@@ -210,6 +201,68 @@ static int config_set_profile(struct parser *parser, const char *key,
 	return err;
 }
 
+static int config_set_vgpu(struct parser *parser, const char *key,
+			   const char *value)
+{
+	struct config_vgpu *vgpu = parser->vgpu;
+	enum limit_id id = limit_find(key);
+	int err;
+
+	if (!strcmp(key, "name"))
+		return config_name(parser, vgpu->name, sizeof(vgpu->name),
+				   value);
+	if (!strcmp(key, "owner")) {
+		vgpu->has_owner = true;
+		return owner_parse(value, &vgpu->owner, parser->error);
+	}
+	if (id == LIMITS)
+		return config_fail(
+			parser,
+			"unknown key '%s': [vgpu] takes name, owner, memory, weight, cap, priority and bandwidth",
+			key);
+	vgpu->limits.given |= 1U << id;
+	err = limit_parse(key, value, INT64_MAX, &vgpu->limits.values,
+			  parser->error);
+	if (!err && id == LIMIT_MEMORY)
+		err = size_parse(value, &vgpu->memory);
+	return err;
+}
+
+const struct config_vgpu *config_for_vgpu(const struct config *config,
+					  const uuid_t uuid)
+{
+	for (unsigned int i = 0; i < config->vgpu_count; i++)
+		if (!uuid_compare(config->vgpus[i].uuid, uuid))
+			return &config->vgpus[i];
+	return NULL;
+}
+
+static int config_enter_vgpu(struct parser *parser, const char *text)
+{
+	struct config *config = &parser->config;
+	const struct config_vgpu *twin;
+	uuid_t uuid;
+
+	if (uuid_parse(text, uuid))
+		return config_fail(
+			parser,
+			"invalid UUID '%s': give 32 hexadecimal digits in groups of 8-4-4-4-12",
+			text);
+	twin = config_for_vgpu(config, uuid);
+	if (twin)
+		return config_fail(parser,
+				   "that UUID already has a section on line %d",
+				   twin->line);
+	if (config->vgpu_count == CONFIG_VGPUS_MAX)
+		return config_fail(parser, "more than %d vGPUs",
+				   CONFIG_VGPUS_MAX);
+	parser->set = config_set_vgpu;
+	parser->vgpu = &config->vgpus[config->vgpu_count++];
+	parser->vgpu->line = parser->line;
+	uuid_copy(parser->vgpu->uuid, uuid);
+	return 0;
+}
+
 static int config_enter_device(struct parser *parser, const char *name)
 {
 	struct config *config = &parser->config;
@@ -230,10 +283,12 @@ static int config_enter_device(struct parser *parser, const char *name)
 	return config_name(parser, parser->device->name, VGPU_NAME_SIZE, name);
 }
 
-static int config_enter_profile(struct parser *parser, const char *name)
+static int config_enter_profile(struct parser *parser, char *name)
 {
 	struct config *config = &parser->config;
 
+	for (char *at = name; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
 	if (!strncmp(name, "time-1of", 8) || !strncmp(name, "space-1of", 9))
 		return config_fail(
 			parser,
@@ -256,7 +311,7 @@ static int config_enter_profile(struct parser *parser, const char *name)
 			   VGPU_PROFILE_NAME_SIZE, name);
 }
 
-static int config_enter(struct parser *parser, const char *section)
+int config_enter(struct parser *parser, const char *section)
 {
 	char kind[64] = "", name[64] = "", more;
 	bool formed = sscanf(section, "%63s %63s %c", kind, name, &more) < 3;
@@ -268,106 +323,31 @@ static int config_enter(struct parser *parser, const char *section)
 		return config_enter_device(parser, name);
 	if (formed && !strcasecmp(kind, "profile") && *name)
 		return config_enter_profile(parser, name);
+	if (formed && !strcasecmp(kind, "vgpu") && *name)
+		return config_enter_vgpu(parser, name);
 	return config_fail(
 		parser,
-		"unknown section [%s]: there are [daemon], [device], [device NAME] and [profile NAME]",
+		"unknown section [%s]: there are [daemon], [device], [device NAME], [profile NAME] and [vgpu UUID]",
 		section);
 }
 
-static int config_take(void *data, const char *section, const char *key,
-		       const char *value)
+static int config_check_names(struct parser *parser)
 {
-	struct parser *parser = data;
-	char folded[32] = "";
+	const struct config_vgpu *all = parser->config.vgpus;
 
-	for (size_t i = 0; key[i] && i < sizeof(folded) - 1; i++)
-		folded[i] = (char)(key[i] == '-' ?
-					   '_' :
-					   tolower((unsigned char)key[i]));
-	if (parser->entering)
-		parser->err = config_enter(parser, section);
-	else if (parser->set)
-		parser->err = parser->set(parser, folded, value);
-	else
-		parser->err = config_fail(
-			parser,
-			"'%s' is in no section: put it under a header such as [daemon]",
-			folded);
-	parser->unanswered = false;
-	return !parser->err;
-}
-
-/* The length of @text without its comment and the blanks at its end. */
-static size_t config_content(const char *text, size_t length)
-{
-	size_t used = 0;
-
-	for (size_t i = 0; i < length; i++) {
-		if ((text[i] == '#' || text[i] == ';') && (!i || used < i))
-			break;
-		if (!isspace((unsigned char)text[i]))
-			used = i + 1;
+	for (unsigned int i = 0; i < parser->config.vgpu_count; i++) {
+		parser->line = all[i].line;
+		for (unsigned int j = 0; *all[i].name && j < i; j++)
+			if (!strcmp(all[i].name, all[j].name))
+				return config_fail(
+					parser,
+					"the section on line %d already has the name '%s'",
+					all[j].line, all[i].name);
 	}
-	return used;
-}
-
-static int config_copy_line(struct parser *parser, char *line, size_t room)
-{
-	const char *text = parser->at;
-	const char *stop = memchr(text, '\n', parser->end - text);
-	size_t length;
-
-	parser->at = stop ? stop + 1 : parser->end;
-	parser->line++;
-	if (memchr(text, '\0', parser->at - text))
-		return config_fail(parser,
-				   "this is not text: save the file as UTF-8");
-	/* To inih, an indented line would continue the one before it. */
-	while (text < parser->at && isspace((unsigned char)*text))
-		text++;
-	length = config_content(text, parser->at - text);
-	if (length >= room)
-		return config_fail(parser,
-				   "the line is over %zu characters long",
-				   room - 1);
-	memcpy(line, text, length);
-	line[length] = '\0';
-	parser->entering = line[0] == '[';
-	parser->echoed = false;
-	parser->unanswered = length > 0;
-	if (parser->entering && strchr(line, ']') != line + length - 1)
-		return config_fail(
-			parser,
-			"a section's header is [NAME], alone on its line");
 	return 0;
 }
 
-/*
- * inih reports keys alone, and not their lines. So we count the lines here, and
- * follow each header with a key of our own, which makes an empty section seen.
- */
-static char *config_next_line(char *line, int room, void *data)
-{
-	struct parser *parser = data;
-
-	if (parser->err)
-		return NULL;
-	if (parser->entering && !parser->echoed) {
-		parser->echoed = true;
-		snprintf(line, room, "section=");
-		return line;
-	}
-	if (parser->unanswered)
-		parser->err = config_fail(parser,
-					  "expected KEY = VALUE or [SECTION]");
-	else if (parser->at < parser->end)
-		parser->err = config_copy_line(parser, line, room - 1);
-	else
-		return NULL;
-	return parser->err ? NULL : line;
-}
-
-static int config_check(struct parser *parser)
+int config_check(struct parser *parser)
 {
 	for (unsigned int i = 0; i < parser->config.profile_count; i++) {
 		const struct config_profile *profile =
@@ -380,47 +360,7 @@ static int config_check(struct parser *parser)
 				"the profile '%s' has no memory: add a line such as 'memory = 4G'",
 				profile->name);
 	}
-	return 0;
-}
-
-int config_parse(struct config *config, const char *text, size_t length,
-		 const char *path, struct error *error)
-{
-	struct parser parser = { .at = text,
-				 .end = text + length,
-				 .error = error };
-	int err;
-
-	if (length >= strlen(CONFIG_BOM) &&
-	    !memcmp(text, CONFIG_BOM, strlen(CONFIG_BOM)))
-		parser.at += strlen(CONFIG_BOM);
-	if (ini_parse_stream(config_next_line, &parser, config_take, &parser) &&
-	    !parser.err)
-		parser.err = config_fail(&parser, "cannot be parsed");
-	err = parser.err ?: config_check(&parser);
-	if (err)
-		return error_set(error, err, "%s:%d: %s", path, parser.line,
-				 error->text);
-	*config = parser.config;
-	return 0;
-}
-
-int config_load(struct config *config, const char *path, struct error *error)
-{
-	const char *file = path ?: CONFIG_PATH;
-	size_t length;
-	char *text;
-	int err = file_read(file, CONFIG_BYTES_MAX, &text, &length);
-
-	if (err == -ENOENT && !path)
-		return config_parse(config, "", 0, file, error);
-	if (err)
-		return error_set(error, err,
-				 "cannot read the configuration %s: %s", file,
-				 strerror(-err));
-	err = config_parse(config, text, length, file, error);
-	free(text);
-	return err;
+	return config_check_names(parser);
 }
 
 static void config_overlay(struct config_device *under,
@@ -434,6 +374,8 @@ static void config_overlay(struct config_device *under,
 	under->hang_ms = over->hang_ms ?: under->hang_ms;
 	if (over->has_kill_hung_direct)
 		under->kill_hung_direct = over->kill_hung_direct;
+	if (*over->pci_parent)
+		memcpy(under->pci_parent, over->pci_parent, ADDRESS_SIZE);
 }
 
 struct config_device config_for_device(const struct config *config,
@@ -441,6 +383,7 @@ struct config_device config_for_device(const struct config *config,
 {
 	struct config_device device = {
 		.reserve = { CONFIG_RESERVE_PERCENT * SIZE_PERCENT_UNIT, true },
+		.pci_parent = "no",
 	};
 
 	config_overlay(&device, &config->every_device);

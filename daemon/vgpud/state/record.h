@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* One stored vGPU, and its file. Documentation/state.md has the format. */
+#ifndef VGPUD_STATE_RECORD_H
+#define VGPUD_STATE_RECORD_H
+
+#include "daemon/vgpud/mediator.h"
+
+#define RECORD_BOOT_SIZE 40
+
+struct record {
+	/* As it was last seen. Its limits are unknown, and 0, until then. */
+	struct vgpu vgpu;
+	uuid_t device_uuid;
+	char device_name[VGPU_NAME_SIZE];
+	struct limit_patch own; /* what does not follow the profile */
+	char boot[RECORD_BOOT_SIZE]; /* the one that it lasts for, or empty */
+};
+
+/* On failure, @why completes "cannot use FILE: ". */
+int record_read(struct record *record, const char *path, struct error *why);
+int record_write(const struct record *record, const char *path);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* Who may use a vGPU, as USER[:GROUP]. */
+#ifndef VGPU_CONTROL_OWNER_H
+#define VGPU_CONTROL_OWNER_H
+
+#include "libvgpu/control/error.h"
+
+struct owner {
+	uint32_t uid, gid;
+	bool has_group;
+};
+
+int owner_parse(const char *text, struct owner *owner, struct error *error);
+
+#endif

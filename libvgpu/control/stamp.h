@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Times of day, in microseconds since 1970. */
+#ifndef VGPU_CONTROL_STAMP_H
+#define VGPU_CONTROL_STAMP_H
+
+#include "libvgpu/control/field.h"
+#include "libvgpu/util/util.h"
+
+#define USEC_PER_SEC 1000000ULL
+
+struct stamp_text {
+	char text[48];
+};
+
+uint64_t stamp_now_us(void);
+
+/* Adds "time" and "time_us": the first in UTC, as RFC 3339 has it. */
+void stamp_add(struct json_object *to, uint64_t us);
+
+/* In the user's time zone: "2026-01-31 23:59:59". */
+struct stamp_text stamp_local(uint64_t us);
+
+#endif

@@ -1,0 +1,209 @@
+# SPDX-License-Identifier: MIT
+"""What outlasts a kill and a reboot, under the userspace mediator."""
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import threading
+import unittest
+from pathlib import Path
+
+import ktap
+from daemon import GIB, NO_RESERVE, SEED, Daemon, mock_device
+
+UUID = "4b20d080-1b54-4048-85b3-a6a62d165c01"
+OWN = NO_RESERVE + "[profile own]\nmemory = 1G\n"
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.host = self.enterContext(Daemon([mock_device()], OWN))
+        self.folder = self.host.home / "state/vgpus"
+        self.file = self.folder / f"{UUID}.json"
+
+    def keep(self, *args, profile="time-1of4"):
+        self.host.ok("create", profile, "--name", "kept", "--uuid", UUID,
+                     "--persistent", *args)
+
+    def refused(self, *args):
+        result = self.host.vgpuctl(*args)
+        self.assertEqual(result.returncode, 1, result)
+        return result.stderr
+
+
+class Lasting(Case):
+    def test_a_restart_keeps_all_and_a_reboot_the_persistent(self):
+        self.keep("--weight", "7", "--cap", "30", "--bandwidth", "1G",
+                  "--owner", f"{os.getuid()}:{os.getgid()}")
+        self.host.ok("set", "kept", "--memory", "3G", "--priority", "high")
+        self.host.ok("create", "own", "--name", "other")
+        before = self.host.query("list")
+        self.assertEqual([vgpu["persistent"] for vgpu in before], [1, 0])
+        for number in signal.SIGTERM, signal.SIGKILL:
+            self.host.stop(number)
+            self.host.start()
+            self.assertEqual(self.host.query("list"), before)
+        self.host.reboot()
+        self.assertEqual(self.host.query("list"), before[:1])
+        self.host.ok("destroy", "kept")
+        self.host.reboot()
+        self.assertEqual((self.host.names(), os.listdir(self.folder)),
+                         ([], []))
+
+    def test_a_runtime_folder_from_another_boot_brings_nothing_back(self):
+        self.host.ok("create", "own")
+        self.host.stop()
+        file, = (self.host.home / "run/until-reboot").iterdir()
+        file.write_text(json.dumps(dict(json.loads(file.read_text()),
+                                        boot="earlier")))
+        self.host.start()
+        self.assertEqual((self.host.names(), self.host.problems()), ([], ""))
+
+    def test_limits_that_were_never_set_follow_the_profile(self):
+        self.keep("--weight", "7")
+        self.host.set_devices([mock_device(memory_bytes=12 * GIB)])
+        self.host.reboot()
+        vgpu = self.host.query("show", "kept")
+        self.assertEqual((vgpu["memory_limit_bytes"], vgpu["weight"]),
+                         (3 * GIB, 7))
+
+    def test_version_1_opens(self):
+        shutil.copytree(Path(__file__).with_name("state-1"),
+                        self.host.home / "state", dirs_exist_ok=True)
+        self.host.reboot()
+        expected = {"name": "kept", "profile": "time-1of4", "device": "gpu1",
+                    "owner_uid": 1000, "owner_gid": 44, "persistent": True,
+                    "memory_limit_bytes": 3 * GIB, "weight": 7,
+                    "cap_percent": 30, "priority": "high",
+                    "bandwidth_bytes_per_second": GIB}
+        vgpu = self.host.query("show", UUID)
+        self.assertEqual({key: vgpu[key] for key in expected}, expected)
+
+    def test_a_kill_at_any_moment_loses_nothing(self):
+        """Only the request in flight may have happened or not."""
+        dice, host, weights = random.Random(SEED), self.host, {}
+        for _ in range(25):
+            killer = threading.Timer(dice.uniform(0, 0.05), host.process.kill)
+            killer.start()
+            with contextlib.suppress(OSError, ValueError):
+                while True:
+                    name, weight = f"v{dice.randrange(8)}", dice.randint(1, 99)
+                    after = {**weights, name: weight}
+                    fields = {"vgpu": name, "limits": {"weight": str(weight)}}
+                    if name not in weights:
+                        reply = host.request(
+                            "create", profile="own", identity={"name": name},
+                            persistent=name < "v4", **fields)
+                    elif weight % 3:
+                        reply = host.request("set", **fields)
+                    else:
+                        del after[name]
+                        reply = host.request("destroy", vgpu=name)
+                    self.assertIn("result", reply)
+                    weights = after
+            killer.join()
+            host.stop()
+            host.start()
+            found = {v["name"]: v["weight"] for v in host.query("list")}
+            self.assertIn(found, (weights, after), f"seed {SEED}")
+            self.assertEqual(host.problems(), "")
+            self.assertEqual(len(os.listdir(self.folder)),
+                             sum(name < "v4" for name in found))
+            weights = found
+
+    def test_a_second_daemon_leaves_the_state_alone(self):
+        self.keep()
+        second = Daemon([mock_device()])
+        self.addCleanup(second.close)
+        second.start("--state-dir", f"{self.host.home}/state")
+        self.assertEqual(second.names(), [])
+        self.assertIn("another vgpud keeps its state", second.vgpuctl(
+            "create", "time-1of4", "--persistent").stderr)
+
+
+class Trouble(Case):
+    def test_a_damaged_file_is_kept_and_reported_and_can_be_mended(self):
+        self.keep()
+        self.host.ok("create", "own", "--name", "sound", "--persistent")
+        good = self.file.read_text()
+        fields = json.loads(good)
+        for text, why in [
+                ("", "damaged"), (good[:-9], "damaged"),
+                ("\0" * 99, "damaged"),
+                *((json.dumps({**fields, **change}), why) for change, why in [
+                    ({"version": 2}, "newer vgpud"),
+                    ({"name": "../x"}, "damaged"), ({"uid": -1}, "damaged"),
+                    ({"limits": {"weight": 2**32 + 1}}, "damaged"),
+                    ({"uuid": UUID.replace("4", "5")}, "belongs at")])]:
+            self.file.write_text(text)
+            self.host.reboot()
+            self.assertEqual(self.host.names(), ["sound"])
+            self.assertRegex(self.host.problems(), f"{self.file}: .*{why}")
+            self.assertIn("is in the way", self.refused(
+                "create", "own", "--uuid", UUID, "--persistent"))
+            self.assertEqual(self.file.read_text(), text)
+        self.file.write_text(good)
+        self.host.ok("reload")
+        self.assertEqual((self.host.names(), self.host.problems()),
+                         (["kept", "sound"], ""))
+
+    def test_one_that_cannot_come_back_is_missing_until_it_can(self):
+        self.keep("--memory", "8G", profile="own")
+        for devices, config, why in [
+                ([mock_device(1)], OWN, "its device, gpu0, is not here"),
+                ([mock_device()], "", "does not offer its profile, own"),
+                ([mock_device(memory_bytes=4 * GIB)], OWN, "it needs 8 GiB")]:
+            self.host.set_devices(devices)
+            self.host.configure(config)
+            self.host.reboot()
+            vgpu, = self.host.query("list")
+            self.assertEqual((vgpu["state"], vgpu["path"]), ("missing", None))
+            for text in (vgpu["problem"], self.host.problems(),
+                         self.refused("run", "kept", "--", "true"),
+                         self.refused("set", "kept", "--weight", "1")):
+                self.assertIn(why, text)
+            self.assertIn("the missing vGPU kept keeps that name",
+                          self.refused("create", "own", "--name", "kept"))
+        self.host.set_devices([mock_device(1)])
+        self.host.reboot()
+        self.host.set_devices([mock_device(1), mock_device()])
+        self.host.ok("rescan")
+        self.assertEqual(self.host.query("show", "kept")["state"], "idle")
+        self.assertEqual(self.host.problems(), "")
+
+    def test_destroy_forgets_a_missing_one(self):
+        self.keep(profile="own")
+        self.host.configure("")
+        self.host.reboot()
+        self.host.ok("destroy", "kept")
+        self.assertEqual((os.listdir(self.folder), self.host.problems()),
+                         ([], ""))
+
+    def test_what_cannot_be_stored_does_not_happen(self):
+        self.keep()
+        self.folder.rename(away := self.host.home / "away")
+        self.assertIn("cannot write", self.refused("set", UUID, "--cap", "5"))
+        self.assertIn("cannot write",
+                      self.refused("create", "own", "--persistent"))
+        away.rename(self.folder)
+        vgpu, = self.host.query("list")
+        self.assertIsNone(vgpu["cap_percent"])
+
+    def test_a_temporary_vgpu_is_never_stored(self):
+        with subprocess.Popen(
+                [self.host.bin / "vgpuctl", "run", "--profile", "own", "--",
+                 "cat"], stdin=subprocess.PIPE, env=self.host.env):
+            ktap.wait_for(self.host.names, "the vGPU")
+            self.host.stop(signal.SIGKILL)
+            self.host.start()
+            self.assertEqual(self.host.names(), [])
+        self.assertIn("not both", self.host.request(
+            "create", profile="own", temporary=True, persistent=True)["error"])
+
+
+if __name__ == "__main__":
+    ktap.main()
