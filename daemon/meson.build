@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+subdir('mig')
 subdir('sensors')
 subdir('vgpud')
 subdir('vgpuctl')

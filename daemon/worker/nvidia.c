@@ -155,13 +155,26 @@ static json_object *nvidia_list_files(char *library, const char *uuid)
 	return files;
 }
 
+static void *nvidia_open_cuda(char path[PATH_MAX])
+{
+	return nvidia_open("libcuda.so.1", "libvgpu-vendor-cuda.so.1", "cuInit",
+			   path);
+}
+
+json_object *nvidia_find_files(const char *uuid)
+{
+	char library[PATH_MAX];
+
+	return nvidia_open_cuda(library) ? nvidia_list_files(library, uuid) :
+					   NULL;
+}
+
 void nvidia_describe(json_object *device)
 {
 	const char *uuid =
 		json_object_get_string(json_object_object_get(device, "uuid"));
 	char library[PATH_MAX];
-	void *cuda = nvidia_open("libcuda.so.1", "libvgpu-vendor-cuda.so.1",
-				 "cuInit", library);
+	void *cuda = nvidia_open_cuda(library);
 	int card;
 
 	if (!cuda || !nvidia_find_card(cuda, uuid, &card))

@@ -13,5 +13,7 @@
  * found, and the lists of paths "helpers" and "nodes".
  */
 void nvidia_describe(json_object *device);
+/* What CUDA needs on the card with that UUID; NULL without a CUDA driver. */
+json_object *nvidia_find_files(const char *uuid);
 
 #endif

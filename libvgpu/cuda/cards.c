@@ -46,7 +46,9 @@ static bool card_describe(struct card *card, const struct vgpu_fact_list *facts)
 {
 	size_t bytes;
 	const uint8_t *uuid = vgpu_facts_find(facts, FACT_UUID, &bytes);
-	char *end = stpcpy(card->uuid, "GPU");
+	char *end = stpcpy(card->uuid, vgpu_facts_number(facts, VGPU_FACT_MIG) ?
+					       "MIG" :
+					       "GPU");
 
 	if (vgpu_facts_number(facts, FACT_VENDOR_ID) != VENDOR_NVIDIA ||
 	    bytes != VGPU_UUID_SIZE)

@@ -20,9 +20,11 @@ static int platform_describe(cl_device_id device, const char *path)
 	struct vgpu_endpoint end;
 	int err = vgpu_discover_open(&end, path, &device->info, &device->facts);
 
-	if (!err)
-		vgpu_endpoint_close(&end);
-	return err;
+	if (err)
+		return err;
+	vgpu_endpoint_close(&end);
+	return vgpu_facts_number(&device->facts, VGPU_FACT_MIG) ? -EMEDIUMTYPE :
+								  0;
 }
 
 static int platform_add(const char *path, void *unused)

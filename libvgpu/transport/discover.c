@@ -44,7 +44,10 @@ static void discover_named(const char *names, discover_fn *add, void *data)
 
 		if (err)
 			dprintf(STDERR_FILENO, "vgpu: cannot open %s: %s\n",
-				path, strerror(-err));
+				path,
+				err == -EMEDIUMTYPE ?
+					"it is on a MIG instance, which serves CUDA alone" :
+					strerror(-err));
 	}
 	free(list);
 }

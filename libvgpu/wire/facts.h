@@ -14,6 +14,8 @@ enum vgpu_fact {
 	VGPU_FACT_FIRST = 0x10000,
 	/* u64: the device memory that a context takes */
 	VGPU_FACT_CONTEXT_BYTES = VGPU_FACT_FIRST,
+	/* u8: 1 if the device is a MIG instance, which serves CUDA alone */
+	VGPU_FACT_MIG,
 };
 
 struct vgpu_fact_list {

@@ -111,7 +111,7 @@ static void describe_string(json_object *to, const char *key, const char *value)
 	json_object_object_add(to, key, json_object_new_string(value));
 }
 
-static void describe_hex(json_object *to, const struct vgpu_fact_list *facts)
+void describe_hex(json_object *to, const struct vgpu_fact_list *facts)
 {
 	char *hex = must_have(calloc(facts->bytes + 1, 2));
 

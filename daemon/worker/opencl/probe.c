@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/worker/instances.h"
 #include "daemon/worker/log.h"
 #include "daemon/worker/opencl/describe.h"
 #include "daemon/worker/opencl/probe.h"
@@ -151,7 +152,10 @@ static enum rank probe_rank(json_object *device)
 static void probe_sandbox(json_object *device, const char *cache_dir)
 {
 	struct sandbox sandbox = { probe_text(device, "id"), cache_dir, -1 };
-	int log = probe_scratch(), status = sandbox_run(&sandbox, log);
+	/* A MIG instance has no workers. */
+	bool has_workers = !json_object_object_get(device, "mig");
+	int log = probe_scratch();
+	int status = has_workers ? sandbox_run(&sandbox, log) : 0;
 	char error[512] = "";
 
 	if (status && pread(log, error, sizeof(error) - 1, 0) <= 0)
@@ -191,11 +195,14 @@ int probe_devices(const char *cache_dir)
 {
 	json_object *found = must_have(json_object_new_array());
 	json_object *report = must_have(json_object_new_object());
+	const char *only = getenv("VGPU_DRIVER") ?: "";
 	bool none;
 
 	signal(SIGCHLD, SIG_DFL);
 	sandbox_use_cache(cache_dir);
 	probe_drivers(found);
+	if (!*only || strstr(only, PROBE_UNREGISTERED))
+		instances_describe(found);
 	none = !json_object_array_length(found);
 	json_object_object_add(report, "devices",
 			       probe_choose(found, cache_dir));

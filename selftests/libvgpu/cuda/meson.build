@@ -5,7 +5,7 @@ shared_library('cuda', 'fake.c', 'fake_memory.c', 'fake_probe.c',
   link_args: '-Wl,-Bsymbolic',
   soversion: 1,
 )
-shared_library('nvidia-ml', 'fake_nvml.c',
+shared_library('nvidia-ml', 'fake_mig.c', 'fake_nvml.c',
   include_directories: top,
   soversion: 1,
 )

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uuid.h>
+
+#include "daemon/mig/mig.h"
+#include "daemon/worker/instances.h"
+#include "daemon/worker/log.h"
+#include "daemon/worker/nvidia.h"
+#include "daemon/worker/opencl/describe.h"
+#include "libvgpu/control/field.h"
+#include "libvgpu/control/file.h"
+
+/* An allowance: a whole H200's context takes about so much for each of its SMs. */
+#define INSTANCES_CONTEXT_PER_SM (4 * MIB)
+#define INSTANCES_ACCESS "/proc/driver/nvidia/capabilities/gpu%d/mig/gi%u"
+#define INSTANCES_MINOR "DeviceFileMinor: "
+
+/* A process needs the node that the file at @path names. */
+static void instances_add_node(json_object *nodes, const char *path)
+{
+	char line[64], node[PATH_MAX];
+
+	file_read_line(path, line, sizeof(line));
+	if (strncmp(line, INSTANCES_MINOR, strlen(INSTANCES_MINOR)) != 0)
+		return;
+	file_path(node, "/dev/nvidia-caps/nvidia-cap%s",
+		  line + strlen(INSTANCES_MINOR));
+	json_object_array_add(nodes, json_object_new_string(node));
+}
+
+static json_object *instances_files(const struct mig_card *card,
+				    const struct mig_instance *instance)
+{
+	json_object *files = nvidia_find_files(card->uuid + strlen("GPU-"));
+	json_object *nodes = field_get(files, "nodes", json_type_array);
+	char path[PATH_MAX];
+
+	if (!files)
+		return NULL;
+	json_object_object_del(files, "mps_control");
+	file_path(path, INSTANCES_ACCESS "/access", card->minor,
+		  instance->gpu_instance);
+	instances_add_node(nodes, path);
+	file_path(path, INSTANCES_ACCESS "/ci%u/access", card->minor,
+		  instance->gpu_instance, instance->compute_instance);
+	instances_add_node(nodes, path);
+	return files;
+}
+
+static void instances_add_facts(json_object *to, const uuid_t uuid,
+				const struct mig_instance *instance)
+{
+	uint64_t context = instance->multiprocessors * INSTANCES_CONTEXT_PER_SM;
+	struct vgpu_fact_list facts = { 0 };
+	uint32_t nvidia = NVIDIA_VENDOR_ID;
+	uint8_t yes = 1;
+
+	vgpu_facts_add(&facts, CL_DEVICE_VENDOR_ID, &nvidia, sizeof(nvidia));
+	vgpu_facts_add(&facts, CL_DEVICE_UUID_KHR, uuid, sizeof(uuid_t));
+	vgpu_facts_add(&facts, VGPU_FACT_CONTEXT_BYTES, &context,
+		       sizeof(context));
+	vgpu_facts_add(&facts, VGPU_FACT_MIG, &yes, sizeof(yes));
+	describe_hex(to, &facts);
+}
+
+static void instances_add(json_object *found, const struct mig_card *card,
+			  const struct mig_instance *instance)
+{
+	const char *text = instance->uuid + strlen("MIG-");
+	json_object *files, *to;
+	uuid_t uuid;
+
+	files = uuid_parse(text, uuid) ? NULL : instances_files(card, instance);
+	if (!files) {
+		log_error(
+			"passing over %s: it needs a CUDA driver, of version 470 or later",
+			instance->uuid);
+		return;
+	}
+	to = must_have(json_object_new_object());
+	field_add_string(to, "id", instance->uuid);
+	field_add_string(to, "uuid", text);
+	field_add_string(to, "kind", "gpu");
+	field_add_string(to, "name", instance->name);
+	field_add_string(to, "vendor", "NVIDIA Corporation");
+	field_add_string(to, "driver", mig_driver_version());
+	field_add_string(to, "pci_address", card->address);
+	field_add_number(to, "memory_bytes", instance->memory_bytes);
+	field_add_number(to, "compute_units", instance->multiprocessors);
+	field_add_bool(to, "discrete", true);
+	field_add_bool(to, "mig", true);
+	json_object_object_add(to, "cuda", files);
+	instances_add_facts(to, uuid, instance);
+	json_object_array_add(found, to);
+}
+
+static void instances_drop_card(json_object *found, const struct mig_card *card)
+{
+	for (size_t i = json_object_array_length(found); i--;) {
+		const json_object *device = json_object_array_get_idx(found, i);
+
+		if (!strcmp(field_string(device, "pci_address") ?: "",
+			    card->address) ||
+		    strstr(card->uuid, field_string(device, "uuid")))
+			json_object_array_del_idx(found, i, 1);
+	}
+}
+
+void instances_describe(json_object *found)
+{
+	struct mig_card card;
+	struct error unused;
+
+	if (mig_open(&unused))
+		return;
+	for (unsigned int index = 0; mig_next_card(&index, &card);) {
+		if (card.enabled)
+			instances_drop_card(found, &card);
+		for (unsigned int i = 0; i < card.instance_count; i++)
+			instances_add(found, &card, &card.instances[i]);
+	}
+	mig_close();
+}
