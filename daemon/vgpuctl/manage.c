@@ -17,8 +17,9 @@ int manage_create(const struct invocation *call)
 {
 	struct vgpu_record *vgpu;
 
-	if (vgpu_manager_create(call->manager, call->operand, call->settings, 0,
-				&vgpu))
+	if (vgpu_manager_create(
+		    call->manager, call->operands[0], call->settings,
+		    call->persistent ? VGPU_CREATE_PERSISTENT : 0, &vgpu))
 		return complain_of(call->manager);
 	manage_warn_unsandboxed(vgpu);
 	puts(call->json ? vgpu_record_json(vgpu) :
@@ -29,15 +30,40 @@ int manage_create(const struct invocation *call)
 
 int manage_set(const struct invocation *call)
 {
-	if (vgpu_manager_set(call->manager, call->operand, call->settings))
+	if (vgpu_manager_set(call->manager, call->operands[0], call->settings))
 		return complain_of(call->manager);
 	return EXIT_SUCCESS;
 }
 
 int manage_destroy(const struct invocation *call)
 {
-	if (vgpu_manager_destroy(call->manager, call->operand,
+	if (vgpu_manager_destroy(call->manager, call->operands[0],
 				 call->force ? VGPU_DESTROY_FORCE : 0))
 		return complain_of(call->manager);
 	return EXIT_SUCCESS;
+}
+
+/* After a request that gave @err, and may have left problems. */
+static int manage_report(const struct invocation *call, int err)
+{
+	struct vgpu_record *problems;
+
+	if (err || vgpu_manager_problems(call->manager, &problems))
+		return complain_of(call->manager);
+	for (size_t i = 0; i < vgpu_record_count(problems); i++)
+		complain("warning: %s",
+			 vgpu_record_string(vgpu_record_at(problems, i),
+					    "message"));
+	vgpu_record_free(problems);
+	return EXIT_SUCCESS;
+}
+
+int manage_reload(const struct invocation *call)
+{
+	return manage_report(call, vgpu_manager_reload(call->manager));
+}
+
+int manage_rescan(const struct invocation *call)
+{
+	return manage_report(call, vgpu_manager_rescan(call->manager));
 }

@@ -1,8 +1,15 @@
 # SPDX-License-Identifier: MIT
 executable('vgpuctl',
-  'chart.c', 'main.c', 'manage.c', 'private.c', 'query.c', 'run.c', 'table.c',
+  'chart.c', 'command.c', 'complain.c', 'complete.c', 'events.c', 'help.c',
+  'main.c', 'manage.c', 'parse.c', 'private.c', 'query.c', 'run.c', 'table.c',
   'trace.c',
-  dependencies: [libvgpu_dep, control_common_dep],
+  'doctor/doctor.c', 'doctor/guest.c', 'doctor/host.c',
+  'hardware/hardware.c', 'hardware/instance.c', 'hardware/inventory.c',
+  'hardware/passthrough.c', 'hardware/pci.c', 'hardware/sriov.c',
+  'hardware/usage.c',
+  'top/feed.c', 'top/layout.c', 'top/line.c', 'top/meter.c', 'top/screen.c',
+  'top/top.c',
+  dependencies: [libvgpu_dep, mig_dep, threads, dependency('ncursesw')],
   install: true,
   install_rpath: rpath,
 )

@@ -2,9 +2,10 @@
 /* The commands that only look. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "daemon/vgpuctl/hardware/hardware.h"
 #include "daemon/vgpuctl/table.h"
-#include "daemon/vgpuctl/vgpuctl.h"
 
 static int query_table(const struct invocation *call,
 		       int (*fetch)(struct vgpu_manager *manager,
@@ -68,6 +69,7 @@ int query_list(const struct invocation *call)
 		{ "USED", "memory_used_bytes", TABLE_SIZE },
 		{ "LIMIT", "memory_limit_bytes", TABLE_SIZE },
 		{ "WEIGHT", "weight", TABLE_NUMBER },
+		{ "PERSISTENT", "persistent", TABLE_YES_NO },
 		{ "UUID", "uuid", TABLE_TEXT },
 		{},
 	};
@@ -83,11 +85,13 @@ int query_show(const struct invocation *call)
 		{ "Profile", "profile", TABLE_TEXT },
 		{ "Device", "device", TABLE_TEXT },
 		{ "State", "state", TABLE_TEXT },
+		{ "Problem", "problem", TABLE_REMARK },
 		{ "Owner", "owner_uid", TABLE_OWNER },
 		{ "Path", "path", TABLE_TEXT },
 		{ "Mediator", "mediator", TABLE_TEXT },
 		{ "Sandboxed", "sandboxed", TABLE_YES_NO },
 		{ "Temporary", "temporary", TABLE_YES_NO },
+		{ "Persistent", "persistent", TABLE_YES_NO },
 		{ "Memory limit", "memory_limit_bytes", TABLE_SIZE },
 		{ "Memory used", "memory_used_bytes", TABLE_SIZE },
 		{ "Mode", "mode", TABLE_TEXT },
@@ -106,7 +110,7 @@ int query_show(const struct invocation *call)
 	};
 	struct vgpu_record *vgpu;
 
-	if (vgpu_manager_show(call->manager, call->operand, &vgpu))
+	if (vgpu_manager_show(call->manager, call->operands[0], &vgpu))
 		return complain_of(call->manager);
 	if (call->json)
 		puts(vgpu_record_json(vgpu));
@@ -116,14 +120,28 @@ int query_show(const struct invocation *call)
 	return EXIT_SUCCESS;
 }
 
+int query_refuse_missing(const struct vgpu_record *vgpu)
+{
+	if (strcmp(vgpu_record_string(vgpu, "state") ?: "", "missing"))
+		return EXIT_SUCCESS;
+	return complain("%s is missing: %s", vgpu_record_string(vgpu, "name"),
+			vgpu_record_string(vgpu, "problem"));
+}
+
 int query_xml(const struct invocation *call)
 {
 	int status = EXIT_SUCCESS;
 	struct vgpu_record *vgpu;
 
-	if (vgpu_manager_show(call->manager, call->operand, &vgpu))
+	if (strchr(call->operands[0], ':'))
+		return passthrough_xml(call->operands[0]);
+	/* Without a daemon, the manager still says why it found none. */
+	if (!vgpu_manager_daemon(call->manager) ||
+	    vgpu_manager_show(call->manager, call->operands[0], &vgpu))
 		return complain_of(call->manager);
-	if (vgpu_record_string(vgpu, "mdev_path"))
+	if (query_refuse_missing(vgpu))
+		status = EXIT_FAILURE;
+	else if (vgpu_record_string(vgpu, "mdev_path"))
 		printf("<hostdev mode='subsystem' type='mdev' managed='no' model='vfio-pci'>\n"
 		       "  <source>\n"
 		       "    <address uuid='%s'/>\n"
@@ -133,7 +151,7 @@ int query_xml(const struct invocation *call)
 	else
 		status = complain(
 			"cannot give %s to a VM: the userspace mediator serves only processes and containers (load vgpu.ko, then restart vgpud as root)",
-			call->operand);
+			call->operands[0]);
 	vgpu_record_free(vgpu);
 	return status;
 }

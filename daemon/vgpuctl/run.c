@@ -73,6 +73,8 @@ static int run_add_device(const struct invocation *call,
 	char *joined;
 	int failed;
 
+	if (query_refuse_missing(vgpu))
+		return EXIT_FAILURE;
 	if (access(path, R_OK | W_OK))
 		return complain(
 			"cannot use %s: %s: %m (a vGPU is open to its --owner alone; see 'vgpuctl show %s')",
@@ -92,7 +94,7 @@ static int run_add_device(const struct invocation *call,
 
 static int run_add_named(const struct invocation *call)
 {
-	char *name, *names = strdupa(call->operand);
+	char *name, *names = strdupa(call->operands[0]);
 	int status = EXIT_SUCCESS;
 	struct vgpu_record *vgpu;
 

@@ -44,6 +44,7 @@ static void table_cell(struct error *cell, const struct table_column *column,
 	}
 	switch (column->kind) {
 	case TABLE_TEXT:
+	case TABLE_REMARK:
 		error_format(cell, "%s",
 			     vgpu_record_string(record, column->field) ?: "-");
 		break;
@@ -119,6 +120,9 @@ void table_print_record(const struct table_column *columns,
 	for (column = columns; column->title; column++)
 		width = MAX(width, strlen(column->title));
 	for (column = columns; column->title; column++) {
+		if (column->kind == TABLE_REMARK &&
+		    !vgpu_record_string(record, column->field))
+			continue;
 		table_cell(&cell, column, record);
 		printf("%-*s  %s\n", (int)width, column->title, cell.text);
 	}

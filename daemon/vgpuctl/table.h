@@ -7,6 +7,7 @@
 
 enum table_kind {
 	TABLE_TEXT,
+	TABLE_REMARK, /* text; a record without it has no such row */
 	TABLE_NUMBER,
 	TABLE_SIZE,
 	TABLE_RATE, /* 0 is "none" */

@@ -103,17 +103,17 @@ int trace_command(const struct invocation *call)
 	/* First, so that a refusal leaves an older file as it was. */
 	if (vgpu_manager_trace(call->manager, &first))
 		return complain_of(call->manager);
-	if (!strcmp(call->operand, "-"))
+	if (!strcmp(call->operands[0], "-"))
 		return trace_write(call, first, stdout);
-	out = fopen(call->operand, "we");
+	out = fopen(call->operands[0], "we");
 	if (!out) {
-		status = complain("cannot write %s: %m", call->operand);
+		status = complain("cannot write %s: %m", call->operands[0]);
 		vgpu_record_free(first);
 		return status;
 	}
 	status = trace_write(call, first, out);
 	failed = ferror(out);
 	if (fclose(out) || failed)
-		return complain("cannot write %s: %m", call->operand);
+		return complain("cannot write %s: %m", call->operands[0]);
 	return status;
 }

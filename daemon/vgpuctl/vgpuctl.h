@@ -6,22 +6,30 @@
 #include "libvgpu/util/util.h"
 
 #define EXIT_USAGE 2
+#define INVOCATION_OPERANDS_MAX 4
 
 /* A parsed command line */
 struct invocation {
-	struct vgpu_manager *manager; /* connected */
+	struct vgpu_manager *manager; /* connected, if the command asks */
 	struct vgpu_settings *settings;
-	const char *operand; /* NAME, PROFILE or FILE */
+	const char *operands[INVOCATION_OPERANDS_MAX + 1]; /* ends with NULL */
 	const char *profile; /* --profile */
+	const char *sort, *config;
 	char **command; /* after "--" */
-	uint64_t duration_ns; /* 0 for none */
-	bool has_identity, has_limits;
-	bool json, force;
+	uint64_t duration_ns, interval_ns, since_ns; /* 0 for none */
+	uint32_t count;
+	bool has_identity, has_limits, has_count;
+	bool json, force, persistent;
 };
+
+struct command;
 
 /* Prints one line to stderr, and returns EXIT_FAILURE. */
 int complain(const char *format, ...) VGPU_PRINTF(1, 2);
 int complain_of(const struct vgpu_manager *manager);
+/* The same with EXIT_USAGE, and the usage of @command unless that is NULL. */
+int complain_of_usage(const struct command *command, const char *format, ...)
+	VGPU_PRINTF(2, 3);
 
 /* Commands return an exit status. */
 int query_devices(const struct invocation *call);
@@ -32,9 +40,16 @@ int query_xml(const struct invocation *call);
 int manage_create(const struct invocation *call);
 int manage_set(const struct invocation *call);
 int manage_destroy(const struct invocation *call);
+int manage_reload(const struct invocation *call);
+int manage_rescan(const struct invocation *call);
 int run_command(const struct invocation *call);
 int trace_command(const struct invocation *call);
+int top_command(const struct invocation *call);
+int events_command(const struct invocation *call);
+int doctor_command(const struct invocation *call);
 
+/* EXIT_FAILURE, with the reason, for a stored vGPU that did not come back. */
+int query_refuse_missing(const struct vgpu_record *vgpu);
 void manage_warn_unsandboxed(const struct vgpu_record *vgpu);
 
 /* Connects, starting the user's private daemon if no daemon runs. */

@@ -7,7 +7,8 @@ import ktap
 from daemon import Host
 
 COMMANDS = """devices profiles list show create set destroy run trace
-              xml""".split()
+              xml reload top events doctor inventory passthrough reclaim sriov
+              mig rescan""".split()
 host = Host()
 host.env["VGPU_RUNTIME_DIR"] = "/nonexistent"
 
@@ -36,6 +37,17 @@ class Usage(unittest.TestCase):
                 ("trace", "needs a FILE"),
                 ("trace t.json --duration 5", "such as 5s"),
                 ("trace t.json --duration 0s", "from 1ms"),
+                ("top --sort size", r"give name\|busy\|memory"),
+                ("top --interval 1ms", "from 50ms"),
+                ("events --count -1", "invalid count"),
+                ("list --persistent", "does not take --persistent"),
+                ("passthrough", "needs an ADDRESS"),
+                ("passthrough gpu0", "invalid PCI address"),
+                ("reclaim 0000:01:20.0", "invalid PCI address"),
+                ("xml ../x:1.0", "invalid PCI address"),
+                ("sriov 01:00.0 many", "invalid count"),
+                ("mig", "needs one of its commands"),
+                ("mig create 01:00.0", "needs a MIG-PROFILE"),
                 ("run a", "give a program"),
                 ("run a true", "put '--' before"),
                 ("run -- true", "either the name of a vGPU or --profile"),

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "daemon/vgpuctl/command.h"
+#include "daemon/vgpuctl/hardware/hardware.h"
+
+const struct command_option command_options[] = {
+	{ "help", OPTION_HELP },
+	{ "version", OPTION_VERSION },
+	{ "json", OPTION_JSON },
+	{ "force", OPTION_FORCE },
+	{ "profile", OPTION_PROFILE, "PROFILE" },
+	{ "name", OPTION_IDENTITY, "NAME",
+	  "letters, digits, '.', '_' and '-'" },
+	{ "device", OPTION_IDENTITY, "DEV",
+	  "by default, the first that has room" },
+	{ "uuid", OPTION_IDENTITY, "UUID", "by default, a random one" },
+	{ "owner", OPTION_IDENTITY, "USER[:GROUP]",
+	  "who may use it; by default, you" },
+	{ "persistent", OPTION_PERSISTENT, NULL,
+	  "bring it back after a reboot" },
+	{ "memory", OPTION_LIMIT, "SIZE", "such as 4G, 512MiB or 25%" },
+	{ "weight", OPTION_LIMIT, "1..10000",
+	  "its share of a contended device" },
+	{ "cap", OPTION_LIMIT, "PERCENT|none", "a ceiling on its device time" },
+	{ "priority", OPTION_LIMIT, "high|normal|low", "who goes next" },
+	{ "bandwidth", OPTION_LIMIT, "SIZE|none", "for copies, per second" },
+	{ "interval", OPTION_INTERVAL, "TIME",
+	  "between reports; by default, 1s" },
+	{ "since", OPTION_SINCE, "TIME",
+	  "begin with those of the last 10min, say" },
+	{ "count", OPTION_COUNT, "N", "end after so many; 0 for never" },
+	{ "duration", OPTION_DURATION, "TIME",
+	  "end after a time such as 500ms or 5s" },
+	{ "sort", OPTION_SORT, "name|busy|memory",
+	  "the order of each device's vGPUs" },
+	{ "config", OPTION_CONFIG, "FILE", "as given to vgpud" },
+	{},
+};
+
+static const struct command commands[] = {
+	{ "devices", query_devices, NULL, OPTION_JSON, "[--json]",
+	  "List the devices that can be split" },
+	{ "profiles", query_profiles, NULL, OPTION_JSON, "[--json]",
+	  "List the sizes of vGPU, and how many more of each fit" },
+	{ "list", query_list, NULL, OPTION_JSON, "[--json]", "List the vGPUs" },
+	{ "show", query_show, "NAME", OPTION_JSON, "NAME [--json]",
+	  "Show a vGPU's limits and use" },
+	{ "create", manage_create, "PROFILE",
+	  OPTION_IDENTITY | OPTION_PERSISTENT | OPTION_LIMIT | OPTION_JSON,
+	  "PROFILE [OPTIONS] [LIMITS] [--json]",
+	  "Create a vGPU and print its UUID" },
+	{ "set", manage_set, "NAME", OPTION_LIMIT, "NAME LIMITS",
+	  "Change a vGPU's limits while it runs" },
+	{ "destroy", manage_destroy, "NAME", OPTION_FORCE, "NAME [--force]",
+	  "Destroy a vGPU; one in use needs --force" },
+	{ "run", run_command, "NAME",
+	  OPTION_PROFILE | OPTION_IDENTITY | OPTION_LIMIT,
+	  "NAME[,NAME...] -- CMD...\n"
+	  "       vgpuctl run --profile PROFILE [OPTIONS] [LIMITS] -- CMD...",
+	  "Run a program on vGPUs, or on a temporary one" },
+	{ "xml", query_xml, "NAME", 0, "NAME|ADDRESS",
+	  "Print a vGPU's <hostdev> element for libvirt",
+	  "ADDRESS is that of a PCI function that is passed through.",
+	  COMMAND_TRIES_DAEMON },
+	{ "reload", manage_reload, NULL, 0, "",
+	  "Make vgpud read its configuration again",
+	  "If the file has a fault, the old configuration stays." },
+	{ "top", top_command, NULL,
+	  OPTION_INTERVAL | OPTION_COUNT | OPTION_SORT | OPTION_JSON,
+	  "[OPTIONS] [--json]", "Watch the load on each device and vGPU",
+	  "On a terminal it is live: q quits, n, b and m sort, and the arrows scroll.\n"
+	  "Elsewhere, or with --json, it prints one report, or --count of them." },
+	{ "events", events_command, "[NAME]",
+	  OPTION_SINCE | OPTION_COUNT | OPTION_DURATION | OPTION_JSON,
+	  "[NAME] [OPTIONS] [--json]",
+	  "Print what happens to the vGPUs, or to one, as it happens",
+	  "It goes on until Ctrl-C, also across a restart of vgpud." },
+	{ "trace", trace_command, "FILE", OPTION_DURATION,
+	  "FILE [--duration TIME]",
+	  "Record a timeline of leases and waits, for Perfetto",
+	  "FILE may be '-'. It records until Ctrl-C." },
+	{ "doctor", doctor_command, NULL, OPTION_CONFIG | OPTION_JSON,
+	  "[OPTIONS] [--json]",
+	  "Check this host or guest, and say how to mend each fault",
+	  "It needs neither vgpud nor root. Only a fault makes its exit status 1.",
+	  COMMAND_NO_DAEMON },
+	{ "inventory", inventory_command, "[ADDRESS]", OPTION_JSON,
+	  "[ADDRESS] [--json]",
+	  "List the cards, their virtual functions and MIG instances",
+	  "With an ADDRESS it shows that PCI function, and its MIG profiles.",
+	  COMMAND_TRIES_DAEMON },
+	{ "passthrough", passthrough_command, "ADDRESS", OPTION_FORCE,
+	  "ADDRESS [--force]",
+	  "Give a whole card to vfio-pci, and print its XML for libvirt",
+	  "A card in use is refused. The host's own display needs --force.",
+	  COMMAND_TRIES_DAEMON },
+	{ "reclaim", passthrough_reclaim, "ADDRESS", 0, "ADDRESS",
+	  "Give a card back to the host's driver", NULL, COMMAND_TRIES_DAEMON },
+	{ "sriov", sriov_command, "ADDRESS COUNT", 0, "ADDRESS COUNT",
+	  "Set the number of a card's virtual functions, and print them", NULL,
+	  COMMAND_TRIES_DAEMON },
+	{ "mig enable", instance_enable, "ADDRESS", 0, "ADDRESS",
+	  "Turn on a card's MIG mode", NULL, COMMAND_TRIES_DAEMON },
+	{ "mig disable", instance_disable, "ADDRESS", 0, "ADDRESS",
+	  "Turn off a card's MIG mode", NULL, COMMAND_TRIES_DAEMON },
+	{ "mig create", instance_create, "ADDRESS MIG-PROFILE", 0,
+	  "ADDRESS MIG-PROFILE",
+	  "Create a MIG instance, which becomes a device, and print its UUID",
+	  "'vgpuctl inventory ADDRESS' lists the profiles, such as 1g.10gb.",
+	  COMMAND_TRIES_DAEMON },
+	{ "mig destroy", instance_destroy, "MIG-UUID", 0, "MIG-UUID",
+	  "Destroy a MIG instance", NULL, COMMAND_TRIES_DAEMON },
+	{ "rescan", manage_rescan, NULL, 0, "",
+	  "Make vgpud look for devices again" },
+};
+
+const struct command *command_at(size_t index)
+{
+	return index < ARRAY_SIZE(commands) ? &commands[index] : NULL;
+}
+
+bool command_is_in_group(const struct command *command, const char *word)
+{
+	size_t length = strlen(word);
+
+	return !strncmp(command->name, word, length) &&
+	       command->name[length] == ' ';
+}
+
+const struct command *command_find(char *const *argv, int *words)
+{
+	const struct command *command, *found = NULL;
+
+	*words = 1;
+	for (size_t i = 0; argv[0] && (command = command_at(i)); i++) {
+		if (!strcmp(command->name, argv[0]))
+			found = command;
+		if (argv[1] && command_is_in_group(command, argv[0]) &&
+		    !strcmp(strchr(command->name, ' ') + 1, argv[1])) {
+			*words = 2;
+			return command;
+		}
+	}
+	return found;
+}
+
+bool command_operand(const struct command *command, size_t index,
+		     char word[COMMAND_WORD_SIZE])
+{
+	const char *at = command->operands;
+
+	for (; at && index; index--) {
+		at = strchr(at, ' ');
+		at = at ? at + 1 : NULL;
+	}
+	if (at)
+		snprintf(word, COMMAND_WORD_SIZE, "%.*s", (int)strcspn(at, " "),
+			 at);
+	return at;
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+/* The checks on a host. */
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/vgpuctl/doctor/doctor.h"
+#include "libvgpu/control/paths.h"
+#include "libvgpu/control/size.h"
+
+/* Returns its status, or -1. The caller frees @said, its standard error. */
+static int host_run(char *const argv[], char **said)
+{
+	posix_spawn_file_actions_t actions;
+	int output[2], status = -1, failed;
+	size_t length;
+	pid_t pid;
+
+	*said = NULL;
+	if (pipe2(output, O_CLOEXEC))
+		return -1;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, output[1], STDERR_FILENO);
+	failed = posix_spawn(&pid, argv[0], &actions, NULL, argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	close(output[1]);
+	file_read_fd(output[0], 64 * KIB, said, &length);
+	close(output[0]);
+	if (!failed)
+		waitpid(pid, &status, 0);
+	return status;
+}
+
+static void host_check_configuration(struct json_object *findings,
+				     const char *path)
+{
+	char program[PATH_MAX], *said;
+	char *const argv[] = { program, "--check", path ? "--config" : NULL,
+			       (char *)path, NULL };
+
+	if (paths_sibling(program, "vgpud")) {
+		doctor_add(
+			findings, "installation", VERDICT_FAULT,
+			"install vgpu-host; or if this is a VM, give it a vGPU",
+			"there is no %s", program);
+		return;
+	}
+	if (!host_run(argv, &said))
+		doctor_add(findings, "configuration", VERDICT_OK, NULL,
+			   "it has no fault");
+	else
+		doctor_add(findings, "configuration", VERDICT_FAULT,
+			   "edit the file, then run 'vgpuctl reload'", "%.*s",
+			   said ? (int)strcspn(said, "\n") : 0, said ?: "");
+	free(said);
+}
+
+static void host_check_vms(struct json_object *findings,
+			   const struct vgpu_record *daemon)
+{
+	const char *mediator = vgpu_record_string(daemon, "mediator") ?:
+									"kernel";
+
+	if (access("/sys/module/vgpu", F_OK)) {
+		doctor_add(findings, "module", VERDICT_WARNING,
+			   doctor_module_remedy(false),
+			   "vgpu.ko is not loaded, so no VM can have a vGPU");
+		return;
+	}
+	if (strcmp(mediator, "kernel") != 0)
+		doctor_add(
+			findings, "module", VERDICT_WARNING,
+			"restart vgpud as root, without 'mediator = userspace'",
+			"vgpu.ko is loaded and vgpud does not use it, so no VM can have a vGPU");
+	else
+		doctor_add(findings, "module", VERDICT_OK, NULL,
+			   "vgpu.ko is loaded");
+	if (access("/dev/kvm", F_OK))
+		doctor_add(
+			findings, "kvm", VERDICT_WARNING,
+			"turn on virtualisation in the firmware, and load kvm_intel or kvm_amd",
+			"there is no /dev/kvm, so VMs are emulated and slow");
+	else
+		doctor_add(findings, "kvm", VERDICT_OK, NULL,
+			   "/dev/kvm is there");
+}
+
+static void host_check_device(struct json_object *findings,
+			      const struct vgpu_record *device)
+{
+	const char *name = vgpu_record_string(device, "name");
+	const char *why = vgpu_record_string(device, "sandbox_error");
+	bool is_cpu = !strcmp(vgpu_record_string(device, "kind") ?: "", "cpu");
+
+	doctor_add(
+		findings, "device", is_cpu ? VERDICT_WARNING : VERDICT_OK,
+		is_cpu ?
+			"install the GPU's OpenCL driver until 'clinfo' lists it, then run 'vgpuctl rescan'" :
+			NULL,
+		"%s is %s%s, with %s of %s free", name,
+		is_cpu ? "no GPU but the CPU " : "",
+		vgpu_record_string(device, "model"),
+		SIZE_TEXT(vgpu_record_number(device, "memory_free_bytes")),
+		SIZE_TEXT(vgpu_record_number(device, "memory_bytes")));
+	if (why)
+		doctor_add(findings, "sandbox", VERDICT_WARNING, NULL,
+			   "the workers of %s are not sandboxed: %s", name,
+			   why);
+	else if (!vgpu_record_number(device, "mig"))
+		doctor_add(findings, "sandbox", VERDICT_OK, NULL,
+			   "the workers of %s are sandboxed", name);
+	if (vgpu_record_number(device, "cuda") &&
+	    !vgpu_record_number(device, "slices") &&
+	    !vgpu_record_number(device, "mig"))
+		doctor_add(
+			findings, "space", VERDICT_WARNING,
+			"install nvidia-cuda-mps-control and a driver for CUDA 12.4 or later, then restart vgpud",
+			"%s has no space profiles", name);
+}
+
+static void host_check_devices(struct json_object *findings,
+			       struct vgpu_manager *manager)
+{
+	struct vgpu_record *devices;
+
+	if (vgpu_manager_devices(manager, &devices)) {
+		doctor_add(findings, "device", VERDICT_FAULT, NULL, "%s",
+			   vgpu_manager_error(manager));
+		return;
+	}
+	if (!vgpu_record_count(devices))
+		doctor_add(findings, "device", VERDICT_FAULT,
+			   "see 'vgpuctl inventory', and run 'vgpuctl rescan'",
+			   "vgpud has no device");
+	for (size_t i = 0; i < vgpu_record_count(devices); i++)
+		host_check_device(findings, vgpu_record_at(devices, i));
+	vgpu_record_free(devices);
+}
+
+static void host_check_problems(struct json_object *findings,
+				struct vgpu_manager *manager)
+{
+	struct vgpu_record *problems;
+
+	if (vgpu_manager_problems(manager, &problems)) {
+		doctor_add(findings, "state", VERDICT_WARNING, NULL, "%s",
+			   vgpu_manager_error(manager));
+		return;
+	}
+	if (!vgpu_record_count(problems))
+		doctor_add(findings, "state", VERDICT_OK, NULL,
+			   "every vGPU and setting is in effect");
+	for (size_t i = 0; i < vgpu_record_count(problems); i++) {
+		const struct vgpu_record *problem = vgpu_record_at(problems, i);
+
+		doctor_add(findings, vgpu_record_string(problem, "topic"),
+			   VERDICT_FAULT, NULL, "%s",
+			   vgpu_record_string(problem, "message"));
+	}
+	vgpu_record_free(problems);
+}
+
+static void host_check_daemon(struct json_object *findings,
+			      struct vgpu_manager *manager)
+{
+	int err = vgpu_manager_connect(manager, NULL);
+	const struct vgpu_record *daemon = vgpu_manager_daemon(manager);
+	const char *version = vgpu_record_string(daemon, "version") ?: "";
+	const char *metrics = vgpu_record_string(daemon, "metrics");
+
+	if (err == -ECONNREFUSED)
+		doctor_add(
+			findings, "daemon", VERDICT_FAULT,
+			"run 'systemctl start vgpud', and see 'journalctl -u vgpud'; or start 'vgpud' yourself",
+			"vgpud is not running");
+	else if (err)
+		doctor_add(findings, "daemon", VERDICT_FAULT, NULL, "%s",
+			   vgpu_manager_error(manager));
+	else if (strcmp(version, VGPU_VERSION) != 0)
+		doctor_add(findings, "daemon", VERDICT_WARNING,
+			   "run 'systemctl restart vgpud'",
+			   "vgpud %s is running, and vgpuctl is " VGPU_VERSION,
+			   version);
+	else
+		doctor_add(findings, "daemon", VERDICT_OK, NULL,
+			   "vgpud %s is running, with the %s mediator", version,
+			   vgpu_record_string(daemon, "mediator"));
+	if (err)
+		return;
+	if (metrics)
+		doctor_add(findings, "metrics", VERDICT_OK, NULL,
+			   "they are at http://%s/metrics", metrics);
+	host_check_devices(findings, manager);
+	host_check_problems(findings, manager);
+}
+
+void doctor_host(struct json_object *findings, const struct invocation *call)
+{
+	host_check_configuration(findings, call->config);
+	host_check_daemon(findings, call->manager);
+	host_check_vms(findings, vgpu_manager_daemon(call->manager));
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT
+/* From a command's arguments to an invocation. */
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/vgpuctl/command.h"
+#include "libvgpu/control/size.h"
+
+#define PARSE_OPTIONS_MAX 64
+#define PARSE_TIME_MAX_US (1440 * 60000000ULL)
+#define PARSE_INTERVAL_MIN_MS 50
+#define PARSE_COUNT_MAX 1000000000
+
+static int parse_time(const struct command_option *option,
+		      unsigned int least_ms, uint64_t *ns)
+{
+	uint64_t us;
+
+	if (size_parse_duration(optarg, &us) || us < least_ms * 1000ULL ||
+	    us > PARSE_TIME_MAX_US)
+		return complain_of_usage(
+			NULL,
+			"invalid %s '%.64s': give a time from %ums to 1440min, such as 5s",
+			option->name, optarg, least_ms);
+	*ns = us * NSEC_PER_USEC;
+	return PARSED;
+}
+
+static int parse_count(struct invocation *call)
+{
+	call->has_count = true;
+	if (size_parse_count(optarg, "", 0, PARSE_COUNT_MAX, &call->count))
+		return complain_of_usage(
+			NULL,
+			"invalid count '%.64s': give a whole number up to %d, or 0 for no end",
+			optarg, PARSE_COUNT_MAX);
+	return PARSED;
+}
+
+static int parse_choice(const struct command_option *option, const char **value)
+{
+	char *choice, *choices = strdupa(option->value);
+
+	*value = optarg;
+	while ((choice = strsep(&choices, "|")))
+		if (!strcasecmp(choice, optarg))
+			return PARSED;
+	return complain_of_usage(NULL, "invalid --%s '%.64s': give %s",
+				 option->name, optarg, option->value);
+}
+
+static int parse_option(const struct command *command,
+			const struct command_option *option,
+			struct invocation *call)
+{
+	if (!(option->kind & command->options))
+		return complain_of_usage(command, "'%s' does not take --%s",
+					 command->name, option->name);
+	call->json |= option->kind == OPTION_JSON;
+	call->force |= option->kind == OPTION_FORCE;
+	call->persistent |= option->kind == OPTION_PERSISTENT;
+	call->has_identity |= option->kind == OPTION_IDENTITY;
+	call->has_limits |= option->kind == OPTION_LIMIT;
+	switch (option->kind) {
+	case OPTION_DURATION:
+		return parse_time(option, 1, &call->duration_ns);
+	case OPTION_INTERVAL:
+		return parse_time(option, PARSE_INTERVAL_MIN_MS,
+				  &call->interval_ns);
+	case OPTION_SINCE:
+		return parse_time(option, 1, &call->since_ns);
+	case OPTION_COUNT:
+		return parse_count(call);
+	case OPTION_SORT:
+		return parse_choice(option, &call->sort);
+	case OPTION_PROFILE:
+		call->profile = optarg;
+		break;
+	case OPTION_CONFIG:
+		call->config = optarg;
+		break;
+	case OPTION_IDENTITY:
+	case OPTION_LIMIT:
+		if (vgpu_settings_set(call->settings, option->name, optarg))
+			return complain_of_usage(
+				NULL, "%s",
+				vgpu_settings_error(call->settings));
+	}
+	return PARSED;
+}
+
+static size_t parse_operand_count(const struct invocation *call)
+{
+	size_t count = 0;
+
+	while (call->operands[count])
+		count++;
+	return count;
+}
+
+static int parse_operand(const struct command *command, const char *operand,
+			 struct invocation *call)
+{
+	size_t count = parse_operand_count(call);
+	char word[COMMAND_WORD_SIZE];
+
+	if (command->run == run_command && (count || call->profile))
+		return complain_of_usage(
+			command, "put '--' before the program '%s'", operand);
+	if (count == INVOCATION_OPERANDS_MAX ||
+	    !command_operand(command, count, word))
+		return complain_of_usage(command, "unexpected argument '%s'",
+					 operand);
+	call->operands[count] = operand;
+	return PARSED;
+}
+
+static int parse_check_run(const struct command *command,
+			   const struct invocation *call)
+{
+	if (!call->operands[0] == !call->profile)
+		return complain_of_usage(
+			command, "give either the name of a vGPU or --profile");
+	if (call->operands[0] && (call->has_limits || call->has_identity))
+		return complain_of_usage(
+			command,
+			"options and limits go with --profile ('vgpuctl set' changes a vGPU)");
+	if (!call->command[0])
+		return complain_of_usage(command,
+					 "give a program to run, after '--'");
+	return PARSED;
+}
+
+static int parse_check(const struct command *command,
+		       const struct invocation *call)
+{
+	char word[COMMAND_WORD_SIZE];
+
+	if (command_operand(command, parse_operand_count(call), word) &&
+	    word[0] != '[')
+		return complain_of_usage(command, "'%s' needs %s %s",
+					 command->name,
+					 strchr("AEIO", word[0]) ? "an" : "a",
+					 word);
+	if (command->run == manage_set && !call->has_limits)
+		return complain_of_usage(
+			command,
+			"give a limit to change (see 'vgpuctl set --help')");
+	return PARSED;
+}
+
+static int parse_refuse(const struct command *command, int code,
+			const char *argument)
+{
+	if (code == ':')
+		return complain_of_usage(command, "%s needs a value", argument);
+	if (optopt > 0 && optopt < OPTION_HELP)
+		return complain_of_usage(command, "unknown option '-%c'",
+					 optopt);
+	return complain_of_usage(command, "unknown option '%s'", argument);
+}
+
+int parse_arguments(const struct command *command, int argc, char **argv,
+		    struct invocation *call)
+{
+	struct option known[PARSE_OPTIONS_MAX + 1] = {};
+	int status = PARSED, code, which = 0;
+
+	for (size_t i = 0; i < PARSE_OPTIONS_MAX && command_options[i].name;
+	     i++)
+		known[i] = (struct option){ command_options[i].name,
+					    !!command_options[i].value, NULL,
+					    command_options[i].kind };
+	/* '-' keeps operands in order, and ':' leaves the messages to us. */
+	while (status == PARSED &&
+	       (code = getopt_long(argc, argv, "-:h", known, &which)) != -1) {
+		if (code == 'h' || code == OPTION_HELP)
+			status = help_command(command);
+		else if (code == OPTION_VERSION)
+			status = help_version();
+		else if (code == 1)
+			status = parse_operand(command, optarg, call);
+		else if (code == ':' || code == '?')
+			status = parse_refuse(command, code, argv[optind - 1]);
+		else
+			status = parse_option(command, &command_options[which],
+					      call);
+	}
+	call->command = argv + optind;
+	if (status == PARSED && command->run == run_command)
+		return parse_check_run(command, call);
+	while (status == PARSED && optind < argc)
+		status = parse_operand(command, argv[optind++], call);
+	return status == PARSED ? parse_check(command, call) : status;
+}
