@@ -20,9 +20,9 @@ install: all
 		--destdir "$(DESTDIR)$(abspath $(PREFIX))"
 
 clean:
-	rm -rf $(BUILD)/user $(STAGE)
+	rm -rf $(BUILD)/user $(STAGE) $(BUILD)/deb
 
-.PHONY: configure check lint format bench bench-tree compare
+.PHONY: configure check check-operator lint format bench bench-tree compare
 
 # Meson leaves out what needs a package that was missing when it last looked.
 configure: $(BUILD)/user/build.ninja
@@ -35,6 +35,10 @@ prepare-%:
 
 check: prepare-check
 	@VGPU_TEST_BUILD=$(BUILD) selftests/run $(TESTS)
+
+check-operator: prepare-operator
+	@$(MAKE) --no-print-directory modules KERNELS=6.1
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run --on system $(TESTS)
 
 lint: prepare-lint
 	@BUILD=$(BUILD) scripts/lint
@@ -71,6 +75,19 @@ $(BUILD)/kmod/%/vgpu_guest.ko: $(KMOD_SOURCES) $(if $(KDIR),FORCE)
 	@cp $(@D)/kmod/*/*.ko $(@D)
 
 FORCE:
+
+.PHONY: dist deb
+
+VERSION := $(shell sed -n "s/^  version: '\(.*\)',/\1/p" meson.build)
+
+# Of the last commit.
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix vgpu-$(VERSION)/ -o $(BUILD)/vgpu-$(VERSION).tar.gz HEAD
+
+deb:
+	@scripts/setup deb
+	@BUILD=$(BUILD) scripts/make-deb $(VERSION)
 
 .PHONY: demo
 
