@@ -10,6 +10,7 @@ import time
 from typing import Callable, Sequence
 
 import cuda_groups
+import managing
 import processes
 import sharing
 from figure import Figure, Figures, at_least, at_most, at_most_plus, under
@@ -177,4 +178,4 @@ def remote(rig: Rig) -> Figures:
 
 GROUPS = {group.__name__: group for group in (
     launch, copy, compute, gemm, start, idle, memory, objects, remote,
-    *sharing.GROUPS, *cuda_groups.GROUPS)}
+    *managing.GROUPS, *sharing.GROUPS, *cuda_groups.GROUPS)}
