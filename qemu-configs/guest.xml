@@ -3,7 +3,7 @@
   A libvirt domain with one vGPU. Put in your own disk, and replace the hostdev
   with what 'vgpuctl xml NAME' prints.
 -->
-<domain type='kvm'>
+<domain type='kvm' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>vgpu-guest</name>
   <memory unit='GiB'>4</memory>
   <vcpu>2</vcpu>
@@ -32,4 +32,9 @@
       </source>
     </hostdev>
   </devices>
+  <!-- Only for plugging a vGPU into the running VM: room for its 2 GiB BAR. -->
+  <qemu:commandline>
+    <qemu:arg value='-global'/>
+    <qemu:arg value='pcie-root-port.pref64-reserve=2G'/>
+  </qemu:commandline>
 </domain>

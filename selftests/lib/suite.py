@@ -24,10 +24,12 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or
 HERE = "here"
 KERNELS = ("6.1", "6.12")
 PLACES = (HERE, *KERNELS)
+SYSTEM = "system"  # such a test runs here, and boots the system VM itself
 FOLDERS = {
     "kmod/host/": KERNELS,
     "kmod/guest/": KERNELS,
     "qemu-configs/": KERNELS,
+    "operator/": (SYSTEM,),
     "containers/": (KERNELS[0],),
     "daemon/vgpuctl/": (HERE, KERNELS[0]),
     "tenants/": (HERE, KERNELS[0]),
@@ -75,7 +77,7 @@ def environment(place: str, scratch: str) -> dict[str, str]:
                TMPDIR=scratch,
                VGPU_TEST_BUILD=str(BUILD),
                VGPU_TEST_MEDIATOR="userspace" if place == HERE else "kernel")
-    if place == HERE:
+    if place not in KERNELS:
         # A vgpud that serves this machine's users is not ours to test.
         env.update(VGPU_RUNTIME_DIR=f"{scratch}/run", XDG_RUNTIME_DIR=scratch,
                    XDG_STATE_HOME=f"{scratch}/state")

@@ -75,6 +75,12 @@ class Runner(unittest.TestCase):
         self.check(1, "1 passed, 1 failed")
         self.check(0, "1 passed, 0 failed", "good")
 
+    def test_runs_the_operators_tests_only_when_asked(self):
+        self.write("selftests/test_good.sh", "echo 1..1; echo ok 1 a")
+        self.write("selftests/operator/test_a.sh", "echo 1..1; echo not ok 1")
+        self.check(0, "1 passed, 0 failed")
+        self.check(1, "0 passed, 1 failed", "--on", "system")
+
     def test_fails_an_unexpected_skip_in_ci(self):
         for name in ("known", "other"):
             self.write(f"selftests/test_{name}.sh", "echo '1..0 # SKIP why'")
