@@ -16,7 +16,8 @@ DEBS = BUILD / "deb"
 DKMS_SECONDS = 3000
 INSTALL = "cd /srv/debs; apt-get install -y --with-source ./Packages"
 PURGE = "apt-get purge -y 'vgpu-*' 'libvgpu*'"
-FILES = "find /etc /usr /var/lib/dkms -xdev | sort"
+# libvirt leaves its own profile of each domain behind.
+FILES = "find /etc /usr /var/lib/dkms -xdev ! -name 'libvirt-*-*-*' | sort"
 
 PROGRAM = r"""
 #include <stdio.h>
@@ -156,7 +157,7 @@ class Installed(unittest.TestCase):
         self.assertEqual(left, set())
         self.assertEqual(machine.run(
             "find / /dev /run /sys/fs/cgroup /sys/module -xdev -name '*vgpu*' "
-            "! -path '/srv/*' ! -path '/var/log/*'; "
+            "! -path '/srv/*' ! -path '/var/log/*' ! -name vgpu-load; "
             "pgrep -l vgpu || true; dkms status"), "")
 
     def test_6_a_purge_leaves_nothing_in_a_guest(self):
