@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 """A libvirt guest inside the system VM."""
 
+import contextlib
 from typing import Optional
 
 from agent import Agent
 from system import KERNEL_OPTIONS, System, judge_kernel
 
 IMAGES = "/var/lib/libvirt/images"
+RELAY_RETRIES = 2
 
 XML = """\
 <domain type='kvm' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
@@ -49,6 +51,10 @@ DISK = """<disk type='block' device='disk'><driver name='qemu' type='raw'/>
 <source dev='{}'/><target dev='vda' bus='virtio'/></disk>"""
 
 
+class RelayEnded(AssertionError):
+    pass
+
+
 def pack_guest(vm: System, programs: str = "") -> None:
     """Makes the tiny guest from what is installed in the system VM."""
     vm.run(f"/opt/image/pack-initramfs {IMAGES}/guest-initramfs "
@@ -87,8 +93,8 @@ class Domain(Agent):
     def check_alive(self) -> None:
         if ended := self.vm.poll(self.relay):
             self.disconnect()
-            raise AssertionError(f"{self.name} has stopped: {ended.stderr}\n"
-                                 f"{self.log()[-12000:]}")
+            raise RelayEnded(f"{self.name} has stopped: {ended.stderr}\n"
+                             f"{self.log()[-12000:]}")
 
     def start(self) -> None:
         self.vm.run(f"virsh start {self.name}")
@@ -99,6 +105,13 @@ class Domain(Agent):
         if self.port is None:
             assert self.vm.relays, "too many guests: stop() those not in use"
             self.port = self.vm.relays.pop()
+        # QEMU may tell a new relay that the last one's peer has hung up.
+        for _ in range(RELAY_RETRIES):
+            with contextlib.suppress(RelayEnded):
+                return self.open_relay()
+        self.open_relay()
+
+    def open_relay(self) -> None:
         port = f"/dev/virtio-ports/test.relay{self.port}"
         # The relay would take a port with nobody at its other end as ended.
         self.connect(self.vm.home / f"relay{self.port}")
