@@ -10,7 +10,7 @@ STAGE := $(abspath $(BUILD))/stage
 # The stage is an installed tree, which tests, VMs and benchmarks run from.
 all: $(BUILD)/user/build.ninja
 	@ninja -C $(BUILD)/user
-	@meson install -C $(BUILD)/user --quiet --no-rebuild --destdir $(STAGE)
+	@meson install -C $(BUILD)/user --quiet --no-rebuild --destdir "$(STAGE)"
 
 $(BUILD)/user/build.ninja:
 	meson setup --prefix / $(BUILD)/user
@@ -20,7 +20,7 @@ install: all
 		--destdir "$(DESTDIR)$(abspath $(PREFIX))"
 
 clean:
-	rm -rf $(BUILD)/user $(STAGE) $(BUILD)/deb
+	rm -rf $(BUILD)/user $(BUILD)/stage $(BUILD)/deb
 
 .PHONY: configure check check-operator lint format bench bench-tree compare
 
