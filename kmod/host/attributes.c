@@ -156,7 +156,8 @@ static struct vgpu_limits attribute_limits(struct device *dev)
 
 /* Sets the limit that @parse reads from @text, and keeps the others. */
 static ssize_t limit_store(struct device *dev, const char *text, size_t bytes,
-			   typeof(weight_parse) *parse)
+			   int (*parse)(const char *text, u64 all,
+					struct vgpu_limits *limits))
 {
 	struct vgpu_instance *instance = attribute_instance(dev);
 	struct vgpu_limits limits;
