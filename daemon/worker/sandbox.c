@@ -96,7 +96,8 @@ static void sandbox_bind(struct words *argv, const char *how,
 static void sandbox_show(struct words *argv, const char *path)
 {
 	if (path[0] == '/' && path[1] && strncmp(path, "/usr/lib", 8) != 0 &&
-	    strncmp(path, "/lib", 4) != 0)
+	    strncmp(path, "/lib", 4) != 0 &&
+	    strncmp(path, "/usr/local/lib", 14) != 0)
 		words_add(argv, "--ro-bind-try", path, path);
 }
 
@@ -109,10 +110,19 @@ static void sandbox_show_list(struct words *argv, const char *variable)
 	free(list);
 }
 
+/* By our rpath, the loader may call a library /usr/bin/../lib/NAME. */
 static int sandbox_show_loaded(struct dl_phdr_info *info, size_t size,
 			       void *argv)
 {
-	sandbox_show(argv, info->dlpi_name);
+	const char *name = strrchr(info->dlpi_name, '/');
+	char folder[PATH_MAX], path[2 * PATH_MAX];
+
+	if (!name ||
+	    !realpath(strndupa(info->dlpi_name, name - info->dlpi_name),
+		      folder))
+		return 0;
+	snprintf(path, sizeof(path), "%s%s", folder, name);
+	sandbox_show(argv, path);
 	return 0;
 }
 

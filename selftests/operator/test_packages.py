@@ -93,6 +93,7 @@ class Installed(unittest.TestCase):
         self.vm.run("systemctl is-active vgpud; test -d /sys/module/vgpu")
         self.assertIn("with the kernel mediator",
                       self.vm.run("journalctl -b -u vgpud"))
+        self.assertRegex(self.vm.run("vgpuctl doctor"), "ok +sandbox")
 
     def test_1_runs_once_installed(self):
         self.check_running()
