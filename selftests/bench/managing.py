@@ -41,7 +41,8 @@ def operator(rig: Rig) -> Figures:
 
     with Daemon() as host:
         assert host.process
-        pids, empty = [host.process.pid], look()
+        pids = [host.process.pid]
+        empty = look()
         start = median_ms(lambda: subprocess.run("true", capture_output=True))
         for name, flags in ("create", ()), ("create --persistent",
                                             ("--persistent",)):
