@@ -7,7 +7,6 @@
 #include "daemon/vgpud/journal.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/problem.h"
-#include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/state/store.h"
 
 static void fleet_report_unknown(const char *name)
@@ -127,6 +126,5 @@ int fleet_rescan(struct request *request)
 	cuda_link_libraries();
 	mps_follow_devices();
 	store_restore();
-	publish_soon();
 	return err;
 }

@@ -218,7 +218,7 @@ static int main_start(const struct options *options, struct error *error)
 	temporary_recall();
 	folder_start();
 	store_restore();
-	section_apply_all();
+	section_apply_all(vgpud.mediator->outlives_daemon);
 	cache_sweep();
 	return publish_start(error);
 }

@@ -8,7 +8,6 @@
 #include "daemon/vgpud/journal.h"
 #include "daemon/vgpud/metrics.h"
 #include "daemon/vgpud/problem.h"
-#include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/reload.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/state/store.h"
@@ -78,8 +77,7 @@ static void reload_apply(const struct config *config)
 		if (vgpud.mediator->configure(device, &error))
 			problem_set("settings", device->name, "%s", error.text);
 	store_restore();
-	section_apply_all();
-	publish_soon();
+	section_apply_all(false);
 }
 
 int reload_now(struct error *error)

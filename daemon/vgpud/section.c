@@ -103,7 +103,7 @@ static bool section_is_untouched(const struct vgpu *vgpu)
 	       !limit_patch_extend(&unused, &profile->limits, &vgpu->limits);
 }
 
-static bool section_is_due(const struct vgpu *vgpu)
+static bool section_is_due(const struct vgpu *vgpu, bool may_be_new)
 {
 	const struct config_vgpu *section =
 		config_for_vgpu(&vgpud.config, vgpu->uuid);
@@ -115,7 +115,7 @@ static bool section_is_due(const struct vgpu *vgpu)
 	section_path(vgpu->uuid, path);
 	file_read_line(path, had.text, sizeof(had.text));
 	return strcmp(had.text, section_digest(section).text) != 0 ||
-	       section_is_untouched(vgpu);
+	       (may_be_new && section_is_untouched(vgpu));
 }
 
 static int section_impose(const struct vgpu *vgpu, struct error *why)
@@ -141,11 +141,11 @@ static int section_impose(const struct vgpu *vgpu, struct error *why)
 	return err;
 }
 
-void section_apply(const struct vgpu *vgpu)
+void section_apply(const struct vgpu *vgpu, bool may_be_new)
 {
 	struct error why;
 
-	if (!section_is_due(vgpu))
+	if (!section_is_due(vgpu, may_be_new))
 		return;
 	if (section_impose(vgpu, &why))
 		problem_set(
@@ -157,7 +157,7 @@ void section_apply(const struct vgpu *vgpu)
 	publish_soon();
 }
 
-void section_apply_all(void)
+void section_apply_all(bool may_be_new)
 {
 	const struct vgpu *vgpu;
 	struct roster roster;
@@ -165,6 +165,6 @@ void section_apply_all(void)
 	problem_clear("section", NULL);
 	roster_load(&roster);
 	roster_for_each(vgpu, &roster)
-		section_apply(vgpu);
+		section_apply(vgpu, may_be_new);
 	roster_free(&roster);
 }

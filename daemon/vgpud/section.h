@@ -16,8 +16,11 @@ void section_give_limits(struct vgpu *vgpu);
 void section_mark(const uuid_t uuid);
 void section_forget(const uuid_t uuid);
 
-/* Applies what is due to @vgpu, or to all. */
-void section_apply(const struct vgpu *vgpu);
-void section_apply_all(void);
+/*
+ * Applies what is due to @vgpu, or to all. @may_be_new says that a vGPU may have
+ * been replaced, under the same UUID, while we heard no events.
+ */
+void section_apply(const struct vgpu *vgpu, bool may_be_new);
+void section_apply_all(bool may_be_new);
 
 #endif

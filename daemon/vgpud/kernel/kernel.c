@@ -43,7 +43,7 @@ static void kernel_on_created(const uuid_t uuid)
 	struct vgpu vgpu;
 
 	if (config_for_vgpu(&vgpud.config, uuid) && !mdev_get(uuid, &vgpu))
-		section_apply(&vgpu);
+		section_apply(&vgpu, true);
 }
 
 static void kernel_on_event(int cmd, struct nlattr **attrs)
@@ -73,7 +73,7 @@ static void kernel_on_overrun(void)
 
 	attach_reconcile();
 	watch_resync();
-	section_apply_all();
+	section_apply_all(true);
 	publish_soon();
 	cache_sweep();
 	device_for_each(device)

@@ -142,6 +142,14 @@ class Sections(Case):
                       self.reload(SECTION.replace("12.5%", "1T")).stderr)
         self.assertEqual(self.reload(SECTION).stderr, "")
 
+    def test_a_set_back_to_the_profile_outlasts_a_reload(self):
+        section = f"[vgpu {UUID}]\nweight = 77\n"
+        self.reload(section)
+        self.host.ok("create", "time-1of4", "--uuid", UUID, "--name", UUID)
+        self.host.ok("set", UUID, "--weight", "400")
+        self.reload(section)
+        self.assertEqual(self.host.query("show", UUID)["weight"], 400)
+
 
 if __name__ == "__main__":
     ktap.main()
