@@ -56,7 +56,8 @@ class Policies(unittest.TestCase):
     def test_a_fixed_share_holds_on_an_idle_device(self):
         self.serve("fixed")
         tenant = self.enterContext(Tenant("time-1of4"))
-        load = self.enterContext(Load(tenant.prefix, "--kernel-us", "10000"))
+        # Long beside an emulator's gaps between kernels, which are paid for.
+        load = self.enterContext(Load(tenant.prefix, "--kernel-us", "30000"))
         load.go()
 
         def rate_at(weight):

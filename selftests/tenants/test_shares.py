@@ -13,6 +13,7 @@ import unittest
 
 import ktap
 import processes
+from daemon import MEDIATOR
 from load import Load, rates
 from tenant import Tenant, serve
 from timeline import Tracer
@@ -81,10 +82,15 @@ class Limits(Case):
     def test_a_cap_on_an_idle_device(self):
         def rate_under(cap):
             a.set("--cap", cap)
-            return rates([load_a], STRETCH_SECONDS / 2)[0]
+            return rates([load], STRETCH_SECONDS / 2)[0]
 
-        load_a.resume()
+        # Under a cap, kernels go one at a time and the gaps are paid for. An
+        # emulator makes each gap a millisecond or two, so its kernels are long.
+        steps = int(load_a.ready()) * (6 if MEDIATOR == "kernel" else 1)
+        load = self.enterContext(Load(a.prefix, "--steps", str(steps)))
+        load.go()
         self.check_percent(30, lambda: (rate_under("30"), rate_under("none")))
+        load.finish()
 
     def test_bandwidth(self):
         load = self.enterContext(
