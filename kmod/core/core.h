@@ -231,6 +231,13 @@ __u32 vgpu_core_free_slices(const struct vgpu_core *core);
 __u32 vgpu_core_available(const struct vgpu_core *core,
 			  const struct vgpu_limits *limits);
 
+/* Whether a channel that ends so counts against its vGPU. */
+static inline bool vgpu_core_is_fault(enum vgpu_channel_state why)
+{
+	return why > VGPU_CHANNEL_CLIENT_GONE &&
+	       why != VGPU_CHANNEL_DESTROYED && why != VGPU_CHANNEL_RESET;
+}
+
 bool vgpu_core_name_valid(const char *name);
 bool vgpu_core_limits_valid(const struct vgpu_limits *limits);
 

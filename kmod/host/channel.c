@@ -58,13 +58,42 @@ void vgpu_channel_end_locked(struct vgpu_channel *channel,
 	if (vgpu_channel_ended(channel))
 		return;
 	WRITE_ONCE(instance->live_channels, instance->live_channels - 1);
-	if (why == VGPU_CHANNEL_WORKER_GONE || why == VGPU_CHANNEL_NO_WORKER ||
-	    why == VGPU_CHANNEL_HUNG)
+	if (vgpu_core_is_fault(why))
 		atomic64_inc(&instance->faults);
 	if (channel->ends[VGPU_SIDE_WORKER])
 		vgpu_arbiter_close_gate(&channel->gate);
 	channel_set_state_locked(channel, why);
 	vgpu_netlink_notify_channel(channel, VGPU_CMD_CHANNEL_ENDED_NTF);
+}
+
+static bool channel_task_is_stopped(struct task_struct *task)
+{
+	return task_is_stopped_or_traced(task) || cgroup_task_frozen(task) ||
+	       (READ_ONCE(task->__state) & TASK_FROZEN);
+}
+
+/* It has lost its lease, and keeps its life. */
+static bool channel_worker_is_stopped(struct vgpu_channel *channel)
+{
+	struct task_struct *task;
+	bool stopped;
+
+	rcu_read_lock();
+	task = pid_task(READ_ONCE(channel->worker), PIDTYPE_TGID);
+	stopped = task && channel_task_is_stopped(task);
+	rcu_read_unlock();
+	return stopped;
+}
+
+void vgpu_channel_note_worker(struct vgpu_channel *channel)
+{
+	struct pid *pid;
+
+	if (READ_ONCE(channel->worker))
+		return;
+	pid = get_pid(task_tgid(current));
+	if (cmpxchg(&channel->worker, NULL, pid))
+		put_pid(pid);
 }
 
 /* One that is stopped or frozen, or has become another user's, is spared. */
@@ -75,9 +104,7 @@ static bool channel_client_is_spared(struct vgpu_channel *channel)
 
 	rcu_read_lock();
 	task = pid_task(channel->client, PIDTYPE_TGID);
-	spared = !task || task_is_stopped_or_traced(task) ||
-		 cgroup_task_frozen(task) ||
-		 (READ_ONCE(task->__state) & TASK_FROZEN) ||
+	spared = !task || channel_task_is_stopped(task) ||
 		 !uid_eq(__task_cred(task)->uid, channel->client_uid) ||
 		 !uid_eq(__task_cred(task)->euid, channel->client_euid);
 	rcu_read_unlock();
@@ -108,7 +135,8 @@ static void channel_time_out(struct work_struct *work)
 		vgpu_channel_end_locked(channel, VGPU_CHANNEL_NO_WORKER);
 	else if (channel->is_direct)
 		channel_kill_direct_locked(channel);
-	else if (READ_ONCE(channel->hung))
+	else if (READ_ONCE(channel->hung) &&
+		 !channel_worker_is_stopped(channel))
 		vgpu_channel_end_locked(channel, VGPU_CHANNEL_HUNG);
 	mutex_unlock(&channel->instance->lock);
 }
@@ -186,6 +214,7 @@ static void channel_release(struct kref *ref)
 	mutex_unlock(&instance->lock);
 	xa_erase(&channels, channel->id);
 	put_pid(channel->client);
+	put_pid(channel->worker);
 	vgpu_object_free(channel);
 	vgpu_instance_put(instance);
 }
@@ -341,15 +370,15 @@ int vgpu_channel_open_direct(struct vgpu_instance *instance,
 	return err;
 }
 
-/* Returns a reference, with the instance locked, if channel @id still waits. */
-static struct vgpu_channel *channel_lock_waiting(u64 id)
+/* Returns a reference, with the instance locked, unless it is past @latest. */
+static struct vgpu_channel *channel_lock(u64 id, enum vgpu_channel_state latest)
 {
 	struct vgpu_channel *channel = channel_get_between(id, id);
 
 	if (!channel)
 		return NULL;
 	mutex_lock(&channel->instance->lock);
-	if (channel->state == VGPU_CHANNEL_WAITING)
+	if (channel->state <= latest)
 		return channel;
 	mutex_unlock(&channel->instance->lock);
 	vgpu_channel_put(channel);
@@ -358,7 +387,7 @@ static struct vgpu_channel *channel_lock_waiting(u64 id)
 
 int vgpu_channel_attach(u64 id, struct vgpu_end *worker)
 {
-	struct vgpu_channel *channel = channel_lock_waiting(id);
+	struct vgpu_channel *channel = channel_lock(id, VGPU_CHANNEL_WAITING);
 
 	if (!channel)
 		return -ENOENT;
@@ -368,13 +397,13 @@ int vgpu_channel_attach(u64 id, struct vgpu_end *worker)
 	return 0;
 }
 
-int vgpu_channel_abort(u64 id)
+int vgpu_channel_abort(u64 id, enum vgpu_channel_state why)
 {
-	struct vgpu_channel *channel = channel_lock_waiting(id);
+	struct vgpu_channel *channel = channel_lock(id, VGPU_CHANNEL_LIVE);
 
 	if (!channel)
 		return -ENOENT;
-	vgpu_channel_end_locked(channel, VGPU_CHANNEL_NO_WORKER);
+	vgpu_channel_end_locked(channel, why);
 	mutex_unlock(&channel->instance->lock);
 	vgpu_channel_put(channel);
 	return 0;

@@ -44,6 +44,7 @@ struct vgpu_channel {
 	bool is_direct; /* its one end is the worker's, and the client holds it */
 	struct pid *client; /* who opened it; NULL for a VM */
 	kuid_t client_uid, client_euid; /* as they were then */
+	struct pid *worker; /* who reported first; set once */
 
 	/* Under the instance's lock */
 	struct list_head link;
@@ -64,7 +65,9 @@ int vgpu_channel_open_direct(struct vgpu_instance *instance,
 int vgpu_channel_attach(u64 id, struct vgpu_end *worker);
 /* @why is what the channel ends with, unless it has ended already. */
 void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why);
-int vgpu_channel_abort(u64 id);
+int vgpu_channel_abort(u64 id, enum vgpu_channel_state why);
+/* vgpud attaches a worker's end, so its process is known only once it reports. */
+void vgpu_channel_note_worker(struct vgpu_channel *channel);
 void vgpu_channel_end_locked(struct vgpu_channel *channel,
 			     enum vgpu_channel_state why);
 

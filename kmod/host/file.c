@@ -177,8 +177,10 @@ static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 	struct vgpu_core_gate *gate = &channel->gate;
 	struct vgpu_charge *charge = &arg->charge;
 
-	if (cmd == VGPU_IOC_REPORT)
+	if (cmd == VGPU_IOC_REPORT) {
+		vgpu_channel_note_worker(channel);
 		return vgpu_arbiter_report(gate, &arg->report);
+	}
 	if (cmd == VGPU_IOC_UNCHARGE_MEMORY)
 		return vgpu_arbiter_uncharge_memory(gate, charge->bytes);
 	if (vgpu_channel_ended(channel))

@@ -43,6 +43,7 @@ const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1] = {
 	[VGPU_A_OWNER_GID] = { .type = NLA_U32 },
 	[VGPU_A_FORCE] = { .type = NLA_FLAG },
 	[VGPU_A_CHANNEL] = { .type = NLA_U64 },
+	[VGPU_A_CHANNEL_STATE] = NLA_POLICY_MAX(NLA_U32, VGPU_CHANNEL_EXPELLED),
 };
 
 static int put_u64(struct sk_buff *skb, enum vgpu_attr type, u64 value)

@@ -270,13 +270,19 @@ static int netlink_on_instance(struct sk_buff *skb, struct genl_info *info)
 
 static int netlink_channel_abort(struct sk_buff *skb, struct genl_info *info)
 {
+	const struct nlattr *state = info->attrs[VGPU_A_CHANNEL_STATE];
+	u32 why = state ? nla_get_u32(state) : VGPU_CHANNEL_NO_WORKER;
 	int err;
 
 	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_CHANNEL))
 		return -EINVAL;
-	err = vgpu_channel_abort(nla_get_u64(info->attrs[VGPU_A_CHANNEL]));
+	if (!vgpu_core_is_fault(why)) {
+		NL_SET_ERR_MSG_ATTR(info->extack, state, "that is not a fault");
+		return -EINVAL;
+	}
+	err = vgpu_channel_abort(nla_get_u64(info->attrs[VGPU_A_CHANNEL]), why);
 	if (err)
-		GENL_SET_ERR_MSG(info, "no such channel waits for a worker");
+		GENL_SET_ERR_MSG(info, "no such channel is open");
 	return err;
 }
 

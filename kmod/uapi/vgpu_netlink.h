@@ -53,7 +53,7 @@ enum vgpu_cmd {
 	VGPU_CMD_DESTROY,
 	VGPU_CMD_GET, /* UUID, or dump */
 	VGPU_CMD_CHANNEL_GET, /* dump */
-	VGPU_CMD_CHANNEL_ABORT, /* CHANNEL: its worker cannot be started */
+	VGPU_CMD_CHANNEL_ABORT, /* CHANNEL, [CHANNEL_STATE]: ends it in a fault */
 	VGPU_CMD_CREATED_NTF,
 	VGPU_CMD_CHANGED_NTF,
 	VGPU_CMD_DESTROYED_NTF,

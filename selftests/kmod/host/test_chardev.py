@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 import fcntl
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -79,6 +80,39 @@ class Channel(kernel.DeviceTest):
         worker.report("DRAINED_WANT", worker.status()[3])
         self.assertEqual(worker.status()[1], 0)
         self.assertTrue(vgpu.connect()[0].in_state("LIVE"))
+
+    def test_a_stopped_worker_is_spared_until_it_runs_again(self):
+        self.link.call("DEVICE_ADD", **kernel.device(hang_ms=50))
+        neighbour = self.vgpu("b")
+        (client, worker), (_, rival) = self.vgpu().connect(), neighbour.connect()
+        pid = os.fork()
+        if not pid:
+            worker.report("WANT")
+            os.kill(os.getpid(), signal.SIGSTOP)
+            signal.pause()
+        self.addCleanup(os.waitpid, pid, 0)
+        self.addCleanup(os.kill, pid, signal.SIGKILL)
+        os.waitpid(pid, os.WUNTRACED)
+        rival.report("WANT")
+        ktap.wait_for(lambda: neighbour["busy_ns"] > 3e8, "six timeouts")
+        self.assertTrue(client.in_state("LIVE"))
+        os.kill(pid, signal.SIGCONT)
+        self.assertTrue(client.ends_as("HUNG"))
+
+    def test_a_live_channel_can_be_ended_in_a_fault_alone(self):
+        def abort(name):
+            self.link.call("CHANNEL_ABORT", channel=channel["channel"],
+                           channel_state=chardev.UAPI[f"CHANNEL_{name}"])
+
+        vgpu = self.vgpu()
+        client, _ = vgpu.connect()
+        channel, = self.link.dump("CHANNEL_GET")
+        for name in "LIVE", "DESTROYED":
+            with chardev.refused("EINVAL"):
+                abort(name)
+        abort("EXPELLED")
+        self.assertTrue(client.ends_as("EXPELLED"))
+        self.assertEqual(vgpu["faults"], 1)
 
     def test_a_direct_gate_that_never_drains_lives_by_default(self):
         self.link.call("DEVICE_ADD", **kernel.device(hang_ms=50))
