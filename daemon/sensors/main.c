@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Prints cards' power and temperature for vgpud, as one JSON object. */
-#include <dlfcn.h>
 #include <glob.h>
 #include <json.h>
 #include <limits.h>
@@ -10,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SENSORS_TIMEOUT_S 20
+#include "daemon/sensors/nvml.h"
+
 #define NVML_TEMPERATURE_GPU 0
 
 static const char usage[] =
@@ -21,14 +21,6 @@ static const char usage[] =
 static void add_value(struct json_object *card, const char *key, int64_t value)
 {
 	json_object_object_add(card, key, json_object_new_int64(value));
-}
-
-static void *nvml_open(const char *path)
-{
-	void *nvml = *path ? dlopen(path, RTLD_LAZY) : NULL;
-	int (*init)(void) = nvml ? dlsym(nvml, "nvmlInit_v2") : NULL;
-
-	return init && !init() ? nvml : NULL;
 }
 
 static void nvml_read(void *nvml, const char *uuid, struct json_object *card)

@@ -64,6 +64,8 @@ struct config {
 	enum config_sandbox sandbox;
 	char metrics[CONFIG_ADDRESS_SIZE]; /* "off", or empty for the default */
 	char cdi[CONFIG_FOLDER_SIZE]; /* likewise */
+	struct size worker_memory; /* for each vGPU; 0 for the default */
+	uint32_t build_ms, audit_ms;
 	struct config_device every_device;
 	struct config_device devices[CONFIG_DEVICES_MAX];
 	struct config_profile profiles[CONFIG_PROFILES_MAX];

@@ -9,12 +9,16 @@
 
 #include "daemon/vgpud/control.h"
 #include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/service.h"
 #include "daemon/vgpud/temporary.h"
 #include "daemon/vgpud/tracer.h"
 #include "libvgpu/control/protocol.h"
 
 #define CONTROL_LINKS_PER_MANAGER 1024
 #define CONTROL_LINKS_PER_USER 64
+#define CONTROL_LINKS_OF_USERS 1024
+/* Users whose ids agree modulo this share an allowance. */
+#define CONTROL_PARTIES 61
 #define CONTROL_PATIENCE_NS (10 * NSEC_PER_SEC)
 #define CONTROL_RETRY_MS 4
 
@@ -32,6 +36,7 @@ struct link {
 
 static struct evconnlistener *control_listener;
 static struct list control_links = { &control_links, &control_links };
+static struct allowance control_parties[CONTROL_PARTIES];
 
 static void control_free(struct link *link)
 {
@@ -78,9 +83,8 @@ static void control_refuse(struct link *link, int err, const char *why)
 	link->closing = true;
 }
 
-static void control_try(int fd, short what, void *data)
+static void control_run(struct link *link)
 {
-	struct link *link = data;
 	struct request *request = &link->request;
 	uint64_t now = vgpu_now_ns(), left;
 	struct timeval pause;
@@ -97,6 +101,24 @@ static void control_try(int fd, short what, void *data)
 	left = request->parked_until - MIN(now, request->parked_until);
 	pause = timeval_ms(MAX(left / NSEC_PER_MSEC + 1, CONTROL_RETRY_MS));
 	event_add(link->retry, &pause);
+}
+
+static void control_try(int fd, short what, void *data)
+{
+	struct link *link = data;
+	struct allowance *party =
+		&control_parties[link->caller.uid % CONTROL_PARTIES];
+	const struct timeval pause = timeval_ms(service_wait_ms(party));
+	uint64_t since = allowance_thread_ns();
+
+	if (link->caller.may_manage) {
+		control_run(link);
+	} else if (timerisset(&pause)) {
+		event_add(link->retry, &pause);
+	} else {
+		control_run(link);
+		service_charge(party, since);
+	}
 }
 
 static void control_advance(struct bufferevent *stream, void *data)
@@ -142,12 +164,15 @@ static void control_on_end(struct bufferevent *stream, short what, void *data)
 static bool control_is_over_limit(const struct caller *caller)
 {
 	const struct link *link;
-	unsigned int count = 0;
+	unsigned int own = 0, users = 0;
 
-	list_for_each(link, &control_links, node)
-		count += link->caller.uid == caller->uid;
-	return count > (caller->may_manage ? CONTROL_LINKS_PER_MANAGER :
-					     CONTROL_LINKS_PER_USER);
+	list_for_each(link, &control_links, node) {
+		own += link->caller.uid == caller->uid;
+		users += !link->caller.may_manage;
+	}
+	if (caller->may_manage)
+		return own > CONTROL_LINKS_PER_MANAGER;
+	return own > CONTROL_LINKS_PER_USER || users > CONTROL_LINKS_OF_USERS;
 }
 
 static void control_accept(struct evconnlistener *listener, int fd,

@@ -34,6 +34,11 @@ struct device *device_find_uuid(const uuid_t uuid)
 	return device_find_in(&vgpud.devices, uuid);
 }
 
+bool device_is_cpu(const struct device *device)
+{
+	return !strcmp(field_string(device->probed, "kind"), "cpu");
+}
+
 bool device_is_mig(const struct device *device)
 {
 	return field_bool(device->probed, "mig");
@@ -176,7 +181,7 @@ int device_configure(struct device *device, const struct config *config,
 
 void device_announce(const struct device *device)
 {
-	if (!strcmp(field_string(device->probed, "kind"), "cpu"))
+	if (device_is_cpu(device))
 		log_line("found no GPU, so %s is the CPU", device->name);
 	log_line("%s: %s, with %s for vGPUs", device->name,
 		 field_string(device->probed, "name"),

@@ -60,6 +60,7 @@ int device_configure(struct device *device, const struct config *config,
 void device_announce(const struct device *device);
 void device_set_waiting(struct device *device, bool waiting);
 
+bool device_is_cpu(const struct device *device);
 bool device_is_mig(const struct device *device);
 struct device *device_find_uuid(const uuid_t uuid);
 struct device *device_find(const char *name);

@@ -8,6 +8,10 @@
 
 #define LISTENER_PAUSE_MS 1000
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
+
 struct pause {
 	struct list node;
 	struct evconnlistener *listener; /* NULL once it has gone */
@@ -57,6 +61,13 @@ void listener_unguard(struct evconnlistener *listener)
 			pause->listener = NULL;
 }
 
+void listener_refuse_descriptors(int fd)
+{
+	const int off = 0;
+
+	setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &off, sizeof(off));
+}
+
 int listener_open(struct evconnlistener **listener, const char *dir,
 		  const char *name, int type, evconnlistener_cb accepted,
 		  void *data)
@@ -69,6 +80,7 @@ int listener_open(struct evconnlistener **listener, const char *dir,
 	fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return -errno;
+	listener_refuse_descriptors(fd);
 	unlink(path);
 	err = paths_bind(fd, dir, name);
 	if (!err) {

@@ -15,6 +15,9 @@ int listener_open(struct evconnlistener **listener, const char *dir,
 		  const char *name, int type, evconnlistener_cb accepted,
 		  void *data);
 
+/* Dropping a descriptor that a peer has sent can block. Needs Linux 6.16. */
+void listener_refuse_descriptors(int fd);
+
 /* Makes @listener pause, rather than spin, when descriptors have run out. */
 void listener_guard(struct evconnlistener *listener);
 

@@ -92,6 +92,8 @@ struct mediator_ops {
 	 * let go. Without @force, -EBUSY if it has a VM or a live channel.
 	 */
 	int (*destroy)(const uuid_t uuid, bool force);
+	/* Its worker is retired later, from the event loop. */
+	void (*end_channel)(uint64_t channel, enum vgpu_channel_state state);
 };
 
 extern const struct mediator_ops userspace_mediator;

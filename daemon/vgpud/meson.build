@@ -5,15 +5,15 @@ vgpud_config_dep = declare_dependency(
 )
 
 subdir('metrics')
+subdir('warden')
 
-vgpud = executable('vgpud',
-  metrics_sources,
-  'cache.c', 'caller.c', 'cdi.c', 'command.c', 'control.c', 'create.c',
-  'cuda.c', 'describe.c', 'device.c', 'fleet.c', 'home.c', 'journal.c',
-  'listener.c', 'log.c', 'main.c', 'mps.c', 'naming.c', 'notify.c', 'pidns.c',
-  'probe.c', 'problem.c', 'process.c', 'profile.c', 'publish.c', 'reload.c',
-  'roster.c', 'section.c', 'shortage.c', 'temporary.c', 'tracer.c', 'watch.c',
-  'worker.c',
+vgpud_sources = [metrics_sources, warden_sources] + files(
+  'cache.c', 'caller.c', 'cdi.c', 'cgroup.c', 'command.c', 'control.c',
+  'create.c', 'cuda.c', 'describe.c', 'device.c', 'fleet.c', 'helper.c',
+  'home.c', 'journal.c', 'listener.c', 'log.c', 'mps.c', 'naming.c', 'notify.c',
+  'pidns.c', 'probe.c', 'problem.c', 'process.c', 'profile.c', 'publish.c',
+  'reload.c', 'roster.c', 'section.c', 'shortage.c', 'temporary.c', 'tracer.c',
+  'watch.c', 'worker.c',
   'kernel/attach.c', 'kernel/kernel.c', 'kernel/mdev.c', 'kernel/netlink.c',
   'kernel/parent.c', 'kernel/trace.c',
   'state/folder.c', 'state/record.c', 'state/store.c',
@@ -21,11 +21,17 @@ vgpud = executable('vgpud',
   'userspace/channel.c', 'userspace/client.c', 'userspace/direct.c',
   'userspace/offer.c', 'userspace/tenant.c', 'userspace/trace.c',
   'userspace/window.c',
-  c_args: '-DVGPU_CPU="@0@"'.format(host_machine.cpu_family()),
+)
+vgpud_dep = declare_dependency(
+  compile_args: '-DVGPU_CPU="@0@"'.format(host_machine.cpu_family()),
   dependencies: [
     vgpud_config_dep, threads, uuid_dep,
     dependency('libevent'), dependency('libnl-genl-3.0'),
   ],
+)
+
+vgpud = executable('vgpud', 'main.c', vgpud_sources,
+  dependencies: vgpud_dep,
   install: true,
   install_rpath: rpath,
 )

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/vgpud/cgroup.h"
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/process.h"
@@ -81,7 +82,8 @@ static pid_t mps_spawn(const struct mps *mps, char *option, int input)
 	char *const argv[] = { "/usr/bin/env",	 pipes,	 logs, card,
 			       mps_program(mps), option, NULL };
 	char *log_dir = strchr(logs, '\0');
-	bool has_cgroup = option && worker_has_cgroup();
+	char procs[PATH_MAX];
+	bool has_cgroup = option && cgroup_make("mps", procs);
 	pid_t pid;
 
 	mps_pipe_dir(mps->device, strchr(pipes, '\0'));
@@ -93,7 +95,7 @@ static pid_t mps_spawn(const struct mps *mps, char *option, int input)
 		return pid;
 	umask(022);
 	if (has_cgroup)
-		file_poke(WORKER_CGROUP "/cgroup.procs", "0");
+		file_poke(procs, "0");
 	if (option)
 		dup2(open(output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
 			  0644),

@@ -68,6 +68,21 @@ void process_kill(int pidfd)
 	syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
 }
 
+pid_t process_id(int pidfd)
+{
+	char path[PATH_MAX], *text, *at;
+	size_t length;
+	long pid;
+
+	file_path(path, "/proc/self/fdinfo/%d", pidfd);
+	if (file_read(path, 4 * KIB, &text, &length))
+		return 0;
+	at = strstr(text, "\nPid:");
+	pid = at ? strtol(at + strlen("\nPid:"), NULL, 10) : 0;
+	free(text);
+	return (pid_t)MAX(pid, 0);
+}
+
 /* One field of /proc/PID/stat, counted from 1, after the command's name. */
 static int process_field(pid_t pid, int number, char value[PROCESS_FIELD_SIZE])
 {

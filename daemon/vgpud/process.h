@@ -17,6 +17,8 @@ void process_exec(char *const argv[]) __attribute__((noreturn));
 /* A pidfd, or a negative errno. */
 int process_open(pid_t pid);
 void process_kill(int pidfd);
+/* 0 if it has ended. */
+pid_t process_id(int pidfd);
 
 /* Its effective user, or -1. */
 uid_t process_user(pid_t pid);

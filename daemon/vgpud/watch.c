@@ -70,6 +70,10 @@ void watch_channel(const uuid_t uuid, enum vgpu_channel_state state)
 		journal_add("fault", vgpu, "no worker started");
 	else if (state == VGPU_CHANNEL_HUNG)
 		journal_add("fault", vgpu, "work passed the hang timeout");
+	else if (state == VGPU_CHANNEL_NO_HOST_MEMORY)
+		journal_add("fault", vgpu, "no host memory for a worker");
+	else if (state == VGPU_CHANNEL_EXPELLED)
+		journal_add("fault", vgpu, "a worker passed its bounds");
 	else if (state != VGPU_CHANNEL_DESTROYED)
 		journal_add("closed", vgpu,
 			    state == VGPU_CHANNEL_RESET ? "by a reset" : NULL);

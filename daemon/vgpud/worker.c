@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statfs.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/process.h"
+#include "daemon/vgpud/warden/warden.h"
 #include "daemon/vgpud/worker.h"
+#include "daemon/worker/bounds.h"
 #include "libvgpu/control/paths.h"
+#include "libvgpu/util/allowance.h"
 
 #define WORKER_MARKS "workers"
 #define WORKER_CHANNEL_FD 3
@@ -23,10 +26,10 @@
 
 struct worker {
 	struct list node;
-	uint64_t channel;
-	char mark[24];
-	char vgpu[VGPU_NAME_SIZE];
-	pid_t pid; /* 0 for one that an earlier daemon started */
+	struct ward ward;
+	char mark[24 + UUID_STR_LEN]; /* CHANNEL.UUID */
+	int waiting_fd; /* its end of the channel, until it starts; then -1 */
+	pid_t pid; /* 0 until then, and for one that an earlier daemon started */
 	int pidfd; /* only for such a one */
 	struct event *event; /* the end of its grace, or of the pidfd's process */
 	bool retired, killed;
@@ -55,7 +58,10 @@ char *worker_program(void)
 static void worker_free(struct worker *worker)
 {
 	list_del(&worker->node);
+	warden_leave(&worker->ward);
 	event_free(worker->event);
+	if (worker->waiting_fd >= 0)
+		close(worker->waiting_fd);
 	if (worker->pidfd >= 0)
 		close(worker->pidfd);
 	free(worker);
@@ -71,9 +77,12 @@ static void worker_forget(struct worker *worker)
 static void worker_kill(struct worker *worker)
 {
 	worker->killed = true;
+	/* A launcher that is killed tells nothing of its sandbox's time. */
+	if (worker->ward.crew)
+		warden_count(&worker->ward);
 	if (worker->pid)
 		kill(worker->pid, SIGKILL);
-	else
+	else if (worker->pidfd >= 0)
 		process_kill(worker->pidfd);
 }
 
@@ -98,26 +107,36 @@ static struct worker *worker_new(uint64_t channel, int pidfd)
 		free(worker);
 		return NULL;
 	}
-	worker->channel = channel;
+	worker->ward.channel = channel;
+	worker->waiting_fd = -1;
 	worker->pidfd = pidfd;
-	snprintf(worker->mark, sizeof(worker->mark), "%" PRIu64, channel);
 	list_add_tail(&worker->node, &workers);
 	return worker;
 }
 
 static void worker_adopt(const char *mark, int pidfd)
 {
+	const struct vgpu *vgpu;
 	struct worker *worker;
+	struct roster roster;
+	char *rest;
 
 	if (pidfd < 0) {
 		process_unmark(WORKER_MARKS, mark);
 		return;
 	}
-	worker = worker_new(strtoull(mark, NULL, 10), pidfd);
-	if (worker)
-		event_add(worker->event, NULL);
-	else
+	worker = worker_new(strtoull(mark, &rest, 10), pidfd);
+	if (!worker) {
 		close(pidfd);
+		return;
+	}
+	snprintf(worker->mark, sizeof(worker->mark), "%s", mark);
+	event_add(worker->event, NULL);
+	roster_load(&roster);
+	vgpu = roster_find(&roster, rest + !!*rest);
+	if (vgpu)
+		warden_adopt(&worker->ward, vgpu, process_id(pidfd));
+	roster_free(&roster);
 }
 
 void worker_recall(void)
@@ -125,20 +144,11 @@ void worker_recall(void)
 	process_recall(WORKER_MARKS, worker_adopt);
 }
 
-bool worker_has_cgroup(void)
+static pid_t worker_spawn(const struct worker *worker)
 {
-	struct statfs mounted;
-
-	return vgpud.mediator->outlives_daemon &&
-	       !statfs(WORKER_CGROUP_ROOT, &mounted) &&
-	       mounted.f_type == CGROUP2_SUPER_MAGIC &&
-	       !file_make_dir(WORKER_CGROUP, 0755);
-}
-
-static pid_t worker_spawn(const struct vgpu *vgpu, int fd)
-{
-	char cache[PATH_MAX];
-	char *const argv[] = {
+	const struct vgpu *vgpu = warden_vgpu(&worker->ward);
+	char cache[PATH_MAX], procs[PATH_MAX], build_ms[16];
+	char *argv[] = {
 		worker_path,
 		"--device",
 		(char *)field_string(vgpu->device->probed, "id"),
@@ -146,67 +156,128 @@ static pid_t worker_spawn(const struct vgpu *vgpu, int fd)
 		WORKER_CHANNEL_FD_TEXT,
 		"--cache-dir",
 		cache,
-		vgpu->device->sandboxed ? NULL : "--no-sandbox",
+		"--name",
+		(char *)vgpu->name,
+		"--build-ms",
+		build_ms,
+		NULL,
+		NULL,
 		NULL,
 	};
-	bool has_cgroup = worker_has_cgroup();
+	char **flag = &argv[ARRAY_SIZE(argv) - 3];
+	bool has_cgroup = warden_cgroup(&worker->ward, procs);
 	pid_t pid = cache_make(vgpu->uuid, cache);
 
-	pid = pid ?: process_fork(fd, WORKER_CHANNEL_FD);
+	snprintf(build_ms, sizeof(build_ms), "%u", vgpud.config.build_ms);
+	if (device_is_cpu(vgpu->device))
+		*flag++ = "--cpu";
+	if (!vgpu->device->sandboxed)
+		*flag = "--no-sandbox";
+	pid = pid ?: process_fork(worker->waiting_fd, WORKER_CHANNEL_FD);
 	if (pid)
 		return pid;
 	if (has_cgroup)
-		file_poke(WORKER_CGROUP "/cgroup.procs", "0");
+		file_poke(procs, "0");
 	process_exec(argv);
 }
 
-int worker_start(const struct vgpu *vgpu, uint64_t channel, int fd)
+static void worker_launch(struct ward *ward)
 {
-	struct worker *worker;
-	pid_t pid;
+	struct worker *worker = container_of(ward, struct worker, ward);
+	pid_t pid = worker_spawn(worker);
 
-	if (mps_serves(vgpu)) {
-		log_line(
-			"refusing OpenCL on %s: a space profile on an NVIDIA card runs under MPS, which only CUDA can join (use a time profile)",
-			vgpu->name);
-		return -EOPNOTSUPP;
-	}
-	if (device_is_mig(vgpu->device)) {
-		log_line(
-			"refusing OpenCL on %s: a MIG instance serves CUDA alone",
-			vgpu->name);
-		return -EOPNOTSUPP;
-	}
-	worker = worker_new(channel, -1);
-	pid = worker ? worker_spawn(vgpu, fd) : -ENOMEM;
 	if (pid < 0) {
-		log_line(
+		warden_log(
+			ward,
 			"cannot start a worker for %s, with its cache in %s: %s",
-			vgpu->name, vgpud.state_dir, strerror(-pid));
-		if (worker)
-			worker_free(worker);
-		return pid;
+			warden_vgpu(ward)->name, vgpud.state_dir,
+			strerror(-pid));
+		vgpud.mediator->end_channel(ward->channel,
+					    VGPU_CHANNEL_NO_WORKER);
+		worker_free(worker);
+		return;
 	}
 	worker->pid = pid;
-	memcpy(worker->vgpu, vgpu->name, sizeof(worker->vgpu));
+	close(worker->waiting_fd);
+	worker->waiting_fd = -1;
+	warden_watch(ward, pid);
 	if (vgpud.mediator->outlives_daemon)
 		process_mark(WORKER_MARKS, worker->mark, pid);
-	return 0;
 }
 
+/* Why @vgpu can have no worker at all, or NULL. */
+static const char *worker_objection(const struct vgpu *vgpu)
+{
+	if (mps_serves(vgpu))
+		return "a space profile on an NVIDIA card runs under MPS, which only CUDA can join (use a time profile)";
+	if (device_is_mig(vgpu->device))
+		return "a MIG instance serves CUDA alone";
+	return NULL;
+}
+
+static enum vgpu_channel_state worker_refuse(const struct vgpu *vgpu,
+					     const char *why)
+{
+	static struct allowance lines;
+
+	if (allowance_take(&lines, vgpu_now_ns(), BOUNDS_LOG_LINES,
+			   BOUNDS_LOG_INTERVAL_NS))
+		log_line("refusing OpenCL on %s: %s", vgpu->name, why);
+	return VGPU_CHANNEL_NO_WORKER;
+}
+
+/* Returns the state that the channel must end in, or VGPU_CHANNEL_WAITING. */
+static enum vgpu_channel_state worker_try(const struct vgpu *vgpu,
+					  uint64_t channel, int fd)
+{
+	struct worker *worker;
+
+	if (worker_objection(vgpu))
+		return worker_refuse(vgpu, worker_objection(vgpu));
+	worker = worker_new(channel, -1);
+	if (!worker)
+		return VGPU_CHANNEL_NO_HOST_MEMORY;
+	snprintf(worker->mark, sizeof(worker->mark), "%" PRIu64 ".%s", channel,
+		 UUID_TEXT(vgpu->uuid));
+	worker->ward.launch = worker_launch;
+	worker->waiting_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (worker->waiting_fd < 0) {
+		worker_free(worker);
+		return worker_refuse(vgpu, "vgpud has too many open files");
+	}
+	if (!warden_admit(&worker->ward, vgpu))
+		return VGPU_CHANNEL_WAITING;
+	worker_free(worker);
+	return VGPU_CHANNEL_NO_HOST_MEMORY;
+}
+
+void worker_start(const struct vgpu *vgpu, uint64_t channel, int fd)
+{
+	enum vgpu_channel_state state = worker_try(vgpu, channel, fd);
+
+	if (state != VGPU_CHANNEL_WAITING)
+		vgpud.mediator->end_channel(channel, state);
+}
+
+/* It may free @worker. */
 static void worker_dismiss(struct worker *worker, enum vgpu_channel_state state)
 {
 	const struct timeval grace = timeval_ms(WORKER_GRACE_MS);
 
+	if (worker->waiting_fd >= 0) {
+		worker_free(worker);
+		return;
+	}
 	if (worker->retired && state != VGPU_CHANNEL_DESTROYED)
 		return;
 	worker->retired = true;
-	if (state == VGPU_CHANNEL_HUNG)
-		log_line(
+	if (state == VGPU_CHANNEL_HUNG && worker->ward.crew)
+		warden_log(
+			&worker->ward,
 			"killing a worker of %s: its work passed the hang timeout while others waited",
-			worker->pid ? worker->vgpu : "an earlier vgpud");
-	if (state == VGPU_CHANNEL_HUNG || state == VGPU_CHANNEL_DESTROYED ||
-	    state == VGPU_CHANNEL_RESET)
+			warden_vgpu(&worker->ward)->name);
+	/* One that is held could not use its grace, and would keep its memory. */
+	if (state >= VGPU_CHANNEL_HUNG || worker->ward.held)
 		worker_kill(worker);
 	else
 		event_add(worker->event, &grace);
@@ -214,31 +285,42 @@ static void worker_dismiss(struct worker *worker, enum vgpu_channel_state state)
 
 void worker_retire(uint64_t channel, enum vgpu_channel_state state)
 {
-	struct worker *worker;
+	struct worker *worker, *ahead;
 
-	list_for_each(worker, &workers, node)
-		if (worker->channel == channel)
+	list_for_each_safe(worker, ahead, &workers, node)
+		if (worker->ward.channel == channel)
 			worker_dismiss(worker, state);
 }
 
 void worker_retire_others(bool (*is_open)(uint64_t channel, void *data),
 			  void *data)
 {
-	struct worker *worker;
+	struct worker *worker, *ahead;
 
-	list_for_each(worker, &workers, node)
-		if (!is_open(worker->channel, data))
+	list_for_each_safe(worker, ahead, &workers, node)
+		if (!is_open(worker->ward.channel, data))
 			worker_dismiss(worker, VGPU_CHANNEL_CLIENT_GONE);
 }
 
-static void worker_ended(struct worker *worker, int status)
+static uint64_t worker_ns(struct timeval time)
 {
+	return time.tv_sec * NSEC_PER_SEC + time.tv_usec * NSEC_PER_USEC;
+}
+
+static void worker_ended(struct worker *worker, int status,
+			 const struct rusage *used)
+{
+	struct ward *ward = &worker->ward;
+	const char *name = warden_vgpu(ward)->name;
+
+	warden_count_last(ward, worker_ns(used->ru_utime) +
+					worker_ns(used->ru_stime));
 	if (WIFSIGNALED(status) && !worker->killed)
-		log_line("worker %d of %s died: %s", worker->pid, worker->vgpu,
-			 strsignal(WTERMSIG(status)));
+		warden_log(ward, "worker %d of %s died: %s", worker->pid, name,
+			   strsignal(WTERMSIG(status)));
 	else if (WIFEXITED(status) && WEXITSTATUS(status))
-		log_line("worker %d of %s failed with status %d", worker->pid,
-			 worker->vgpu, WEXITSTATUS(status));
+		warden_log(ward, "worker %d of %s failed with status %d",
+			   worker->pid, name, WEXITSTATUS(status));
 	worker_forget(worker);
 }
 
@@ -254,12 +336,13 @@ static struct worker *worker_find(pid_t pid)
 
 bool worker_reap(void)
 {
+	struct rusage used;
 	int status;
-	pid_t pid = waitpid(-1, &status, WNOHANG);
+	pid_t pid = wait4(-1, &status, WNOHANG, &used);
 	struct worker *worker = pid > 0 ? worker_find(pid) : NULL;
 
 	if (worker)
-		worker_ended(worker, status);
+		worker_ended(worker, status, &used);
 	else if (pid > 0)
 		mps_reaped(pid, status);
 	return pid > 0;
@@ -274,4 +357,5 @@ void worker_stop(void)
 			worker_kill(worker);
 		worker_free(worker);
 	}
+	warden_stop();
 }

@@ -5,23 +5,17 @@
 
 #include "daemon/vgpud/mediator.h"
 
-#define WORKER_CGROUP_ROOT "/sys/fs/cgroup"
-#define WORKER_CGROUP WORKER_CGROUP_ROOT "/vgpu-workers"
-
 int worker_locate(struct error *error);
 char *worker_program(void);
-
-/*
- * Whether a child is to join WORKER_CGROUP. A service manager ends all of the
- * daemon's own cgroup when it restarts it.
- */
-bool worker_has_cgroup(void);
 
 /* Takes over the workers that an earlier daemon left running. */
 void worker_recall(void);
 
-/* @fd is the worker's end of the channel, and stays the caller's. */
-int worker_start(const struct vgpu *vgpu, uint64_t channel, int fd);
+/*
+ * @fd is the worker's end of the channel, and stays the caller's. The worker may
+ * start later. If it never will, the channel ends.
+ */
+void worker_start(const struct vgpu *vgpu, uint64_t channel, int fd);
 
 /* The channel has ended, as @state says: its worker must leave, or is killed. */
 void worker_retire(uint64_t channel, enum vgpu_channel_state state);

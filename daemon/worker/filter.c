@@ -4,10 +4,13 @@
  * would break with every driver that we have not seen.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "daemon/worker/filter.h"
@@ -54,6 +57,13 @@ static const char *const denied[] = {
 	"umount2",
 	"unshare",
 	"userfaultfd",
+};
+
+/* Each holds memory that shows in no process's own count. */
+static const char *const uncounted[] = {
+	"inotify_init", "inotify_init1", "io_setup", "memfd_create",
+	"memfd_secret", "mq_open",	 "msgget",   "semget",
+	"shmget",	"socketpair",	 "vmsplice",
 };
 
 static void filter_check(int err)
@@ -104,10 +114,33 @@ void filter_before_driver(void)
 	filter_load(filter);
 }
 
-void filter_after_driver(void)
+/* Leaves native code no memory or processor time that vgpud cannot see. */
+static void filter_hidden_use(scmp_filter_ctx filter)
+{
+	const int shared = MAP_SHARED | MAP_ANONYMOUS;
+
+	for (size_t i = 0; i < ARRAY_SIZE(uncounted); i++)
+		filter_deny(filter, uncounted[i], EPERM, NULL);
+	filter_deny(filter, "mmap", EPERM,
+		    &SCMP_A3(SCMP_CMP_MASKED_EQ, shared, shared));
+	filter_deny(filter, "mmap", EPERM,
+		    &SCMP_A3(SCMP_CMP_MASKED_EQ, MAP_HUGETLB, MAP_HUGETLB));
+	/* It would fill the disk between two looks at the cache. */
+	filter_deny(filter, "fallocate", EOPNOTSUPP,
+		    &SCMP_A1(SCMP_CMP_MASKED_EQ, FALLOC_FL_PUNCH_HOLE, 0));
+	/* Children that nobody waits for add their time to no total. */
+	filter_check(seccomp_rule_add(
+		filter, SCMP_ACT_ERRNO(EINVAL), SCMP_SYS(rt_sigaction), 2,
+		SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, SIGCHLD),
+		SCMP_A1(SCMP_CMP_NE, 0)));
+}
+
+void filter_after_driver(bool is_cpu)
 {
 	scmp_filter_ctx filter = filter_new();
 
 	filter_deny(filter, "socket", EACCES, NULL);
+	if (is_cpu)
+		filter_hidden_use(filter);
 	filter_load(filter);
 }

@@ -3,8 +3,10 @@
 #ifndef WORKER_FILTER_H
 #define WORKER_FILTER_H
 
+#include <stdbool.h>
+
 void filter_before_driver(void);
 /* Also denies local sockets, which some drivers open as they start. */
-void filter_after_driver(void);
+void filter_after_driver(bool is_cpu);
 
 #endif

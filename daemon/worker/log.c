@@ -10,7 +10,7 @@ static void log_line(const char *format, va_list args)
 	char line[1024];
 
 	vsnprintf(line, sizeof(line), format, args);
-	dprintf(STDERR_FILENO, "vgpu-worker: %s\n", line);
+	dprintf(STDERR_FILENO, LOG_PREFIX "%s\n", line);
 }
 
 void log_error(const char *format, ...)

@@ -5,6 +5,8 @@
 
 #include "libvgpu/util/util.h"
 
+#define LOG_PREFIX "vgpu-worker: "
+
 void log_error(const char *format, ...) VGPU_PRINTF(1, 2);
 /* Ends the process, and with it one channel. */
 _Noreturn void log_fatal(const char *format, ...) VGPU_PRINTF(1, 2);

@@ -8,6 +8,7 @@
 #include "daemon/worker/log.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/slices.h"
+#include "libvgpu/util/allowance.h"
 #include "libvgpu/wire/spin.h"
 
 #define LOOP_THREADS_MAX 32
@@ -20,6 +21,8 @@
 /* After a message, the worker looks for more unasked: see enum vgpu_awake. */
 #define LOOP_NAP_NS NSEC_PER_MSEC
 #define LOOP_NAPPING_NS (50 * NSEC_PER_MSEC)
+/* Doorbells that bring nothing: so many at once, and then one for each nap. */
+#define LOOP_EMPTY_DOORBELLS 1000
 
 struct vgpu_endpoint loop_end;
 struct vgpu_gate loop_gate;
@@ -40,6 +43,8 @@ static struct {
 	unsigned int active; /* threads that will look at the ring again */
 	bool spinning, listening, napping;
 	uint64_t listen_until;
+	struct allowance empty_doorbells;
+	bool pestered; /* those have run out */
 
 	uint64_t heard_at; /* the last message */
 	uint64_t deadline; /* the backend's */
@@ -89,6 +94,11 @@ void loop_send(const struct vgpu_header *reply)
 void loop_start_job(struct job *job)
 {
 	list_add_tail(&job->link, &loop.jobs);
+}
+
+void loop_wake_by(uint64_t deadline)
+{
+	loop.deadline = MIN(loop.deadline, deadline);
 }
 
 static void loop_kick_client(void)
@@ -237,6 +247,8 @@ static void loop_listen(struct sight *sight)
 		return;
 	loop.listening = true;
 	pthread_mutex_unlock(&loop.lock);
+	if (loop.pestered)
+		usleep(LOOP_NAP_NS / NSEC_PER_USEC);
 	err = vgpu_endpoint_wait(
 		&loop_end, loop.poke,
 		until == VGPU_FOREVER ? until : until - MIN(until, now));
@@ -244,6 +256,10 @@ static void loop_listen(struct sight *sight)
 		_exit(0);
 	pthread_mutex_lock(&loop.lock);
 	loop.listening = false;
+	now = vgpu_now_ns();
+	loop.pestered = now < until && !loop_stirred(sight) &&
+			!allowance_take(&loop.empty_doorbells, now,
+					LOOP_EMPTY_DOORBELLS, 2 * LOOP_NAP_NS);
 	loop_activate();
 }
 

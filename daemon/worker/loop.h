@@ -41,5 +41,7 @@ extern struct vgpu_gate loop_gate;
 _Noreturn void loop_run(int fd, const struct loop_backend *backend);
 void loop_send(const struct vgpu_header *reply);
 void loop_start_job(struct job *job);
+/* Has the backend settle by @deadline, though the caller goes off into a job. */
+void loop_wake_by(uint64_t deadline);
 
 #endif

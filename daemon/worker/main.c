@@ -12,11 +12,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/worker/bounds.h"
 #include "daemon/worker/filter.h"
+#include "daemon/worker/launcher.h"
 #include "daemon/worker/log.h"
 #include "daemon/worker/opencl/backend.h"
 #include "daemon/worker/opencl/probe.h"
-#include "daemon/worker/sandbox.h"
 
 enum confinement {
 	LAUNCH_SANDBOX,
@@ -27,6 +28,7 @@ enum confinement {
 struct options {
 	struct sandbox sandbox;
 	enum confinement confinement;
+	const char *name;
 	bool probe;
 };
 
@@ -34,7 +36,8 @@ static _Noreturn void main_usage(FILE *to, int status)
 {
 	fputs("usage: vgpu-worker --probe [--cache-dir DIR]\n"
 	      "       vgpu-worker --device ID --channel FD [--cache-dir DIR] [--no-sandbox]\n"
-	      "       vgpu-worker --device ID --prove [--cache-dir DIR] [--no-sandbox]\n"
+	      "                   [--cpu] [--name VGPU] [--build-ms N]\n"
+	      "       vgpu-worker --device ID --prove [--cache-dir DIR] [--no-sandbox] [--cpu]\n"
 	      "\n"
 	      "vgpud starts this program. --probe prints the devices as JSON, and --prove\n"
 	      "runs one kernel on a device.\n",
@@ -42,27 +45,31 @@ static _Noreturn void main_usage(FILE *to, int status)
 	exit(status);
 }
 
-static int main_parse_fd(const char *text)
+static int main_parse_number(const char *text, long least)
 {
 	char *end;
-	long fd = strtol(text, &end, 10);
+	long number = strtol(text, &end, 10);
 
-	if (end == text || *end || fd <= STDERR_FILENO || fd > INT_MAX)
+	if (end == text || *end || number < least || number > INT_MAX)
 		main_usage(stderr, 2);
-	return (int)fd;
+	return (int)number;
 }
 
 static void main_parse(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
+		{ "build-ms", required_argument, NULL, 'b' },
 		{ "cache-dir", required_argument, NULL, 'c' },
 		{ "channel", required_argument, NULL, 'f' },
+		{ "cpu", no_argument, NULL, 'C' },
 		{ "device", required_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "inside", no_argument, NULL, 'i' },
+		{ "name", required_argument, NULL, 'N' },
 		{ "no-sandbox", no_argument, NULL, 'n' },
 		{ "probe", no_argument, NULL, 'p' },
 		{ "prove", no_argument, NULL, 't' },
+		{ "user", required_argument, NULL, 'u' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
@@ -76,7 +83,20 @@ static void main_parse(int argc, char **argv, struct options *options)
 			sandbox->cache_dir = optarg;
 			break;
 		case 'f':
-			sandbox->channel = main_parse_fd(optarg);
+			sandbox->channel =
+				main_parse_number(optarg, STDERR_FILENO + 1);
+			break;
+		case 'b':
+			sandbox->build_ms = main_parse_number(optarg, 1);
+			break;
+		case 'C':
+			sandbox->is_cpu = true;
+			break;
+		case 'N':
+			options->name = optarg;
+			break;
+		case 'u':
+			sandbox->user = main_parse_number(optarg, 0);
 			break;
 		case 'd':
 			sandbox->device = optarg;
@@ -110,21 +130,24 @@ static void main_parse(int argc, char **argv, struct options *options)
 
 int main(int argc, char **argv)
 {
-	struct options options = { .sandbox.channel = -1 };
+	struct options options = { .sandbox.channel = -1,
+				   .sandbox.build_ms = BOUNDS_BUILD_MS };
 	const struct sandbox *sandbox = &options.sandbox;
 
 	main_parse(argc, argv, &options);
 	if (options.probe)
 		return probe_devices(sandbox->cache_dir);
 	if (options.confinement == LAUNCH_SANDBOX)
-		return sandbox_run(sandbox, STDERR_FILENO);
+		return launcher_run(sandbox, options.name, STDERR_FILENO);
 
 	if (options.confinement == NO_SANDBOX)
 		sandbox_use_cache(sandbox->cache_dir);
+	else
+		sandbox_enter(sandbox);
 	filter_before_driver();
 	vendor_open(sandbox->device);
-	filter_after_driver();
+	filter_after_driver(sandbox->is_cpu);
 	if (sandbox->channel < 0)
 		_exit(probe_prove());
-	backend_serve(sandbox->channel);
+	backend_serve(sandbox->channel, sandbox->build_ms);
 }

@@ -3,22 +3,22 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <link.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/worker/bounds.h"
+#include "daemon/worker/keeper.h"
 #include "daemon/worker/log.h"
+#include "daemon/worker/rights.h"
 #include "daemon/worker/sandbox.h"
 
 #define SANDBOX_CACHE "/cache"
 #define SANDBOX_CHANNEL 3
 
-/* Where drivers keep their libraries, compilers and data, and find hardware. */
+/* Where drivers keep their libraries, compilers and data. */
 static const char *const readable[] = {
 	"/usr/lib*",
 	"/lib*",
@@ -26,12 +26,12 @@ static const char *const readable[] = {
 	"/usr/bin/{ld,ld.*,*-ld,*-ld.*}",
 	"/usr/{share,include}/{clang,clc,drirc.d,libdrm,nvidia,pocl}",
 	"/etc/{OpenCL,alternatives,ld.so.cache}",
-	"/sys/{bus/pci,class/drm,class/kfd,dev/char,devices,module}",
 };
 
-static const char *const device_nodes[] = {
-	"/dev/{nvidia*,kfd,dri/renderD*,dxg}",
-};
+#define SANDBOX_CPU_FACTS "/sys/devices/system/{cpu,node}"
+#define SANDBOX_GPU_FACTS \
+	"/sys/{bus/pci,class/drm,class/kfd,dev/char,devices,module}"
+#define SANDBOX_GPU_NODES "/dev/{nvidia*,kfd,dri/renderD*,dxg}"
 
 /* The operator's settings for drivers, by how their names start. */
 static const char *const settings[] = {
@@ -72,6 +72,26 @@ static void words_append(struct words *words, const char *const *more)
 	}
 }
 
+static void words_add_number(struct words *words, const char *option,
+			     unsigned long long number)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%llu", number);
+	words_add(words, option, text);
+}
+
+/* bwrap would close the folders that it makes on the way to all but root. */
+static void sandbox_mount(struct words *argv, const char *how, const char *path)
+{
+	char *folder = must_have(strndup(path, strrchr(path, '/') - path));
+
+	if (*folder)
+		words_add(argv, "--dir", folder);
+	words_add(argv, how, path, path);
+	free(folder);
+}
+
 static void sandbox_bind(struct words *argv, const char *how,
 			 const char *pattern)
 {
@@ -88,7 +108,7 @@ static void sandbox_bind(struct words *argv, const char *how,
 		    readlink(path, target, sizeof(target) - 1) > 0)
 			words_add(argv, "--symlink", target, path);
 		else
-			words_add(argv, how, path, path);
+			sandbox_mount(argv, how, path);
 	}
 	globfree(&found);
 }
@@ -98,7 +118,7 @@ static void sandbox_show(struct words *argv, const char *path)
 	if (path[0] == '/' && path[1] && strncmp(path, "/usr/lib", 8) != 0 &&
 	    strncmp(path, "/lib", 4) != 0 &&
 	    strncmp(path, "/usr/local/lib", 14) != 0)
-		words_add(argv, "--ro-bind-try", path, path);
+		sandbox_mount(argv, "--ro-bind-try", path);
 }
 
 static void sandbox_show_list(struct words *argv, const char *variable)
@@ -140,24 +160,61 @@ static void sandbox_show_driver(struct words *argv, const char *device)
 	free(path);
 }
 
-static void sandbox_files(struct words *argv, const struct sandbox *sandbox,
-			  const char *self)
+static void sandbox_scratch(struct words *argv, const char *path)
 {
-	words_add(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp");
+	words_add_number(argv, "--size", BOUNDS_SCRATCH_BYTES);
+	words_add(argv, "--perms", "1777", "--tmpfs", path);
+}
+
+static void sandbox_hardware(struct words *argv, const struct sandbox *sandbox)
+{
+	if (!sandbox->is_cpu) {
+		sandbox_bind(argv, "--ro-bind-try", SANDBOX_GPU_FACTS);
+		sandbox_bind(argv, "--dev-bind-try", SANDBOX_GPU_NODES);
+		return;
+	}
+	sandbox_bind(argv, "--ro-bind-try", SANDBOX_CPU_FACTS);
+	/* It reads the same, and cannot be mapped: see filter_hidden_use(). */
+	words_add(argv, "--dev-bind", "/dev/full", "/dev/zero");
+}
+
+static void sandbox_files(struct words *argv, const struct sandbox *sandbox,
+			  const char *self, const char *cache)
+{
+	static const char *const scratch[] = { BOUNDS_SCRATCH_DIRS };
+
+	words_add(argv, "--proc", "/proc", "--dev", "/dev");
+	for (size_t i = 0; i < ARRAY_SIZE(scratch); i++)
+		sandbox_scratch(argv, scratch[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(readable); i++)
 		sandbox_bind(argv, "--ro-bind-try", readable[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(device_nodes); i++)
-		sandbox_bind(argv, "--dev-bind-try", device_nodes[i]);
+	sandbox_hardware(argv, sandbox);
 	sandbox_show(argv, self);
 	dl_iterate_phdr(sandbox_show_loaded, argv);
 	sandbox_show_driver(argv, sandbox->device);
 	sandbox_show_list(argv, "LD_LIBRARY_PATH");
 	sandbox_show_list(argv, "VGPU_DRIVER_PATHS");
-	if (sandbox->cache_dir)
-		words_add(argv, "--bind", sandbox->cache_dir, SANDBOX_CACHE);
+	if (cache)
+		words_add(argv, "--bind", cache, SANDBOX_CACHE);
 	else
-		words_add(argv, "--tmpfs", SANDBOX_CACHE);
-	words_add(argv, "--remount-ro", "/", "--chdir", "/tmp");
+		sandbox_scratch(argv, SANDBOX_CACHE);
+	words_add(argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir",
+		  "/tmp");
+}
+
+/* A user namespace would leave root the owner of the host's files. */
+static void sandbox_namespaces(struct words *argv,
+			       const struct sandbox *sandbox)
+{
+	words_add(argv, "--unshare-pid", "--unshare-net", "--unshare-ipc",
+		  "--unshare-uts", "--unshare-cgroup-try", "--as-pid-1",
+		  "--die-with-parent", "--new-session", "--hostname", "vgpu",
+		  "--cap-drop", "ALL");
+	if (sandbox->user)
+		words_add(argv, "--cap-add", "CAP_SETUID", "--cap-add",
+			  "CAP_SETGID", "--cap-add", "CAP_KILL");
+	else
+		words_add(argv, "--unshare-user-try");
 }
 
 static void sandbox_environment(struct words *envp)
@@ -188,61 +245,40 @@ static void sandbox_descriptors(int channel, int log_fd)
 	closefrom(SANDBOX_CHANNEL + (channel >= 0));
 }
 
-static _Noreturn void sandbox_exec(const struct sandbox *sandbox)
+void sandbox_exec(const struct sandbox *sandbox, const char *cache, int log_fd)
 {
 	char *self = realpath("/proc/self/exe", NULL);
 	struct words argv = { 0 }, envp = { 0 };
 
+	sandbox_descriptors(sandbox->channel, log_fd);
 	if (!self)
 		log_fatal("cannot find this program: %s", strerror(errno));
-	words_add(&argv, "bwrap", "--unshare-all", "--die-with-parent",
-		  "--new-session", "--cap-drop", "ALL", "--hostname", "vgpu");
-	sandbox_files(&argv, sandbox, self);
+	words_add(&argv, "bwrap");
+	sandbox_namespaces(&argv, sandbox);
+	sandbox_files(&argv, sandbox, self, cache);
 	words_add(&argv, "--", self, "--inside", "--device", sandbox->device,
-		  sandbox->channel >= 0 ? "--channel=3" : "--prove");
+		  sandbox->channel >= 0 ? "--channel=3" : "--prove",
+		  sandbox->is_cpu ? "--cpu" : NULL);
+	words_add_number(&argv, "--user", sandbox->user);
+	words_add_number(&argv, "--build-ms", sandbox->build_ms);
 	sandbox_environment(&envp);
 	execvpe(argv.items[0], (char **)argv.items, (char **)envp.items);
 	log_fatal("cannot run bwrap (is bubblewrap installed?): %s",
 		  strerror(errno));
 }
 
-static void sandbox_make_cache(const char *dir)
+void sandbox_enter(const struct sandbox *sandbox)
 {
-	if (dir && mkdir(dir, 0700) && errno != EEXIST)
-		log_fatal("cannot make %s: %s", dir, strerror(errno));
-}
-
-int sandbox_run(const struct sandbox *sandbox, int log_fd)
-{
-	pid_t launcher = getpid(), child;
-	int status;
-
-	sandbox_make_cache(sandbox->cache_dir);
-	signal(SIGCHLD, SIG_DFL);
-	child = fork();
-	if (child < 0)
-		log_fatal("cannot start the sandbox: %s", strerror(errno));
-	if (!child) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		if (getppid() != launcher)
-			_exit(1);
-		sandbox_descriptors(sandbox->channel, log_fd);
-		sandbox_exec(sandbox);
-	}
-
-	if (sandbox->channel >= 0)
-		close(sandbox->channel);
-	while (waitpid(child, &status, 0) < 0)
-		if (errno != EINTR)
-			return 1;
-	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	keeper_start(sandbox->channel);
+	rights_drop(sandbox->user, sandbox->is_cpu ? NULL : SANDBOX_GPU_NODES);
 }
 
 void sandbox_use_cache(const char *dir)
 {
 	if (!dir)
 		return;
-	sandbox_make_cache(dir);
+	if (mkdir(dir, 0700) && errno != EEXIST)
+		log_fatal("cannot make %s: %s", dir, strerror(errno));
 	setenv("HOME", dir, 1);
 	setenv("XDG_CACHE_HOME", dir, 1);
 }

@@ -3,14 +3,23 @@
 #ifndef WORKER_SANDBOX_H
 #define WORKER_SANDBOX_H
 
+#include <stdbool.h>
+#include <sys/types.h>
+
 struct sandbox {
 	const char *device;
 	const char *cache_dir; /* NULL for a cache that ends with the worker */
 	int channel; /* -1 to run --prove */
+	bool is_cpu; /* so the tenant's kernels are native code */
+	unsigned int build_ms;
+	uid_t user; /* 0 to keep ours, in a user namespace */
 };
 
-/* Runs a worker that logs to @log_fd, and returns its exit status. */
-int sandbox_run(const struct sandbox *sandbox, int log_fd);
+/* Runs this program again with --inside, and shows it @cache, if not NULL. */
+_Noreturn void sandbox_exec(const struct sandbox *sandbox, const char *cache,
+			    int log_fd);
+/* For that program: returns in the process that may load the driver. */
+void sandbox_enter(const struct sandbox *sandbox);
 /* For a process outside a sandbox: has drivers keep their caches in @dir. */
 void sandbox_use_cache(const char *dir);
 

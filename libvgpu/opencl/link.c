@@ -118,6 +118,13 @@ static void link_print(const struct vgpu_cl_output *output)
 	}
 }
 
+static void link_pass_complaint(struct link *link,
+				const struct vgpu_cl_complaint *complaint)
+{
+	link_complain(link->device, "%.*s", (int)complaint->text_count,
+		      complaint->text);
+}
+
 static void link_lose(struct link *link, const char *cause)
 {
 	struct ticket *ticket;
@@ -142,8 +149,10 @@ static bool link_receive(struct link *link)
 			order_done(link, (const void *)reply);
 		else if (reply->opcode == VGPU_CL_RESULT)
 			link_take_result(link, (const void *)reply);
-		else
+		else if (reply->opcode == VGPU_CL_OUTPUT)
 			link_print((const void *)reply);
+		else
+			link_pass_complaint(link, (const void *)reply);
 	}
 	if (vgpu_stream_release(&link->stream))
 		vgpu_endpoint_kick(&link->end);

@@ -9,13 +9,16 @@ flatten_dep = declare_dependency(
   ),
 )
 
-icd = shared_library('vgpu-opencl',
+icd_sources = files(
   'absent.c', 'argument.c', 'buffer.c', 'build.c', 'callback.c', 'connect.c',
   'context.c', 'copier.c', 'copy.c', 'device.c', 'dispatch.c', 'event.c',
   'feature.c', 'handles.c', 'heap.c', 'ids.c', 'image.c', 'info.c', 'kernel.c',
   'launch.c', 'link.c', 'map.c', 'marker.c', 'memory.c', 'object.c',
   'order.c', 'platform.c', 'program.c', 'queue.c', 'readwrite.c', 'sampler.c',
   'transfer.c',
+)
+
+icd = shared_library('vgpu-opencl', icd_sources,
   dependencies: [
     flatten_dep, transport_dep, wire_dep, opencl_headers_dep, threads,
   ],

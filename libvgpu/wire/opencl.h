@@ -12,6 +12,10 @@
 /* Ids of objects and of unfinished events are below this. */
 #define VGPU_CL_IDS_MAX (1U << 20)
 
+#define VGPU_CL_QUEUES_MAX 4096
+#define VGPU_CL_SOURCE_MAX (64 * MIB)
+#define VGPU_CL_OPTIONS_MAX MIB
+
 /* Statuses of a hello, outside OpenCL's range. */
 #define VGPU_CL_WRONG_MAJOR (-20000)
 #define VGPU_CL_NO_ROOM_FOR_CONTEXT (-20001)

@@ -154,3 +154,7 @@ reply done 2
 # What kernels printed.
 reply output 3
 	char text[]
+
+# Why something was refused, for a person. An OpenCL error cannot say.
+reply complaint 4
+	char text[]

@@ -8,9 +8,11 @@
 #include <string.h>
 
 #include "daemon/vgpud/config/parser.h"
+#include "daemon/worker/bounds.h"
 #include "libvgpu/control/file.h"
 
 #define CONFIG_BYTES_MAX MIB
+#define CONFIG_AUDIT_MS 10000
 #define CONFIG_NO_BREAK "\xc2\xa0"
 #define CONFIG_BOM "\xef\xbb\xbf"
 
@@ -140,6 +142,8 @@ int config_parse(struct config *config, char *text, size_t length,
 				 .error = error };
 	int err;
 
+	parser.config.build_ms = BOUNDS_BUILD_MS;
+	parser.config.audit_ms = CONFIG_AUDIT_MS;
 	config_plain_spaces(text, length);
 	if (length >= strlen(CONFIG_BOM) &&
 	    !memcmp(text, CONFIG_BOM, strlen(CONFIG_BOM)))

@@ -67,6 +67,41 @@ static int config_set_cdi(struct parser *parser, const char *value)
 	return 0;
 }
 
+static bool config_duration(const char *value, uint64_t unit_us, uint32_t min,
+			    uint32_t max, uint32_t *count)
+{
+	uint64_t us;
+
+	if (size_parse_duration(value, &us) || us / unit_us < min ||
+	    us / unit_us > max)
+		return false;
+	*count = us / unit_us;
+	return true;
+}
+
+static int config_set_time(struct parser *parser, const char *key,
+			   const char *value, uint32_t *ms)
+{
+	if (config_duration(value, 1000, 100, 86400000, ms))
+		return 0;
+	return config_fail(
+		parser,
+		"invalid %s '%.64s': give a time from 100ms to 1440min, such as 60s",
+		key, value);
+}
+
+static int config_set_worker_memory(struct parser *parser, const char *value)
+{
+	struct size *size = &parser->config.worker_memory;
+
+	if (!size_parse(value, size) && size->value)
+		return 0;
+	return config_fail(
+		parser,
+		"invalid worker_memory '%.64s': give a size, such as 4G, or a percentage of the host's memory",
+		value);
+}
+
 static int config_set_daemon(struct parser *parser, const char *key,
 			     const char *value)
 {
@@ -86,28 +121,22 @@ static int config_set_daemon(struct parser *parser, const char *key,
 				     &config->sandbox);
 	if (!strcmp(key, "cdi"))
 		return config_set_cdi(parser, value);
+	if (!strcmp(key, "worker_memory"))
+		return config_set_worker_memory(parser, value);
+	if (!strcmp(key, "build_timeout"))
+		return config_set_time(parser, key, value, &config->build_ms);
+	if (!strcmp(key, "audit_period"))
+		return config_set_time(parser, key, value, &config->audit_ms);
 	if (strcmp(key, "metrics") != 0)
 		return config_fail(
 			parser,
-			"unknown key '%s': [daemon] takes cdi, mediator, metrics and sandbox",
+			"unknown key '%s': [daemon] takes audit_period, build_timeout, cdi, mediator, metrics, sandbox and worker_memory",
 			key);
 	off = !strcasecmp(value, "off");
 	snprintf(config->metrics, sizeof(config->metrics), "%s",
 		 off ? "off" : value);
 	return off ? 0 :
 		     config_split_address(value, host, &port, parser->error);
-}
-
-static bool config_duration(const char *value, uint64_t unit_us, uint32_t min,
-			    uint32_t max, uint32_t *count)
-{
-	uint64_t us;
-
-	if (size_parse_duration(value, &us) || us / unit_us < min ||
-	    us / unit_us > max)
-		return false;
-	*count = us / unit_us;
-	return true;
 }
 
 static bool config_pci_parent(const char *value, char to[ADDRESS_SIZE])
@@ -149,9 +178,7 @@ static int config_set_device(struct parser *parser, const char *key,
 		valid = config_pci_parent(value, device->pci_parent);
 		wanted = "yes, no or a PCI address, such as 0000:01:00.0";
 	} else if (!strcmp(key, "hang_timeout")) {
-		valid = config_duration(value, 1000, 100, 86400000,
-					&device->hang_ms);
-		wanted = "a time from 100ms to 1440min, such as 60s";
+		return config_set_time(parser, key, value, &device->hang_ms);
 	} else {
 		return config_fail(
 			parser,

@@ -29,11 +29,12 @@ static void attach_read(struct nlattr **attrs, struct seen *seen)
 	netlink_get(attrs[VGPU_A_UUID], seen->vgpu, sizeof(seen->vgpu));
 }
 
-static void attach_abort(uint64_t channel)
+void attach_abort(uint64_t channel, enum vgpu_channel_state state)
 {
 	struct nl_msg *message = netlink_message(VGPU_CMD_CHANNEL_ABORT, 0);
 
 	netlink_put_u64(message, VGPU_A_CHANNEL, channel);
+	netlink_put_u32(message, VGPU_A_CHANNEL_STATE, state);
 	netlink_request(message, NULL, NULL);
 }
 
@@ -50,7 +51,7 @@ static void attach_worker(const struct seen *seen)
 		log_line("cannot open " KERNEL_CONTROL
 			 " for a worker of %s: %m",
 			 vgpu.name);
-		attach_abort(seen->channel);
+		attach_abort(seen->channel, VGPU_CHANNEL_NO_WORKER);
 		return;
 	}
 	/* It fails if the channel has ended, or was seen in a dump as well. */

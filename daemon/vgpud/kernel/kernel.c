@@ -146,4 +146,5 @@ const struct mediator_ops kernel_mediator = {
 	.set = mdev_set,
 	.identify = mdev_identify,
 	.destroy = mdev_destroy,
+	.end_channel = attach_abort,
 };

@@ -7,7 +7,9 @@
 
 #include "daemon/vgpud/listener.h"
 #include "daemon/vgpud/metrics.h"
+#include "daemon/vgpud/metrics/visitors.h"
 #include "daemon/vgpud/problem.h"
+#include "daemon/vgpud/service.h"
 
 #define HTTP_DEFAULT_ADDRESS "127.0.0.1:9401"
 #define HTTP_TIMEOUT_S 30
@@ -15,6 +17,26 @@
 
 static struct evhttp *http;
 static struct evconnlistener *http_listener; /* belongs to http */
+static struct evbuffer *http_page; /* the last that was made */
+static struct allowance http_service;
+
+/* Once scrapes have had their part of our time, they get the last page again. */
+static int http_write_metrics(struct evbuffer *out)
+{
+	uint64_t since = allowance_thread_ns();
+	int err = 0;
+
+	if (!http_page || !service_wait_ms(&http_service)) {
+		if (http_page)
+			evbuffer_free(http_page);
+		http_page = evbuffer_new();
+		err = http_page ? metrics_write(http_page) : -ENOMEM;
+		service_charge(&http_service, since);
+	}
+	if (err || !evbuffer_get_length(http_page))
+		return err ?: -EIO;
+	return evbuffer_add_buffer_reference(out, http_page);
+}
 
 static void http_on_request(struct evhttp_request *request, void *data)
 {
@@ -24,7 +46,7 @@ static void http_on_request(struct evhttp_request *request, void *data)
 	int status = HTTP_NOTFOUND;
 
 	if (path && !strcmp(path, "/metrics"))
-		status = metrics_write(out) ? HTTP_SERVUNAVAIL : HTTP_OK;
+		status = http_write_metrics(out) ? HTTP_SERVUNAVAIL : HTTP_OK;
 	if (status == HTTP_NOTFOUND)
 		evbuffer_add_printf(out, "vgpud serves /metrics alone.\n");
 	else if (status != HTTP_OK)
@@ -111,6 +133,7 @@ int http_start(const char *address, struct error *error)
 	evhttp_set_max_headers_size(http, HTTP_HEADERS_MAX);
 	evhttp_set_max_body_size(http, 0);
 	evhttp_set_timeout(http, HTTP_TIMEOUT_S);
+	evhttp_set_bevcb(http, visitors_admit, NULL);
 	evhttp_set_gencb(http, http_on_request, NULL);
 	http_note_address(evconnlistener_get_fd(http_listener));
 	return 0;
@@ -122,6 +145,10 @@ void http_stop(void)
 		return;
 	listener_unguard(http_listener);
 	evhttp_free(http);
+	visitors_forget();
+	if (http_page)
+		evbuffer_free(http_page);
+	http_page = NULL;
 	http = NULL;
 	*vgpud.metrics = '\0';
 }

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "daemon/vgpud/cuda.h"
+#include "daemon/vgpud/helper.h"
 #include "daemon/vgpud/mediator.h"
 #include "daemon/vgpud/metrics/sensors.h"
-#include "daemon/vgpud/process.h"
-#include "libvgpu/control/paths.h"
 
 #define SENSORS_CARDS_MAX 64
 #define SENSORS_FRESH_NS NSEC_PER_SEC
@@ -26,9 +22,7 @@ struct card_name {
 
 static struct {
 	struct event *timer;
-	struct event *reader; /* on its output, while one runs */
-	char text[SENSORS_CARDS_MAX * 128];
-	size_t length;
+	struct helper helper;
 	struct json_object *report;
 	uint64_t asked_at, started_at, reported_at;
 } sensors;
@@ -50,59 +44,20 @@ static struct card_name sensors_name(const struct device *device)
 	return name;
 }
 
-static void sensors_close(void)
+static void sensors_on_report(struct json_object *report)
 {
-	close(event_get_fd(sensors.reader));
-	event_free(sensors.reader);
-	sensors.reader = NULL;
-}
-
-static void sensors_on_output(int fd, short what, void *data)
-{
-	ssize_t got = read(fd, sensors.text + sensors.length,
-			   sizeof(sensors.text) - sensors.length);
-
-	if (got > 0) {
-		sensors.length += got;
-		return;
-	}
-	if (got < 0 && errno == EINTR)
-		return;
-	sensors_close();
 	json_object_put(sensors.report);
-	sensors.report = field_parse(sensors.text, sensors.length);
+	sensors.report = report;
 	sensors.reported_at = vgpu_now_ns();
 }
 
-static void sensors_spawn(char *const argv[])
-{
-	int output[2];
-
-	if (pipe2(output, O_CLOEXEC))
-		return;
-	sensors.length = 0;
-	sensors.reader = event_new(vgpud.base, output[0], EV_READ | EV_PERSIST,
-				   sensors_on_output, NULL);
-	if (!sensors.reader)
-		close(output[0]);
-	else if (event_add(sensors.reader, NULL))
-		sensors_close();
-	else if (!process_fork(output[1], STDOUT_FILENO))
-		process_exec(argv);
-	close(output[1]);
-}
-
-/* A reader that is stuck in a driver is never joined by a second. */
 static void sensors_refresh(void)
 {
 	struct card_name names[SENSORS_CARDS_MAX];
-	char program[PATH_MAX], *argv[SENSORS_CARDS_MAX + 3] = { program, "" };
+	char *argv[SENSORS_CARDS_MAX + 3] = { NULL, "" };
 	const struct device *device;
 	int count = 0;
 
-	if (sensors.reader ||
-	    paths_sibling(program, VGPU_LIB_FROM_BIN "/vgpu/vgpu-sensors"))
-		return;
 	sensors.started_at = vgpu_now_ns();
 	device_for_each(device) {
 		const char *nvml = field_string(cuda_driver(device), "nvml");
@@ -117,7 +72,8 @@ static void sensors_refresh(void)
 		}
 	}
 	if (count)
-		sensors_spawn(argv);
+		helper_start(&sensors.helper, "vgpu-sensors", argv,
+			     sensors_on_report);
 }
 
 static void sensors_on_timer(int fd, short what, void *data)
@@ -184,8 +140,7 @@ void sensors_describe(struct json_object *json, const struct device *device)
 
 void sensors_stop(void)
 {
-	if (sensors.reader)
-		sensors_close();
+	helper_stop(&sensors.helper);
 	if (sensors.timer)
 		event_free(sensors.timer);
 	json_object_put(sensors.report);

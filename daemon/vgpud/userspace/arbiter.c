@@ -10,6 +10,7 @@
 #include "daemon/vgpud/userspace/userspace.h"
 
 #define ARBITER_EVENTS 32
+#define ARBITER_PAUSE_MS 10
 /* Not real time: a worker that floods us must not take a CPU from the host. */
 #define ARBITER_NICE (-15)
 
@@ -137,6 +138,7 @@ void arbiter_detach_locked(struct channel *channel, uint64_t now)
 	epoll_ctl(channel->tenant->arbiter->epoll, EPOLL_CTL_DEL,
 		  channel->worker_socket, NULL);
 	channel->has_worker = false;
+	list_del(&channel->paused);
 	arbiter_lose_worker(channel);
 	arbiter_call_main_locked(channel);
 }
@@ -180,6 +182,47 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 	}
 }
 
+static void arbiter_listen(struct channel *channel, uint32_t events)
+{
+	struct epoll_event watch = { .events = events, .data.ptr = channel };
+
+	epoll_ctl(channel->tenant->arbiter->epoll, EPOLL_CTL_MOD,
+		  channel->worker_socket, &watch);
+}
+
+/* On a CPU device our time comes out of the device's, so a flood must wait. */
+static void arbiter_charge_locked(struct arbiter *arbiter,
+				  struct channel *channel)
+{
+	struct allowance *party = &channel->tenant->arbitration;
+
+	service_charge(party, arbiter->charged_ns);
+	arbiter->charged_ns = allowance_thread_ns();
+	if (!channel->has_worker || !list_empty(&channel->paused) ||
+	    !service_wait_ms(party))
+		return;
+	list_add_tail(&channel->paused, &arbiter->paused);
+	arbiter_listen(channel, 0);
+}
+
+/* Returns the timeout for the next wait. */
+static int arbiter_resume(struct arbiter *arbiter)
+{
+	struct channel *channel, *ahead;
+	int timeout;
+
+	arbiter_lock(arbiter);
+	list_for_each_safe(channel, ahead, &arbiter->paused, paused) {
+		if (service_wait_ms(&channel->tenant->arbitration))
+			continue;
+		list_del(&channel->paused);
+		arbiter_listen(channel, EPOLLIN);
+	}
+	timeout = list_empty(&arbiter->paused) ? -1 : ARBITER_PAUSE_MS;
+	arbiter_unlock(arbiter);
+	return timeout;
+}
+
 /* One request at a time, so that no worker can keep us from the others. */
 static void arbiter_serve(struct arbiter *arbiter, struct channel *channel,
 			  bool hung_up)
@@ -208,6 +251,8 @@ static void arbiter_serve(struct arbiter *arbiter, struct channel *channel,
 		arbiter_detach_locked(channel, now);
 	else if (err && err != -EAGAIN)
 		arbiter_lose_worker(channel);
+	if (arbiter->shares_processors)
+		arbiter_charge_locked(arbiter, channel);
 	arbiter_unlock(arbiter);
 }
 
@@ -217,6 +262,8 @@ static bool arbiter_tick(struct arbiter *arbiter)
 	bool stopping = arbiter->stopping;
 
 	vgpu_core_tick(&arbiter->core, now);
+	if (arbiter->shares_processors)
+		arbiter->charged_ns = allowance_thread_ns();
 	arbiter_unlock(arbiter);
 	return !stopping;
 }
@@ -229,8 +276,11 @@ static void *arbiter_run(void *data)
 	pthread_setname_np(pthread_self(), "vgpud-leases");
 	setpriority(PRIO_PROCESS, gettid(), ARBITER_NICE);
 	for (;;) {
-		int count =
-			epoll_wait(arbiter->epoll, ready, ARBITER_EVENTS, -1);
+		int timeout = arbiter->shares_processors ?
+				      arbiter_resume(arbiter) :
+				      -1;
+		int count = epoll_wait(arbiter->epoll, ready, ARBITER_EVENTS,
+				       timeout);
 
 		for (int i = 0; i < count; i++) {
 			if (ready[i].data.ptr)
@@ -265,8 +315,10 @@ int arbiter_start(struct arbiter *arbiter, const struct device *device)
 		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.armed = VGPU_CORE_NEVER,
+		.shares_processors = device_is_cpu(device),
 	};
 	list_init(&arbiter->changed);
+	list_init(&arbiter->paused);
 	vgpu_core_init(&arbiter->core, &arbiter_ops, &device->offer.core);
 	if (arbiter->epoll < 0 || arbiter->timer < 0 || arbiter->bell < 0 ||
 	    epoll_ctl(arbiter->epoll, EPOLL_CTL_ADD, arbiter->timer, &watch))

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/vgpud/listener.h"
 #include "daemon/vgpud/process.h"
 #include "daemon/vgpud/userspace/userspace.h"
 #include "daemon/vgpud/watch.h"
@@ -43,9 +44,7 @@ void channel_set_state_locked(struct channel *channel,
 		return;
 	if (channel->has_worker)
 		vgpu_core_gate_close(&channel->gate, vgpu_now_ns());
-	channel->tenant->vgpu.faults += state == VGPU_CHANNEL_WORKER_GONE ||
-					state == VGPU_CHANNEL_NO_WORKER ||
-					state == VGPU_CHANNEL_HUNG;
+	channel->tenant->vgpu.faults += vgpu_core_is_fault(state);
 	arbiter_call_main_locked(channel);
 }
 
@@ -175,6 +174,7 @@ static struct channel *channel_new(struct tenant *tenant, pid_t client)
 			.event = -1, .notice = -1, .notice_theirs = -1
 		};
 	list_init(&channel->changed);
+	list_init(&channel->paused);
 	list_add_tail(&channel->node, &tenant->channels);
 	tenant->vgpu.channels++;
 	return channel;
@@ -189,6 +189,8 @@ static int channel_init_end(struct channel_end *end)
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0,
 		       pair))
 		return -errno;
+	/* We never read it, so whatever was sent would stay with us. */
+	shutdown(pair[0], SHUT_RD);
 	end->notice = pair[0];
 	end->notice_theirs = pair[1];
 	return window_make_status(&end->status, &end->page);
@@ -197,6 +199,7 @@ static int channel_init_end(struct channel_end *end)
 static int channel_start_worker(struct channel *channel)
 {
 	const struct timeval wait = timeval_ms(CHANNEL_WAIT_MS);
+	const struct vgpu vgpu = tenant_snapshot(channel->tenant);
 	const int on = 1;
 	int pair[2], err;
 
@@ -206,11 +209,11 @@ static int channel_start_worker(struct channel *channel)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
 		return -errno;
 	channel->worker_socket = pair[0];
+	listener_refuse_descriptors(pair[0]);
 	setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on));
 	err = arbiter_attach(channel);
-	/* If this fails, the arbiter sees a worker that left without a word. */
 	if (!err)
-		worker_start(&channel->tenant->vgpu, channel->id, pair[1]);
+		worker_start(&vgpu, channel->id, pair[1]);
 	close(pair[1]);
 	return err;
 }
@@ -231,7 +234,7 @@ int channel_open(struct tenant *tenant, pid_t client, struct channel **made)
 
 	if (tenant->vgpu.channels >= VGPU_CHANNELS_MAX)
 		return -EUSERS;
-	if (tenant->window_bytes > VGPU_APERTURE_BYTES - VGPU_RINGS_BYTES)
+	if (!window_fits(tenant, VGPU_RINGS_BYTES))
 		return -ENOSPC;
 	channel = channel_new(tenant, client);
 	if (!channel)

@@ -9,6 +9,8 @@
 
 /* A process that only enumerates has a connection and no channel. */
 #define CLIENTS_MAX (4 * VGPU_CHANNELS_MAX)
+/* Long enough that pausing and resuming cost little beside the requests. */
+#define CLIENT_PAUSE_MS 50
 
 struct client {
 	struct list node;
@@ -38,6 +40,35 @@ void client_close_all(struct tenant *tenant)
 
 	list_for_each_safe(client, ahead, &tenant->clients, node)
 		client_close(client);
+	if (tenant->served_again)
+		event_free(tenant->served_again);
+	tenant->served_again = NULL;
+}
+
+static void client_serve_again(int fd, short what, void *data)
+{
+	struct tenant *tenant = data;
+	struct client *client;
+
+	evconnlistener_enable(tenant->listener);
+	list_for_each(client, &tenant->clients, node)
+		event_add(client->readable, NULL);
+}
+
+static void client_charge(struct tenant *tenant, uint64_t since)
+{
+	struct timeval pause;
+	struct client *client;
+
+	service_charge(&tenant->service, since);
+	if (!service_wait_ms(&tenant->service))
+		return;
+	pause = timeval_ms(service_wait_ms(&tenant->service) + CLIENT_PAUSE_MS);
+	if (event_add(tenant->served_again, &pause))
+		return;
+	evconnlistener_disable(tenant->listener);
+	list_for_each(client, &tenant->clients, node)
+		event_del(client->readable);
 }
 
 static int client_answer(struct client *client, struct call *call)
@@ -77,7 +108,9 @@ static int client_answer(struct client *client, struct call *call)
 
 static void client_on_request(int fd, short what, void *data)
 {
+	uint64_t since = allowance_thread_ns();
 	struct client *client = data;
+	struct tenant *tenant = client->tenant;
 	struct call call;
 	int err = call_receive(fd, &call);
 
@@ -86,6 +119,7 @@ static void client_on_request(int fd, short what, void *data)
 	if (err || call_reply(fd, &call, client_answer(client, &call)) ||
 	    client->is_direct)
 		client_close(client);
+	client_charge(tenant, since);
 }
 
 static pid_t client_identify(int fd)
@@ -98,10 +132,8 @@ static pid_t client_identify(int fd)
 	return peer.pid == getpid() ? 0 : peer.pid;
 }
 
-static void client_accept(struct evconnlistener *listener, int fd,
-			  struct sockaddr *address, int length, void *data)
+static void client_add(struct tenant *tenant, int fd)
 {
-	struct tenant *tenant = data;
 	struct client *client = NULL;
 
 	if (tenant->client_count < CLIENTS_MAX)
@@ -123,8 +155,21 @@ static void client_accept(struct evconnlistener *listener, int fd,
 		client_close(client);
 }
 
+static void client_accept(struct evconnlistener *listener, int fd,
+			  struct sockaddr *address, int length, void *tenant)
+{
+	uint64_t since = allowance_thread_ns();
+
+	client_add(tenant, fd);
+	client_charge(tenant, since);
+}
+
 int client_listen(struct tenant *tenant, const char *dir)
 {
+	tenant->served_again =
+		evtimer_new(vgpud.base, client_serve_again, tenant);
+	if (!tenant->served_again)
+		return -ENOMEM;
 	return listener_open(&tenant->listener, dir, tenant->vgpu.name,
 			     SOCK_SEQPACKET, client_accept, tenant);
 }

@@ -44,7 +44,7 @@ static void tenant_path(const struct vgpu *vgpu, char path[PATH_MAX])
 	file_path(path, "%s/%s", tenant_dir, vgpu->name);
 }
 
-static struct vgpu tenant_snapshot(const struct tenant *tenant)
+struct vgpu tenant_snapshot(const struct tenant *tenant)
 {
 	uint64_t now = arbiter_lock(tenant->arbiter);
 	struct vgpu vgpu = tenant->vgpu;
@@ -230,6 +230,17 @@ static int tenant_destroy(const uuid_t uuid, bool force)
 	return 0;
 }
 
+static void tenant_end_channel(uint64_t id, enum vgpu_channel_state state)
+{
+	struct channel *channel;
+	struct tenant *tenant;
+
+	list_for_each(tenant, &tenants, node)
+		list_for_each(channel, &tenant->channels, node)
+			if (channel->id == id)
+				channel_end(channel, state);
+}
+
 static int tenant_list(struct roster *roster)
 {
 	const struct tenant *tenant;
@@ -312,4 +323,5 @@ const struct mediator_ops userspace_mediator = {
 	.set = tenant_set,
 	.identify = tenant_identify,
 	.destroy = tenant_destroy,
+	.end_channel = tenant_end_channel,
 };

@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 #include "daemon/vgpud/mediator.h"
+#include "daemon/vgpud/service.h"
 #include "libvgpu/transport/socket_abi.h"
 
 struct arbiter {
@@ -21,11 +22,14 @@ struct arbiter {
 	int epoll, timer;
 	int bell; /* an eventfd that calls the main thread to @changed */
 	struct event *called;
+	bool shares_processors; /* with the device */
+	uint64_t charged_ns; /* of its thread's time, so far */
 
 	pthread_mutex_t lock;
 	struct vgpu_core core;
 	uint64_t armed; /* the timer's deadline */
 	struct list changed; /* channels that need the main thread */
+	struct list paused; /* channels whose requests must wait */
 	bool stopping;
 };
 
@@ -39,7 +43,11 @@ struct tenant {
 	struct evconnlistener *listener;
 	struct list clients, channels;
 	unsigned int client_count;
+	unsigned int window_count;
 	uint64_t window_bytes;
+	struct allowance service; /* of the main thread's time */
+	struct allowance arbitration; /* of the arbiter's; that thread's alone */
+	struct event *served_again;
 };
 
 struct window {
@@ -80,7 +88,7 @@ struct channel {
 	pid_t speaker; /* the process in the sandbox that uses the socket */
 
 	/* Under the lock. Only the main thread changes windows. */
-	struct list changed;
+	struct list changed, paused;
 	enum vgpu_channel_state state;
 	bool has_worker; /* the gate is in the core, the socket in the epoll set */
 	bool overdue; /* past the hang timeout; the main thread judges */
@@ -156,12 +164,14 @@ void channel_free(struct channel *channel);
 
 int window_make(struct window *window, uint64_t bytes);
 int window_make_status(struct window *window, struct vgpu_status **page);
+bool window_fits(const struct tenant *tenant, uint64_t bytes);
 int window_alloc(struct channel *channel, struct call *call);
 int window_free(struct channel *channel, uint32_t id);
 
 int client_listen(struct tenant *tenant, const char *dir);
 void client_close_all(struct tenant *tenant);
 
+struct vgpu tenant_snapshot(const struct tenant *tenant);
 /* Frees a revoked tenant that has no channel left. */
 void tenant_collect(struct tenant *tenant);
 void tenant_for_each(void (*visit)(struct tenant *tenant));

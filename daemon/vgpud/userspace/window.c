@@ -10,6 +10,8 @@
 
 #include "daemon/vgpud/userspace/userspace.h"
 
+/* Each keeps a descriptor of ours. */
+#define WINDOWS_PER_VGPU 2048
 #define WINDOW_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 static int window_fail(int fd)
@@ -77,11 +79,22 @@ int window_make_status(struct window *window, struct vgpu_status **page)
 	return 0;
 }
 
+bool window_fits(const struct tenant *tenant, uint64_t bytes)
+{
+	uint64_t quota = tenant_snapshot(tenant).limits.memory_bytes;
+	uint64_t limit = MIN(MIN(quota, VGPU_APERTURE_BYTES) +
+				     VGPU_WINDOW_ALLOWANCE_BYTES,
+			     VGPU_APERTURE_BYTES);
+
+	return bytes <= limit - MIN(limit, tenant->window_bytes);
+}
+
 static void window_put(struct channel *channel, uint32_t id,
 		       struct window window)
 {
 	struct tenant *tenant = channel->tenant;
 
+	tenant->window_count += window.bytes ? 1 : -1;
 	tenant->window_bytes += window.bytes - channel->windows[id].bytes;
 	arbiter_lock(tenant->arbiter);
 	channel->windows[id] = window;
@@ -100,7 +113,8 @@ int window_alloc(struct channel *channel, struct call *call)
 	while (id < VGPU_WINDOWS_MAX && channel->windows[id].bytes)
 		id++;
 	if (id == VGPU_WINDOWS_MAX ||
-	    bytes > VGPU_APERTURE_BYTES - channel->tenant->window_bytes)
+	    channel->tenant->window_count == WINDOWS_PER_VGPU ||
+	    !window_fits(channel->tenant, bytes))
 		return -ENOSPC;
 	err = window_make(&window, bytes);
 	if (err)

@@ -1,9 +1,50 @@
 // SPDX-License-Identifier: MIT
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
 #include "daemon/worker/opencl/backend.h"
 #include "daemon/worker/opencl/output.h"
+#include "daemon/worker/opencl/program.h"
 #include "daemon/worker/opencl/queue.h"
 
+#define BACKEND_KEPT_MAX 16384
+#define BACKEND_KEPT_BYTES_MAX (256 * MIB)
+
 static bool greeted;
+static size_t kept_count, kept_bytes;
+
+void backend_keep(const struct vgpu_header *message)
+{
+	kept_count++;
+	kept_bytes += message->bytes;
+}
+
+void backend_let_go(const struct vgpu_header *message)
+{
+	kept_count--;
+	kept_bytes -= message->bytes;
+}
+
+static bool backend_full(void)
+{
+	return kept_count >= BACKEND_KEPT_MAX ||
+	       kept_bytes >= BACKEND_KEPT_BYTES_MAX;
+}
+
+void backend_complain(const char *format, ...)
+{
+	char text[256];
+	struct vgpu_cl_complaint reply = { .header.opcode = VGPU_CL_COMPLAINT,
+					   .text = text };
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	reply.text_count = strlen(text);
+	loop_send(&reply.header);
+}
 
 void backend_answer_data(uint32_t ticket, cl_int status, uint64_t value,
 			 const void *data, size_t bytes)
@@ -88,18 +129,27 @@ static void backend_handle(const struct vgpu_header *message)
 	}
 }
 
-void backend_serve(int channel)
+static uint64_t backend_settle(uint64_t now, bool quiet)
+{
+	uint64_t queues = queue_settle(now, quiet),
+		 builds = program_settle(now);
+
+	return MIN(queues, builds);
+}
+
+void backend_serve(int channel, unsigned int build_ms)
 {
 	const struct loop_backend backend = {
 		.commands = &vgpu_cl_commands,
 		.replies = &vgpu_cl_replies,
 		.uses_processors = vendor.is_cpu,
 		.handle = backend_handle,
-		.full = queue_full,
+		.full = backend_full,
 		.advance = queue_advance,
-		.settle = queue_settle,
+		.settle = backend_settle,
 	};
 
+	program_limit_builds(build_ms);
 	output_capture();
 	loop_run(channel, &backend);
 }

@@ -18,7 +18,10 @@
 VGPU_CL_FOR_EACH_NOTICE(BACKEND_DECLARE)
 VGPU_CL_FOR_EACH_REQUEST(BACKEND_DECLARE)
 
-_Noreturn void backend_serve(int channel);
+_Noreturn void backend_serve(int channel, unsigned int build_ms);
+
+/* Has the client print a line. */
+void backend_complain(const char *format, ...) VGPU_PRINTF(1, 2);
 
 /* Sends a result, unless @ticket is 0. */
 void backend_answer_data(uint32_t ticket, cl_int status, uint64_t value,
@@ -28,6 +31,10 @@ static inline void backend_answer(uint32_t ticket, cl_int status)
 {
 	backend_answer_data(ticket, status, 0, NULL, 0);
 }
+
+/* Counts messages that are kept. While there is too much, none is decoded. */
+void backend_keep(const struct vgpu_header *message);
+void backend_let_go(const struct vgpu_header *message);
 
 /* Against the vGPU's quota. */
 bool backend_charge(uint64_t bytes);

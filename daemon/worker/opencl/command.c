@@ -3,6 +3,7 @@
 
 #include "daemon/worker/opencl/command.h"
 #include "daemon/worker/opencl/output.h"
+#include "daemon/worker/opencl/scrub.h"
 
 static void command_destroy(struct object *object)
 {
@@ -48,6 +49,7 @@ struct command *command_new(const struct command_type *type,
 	copy = memcpy(command->holds + holds, message, message->header.bytes);
 	vgpu_message_decode(&vgpu_cl_commands, copy);
 	command->message = copy;
+	backend_keep(copy);
 	list_init(&command->link);
 	list_init(&command->tracked_link);
 	command_find_waits(command, order);
@@ -59,6 +61,7 @@ struct command *command_new(const struct command_type *type,
 void command_hold(struct command *command, struct object *object)
 {
 	command->holds[command->hold_count++] = object_get(object);
+	command->needs_scrub |= scrub_subject(object) != NULL;
 }
 
 static size_t command_read_times(cl_event event, uint64_t times[4])
@@ -109,6 +112,7 @@ void command_end(struct command *command, cl_int status, bool profiled)
 	command->hold_count = 0;
 	command->wait_count = 0;
 	command_report(command, profiled);
+	backend_let_go(command->message);
 
 	/* A failure keeps its name, for commands that are on their way. */
 	if (!status &&

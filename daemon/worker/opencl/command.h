@@ -54,6 +54,7 @@ struct command {
 	uint64_t key; /* of its estimate; 0 if it is no work for the device */
 	uint64_t copy_bytes; /* between host and device, until they are metered */
 	struct window *window;
+	bool needs_scrub; /* it uses memory that was not yet zeroed */
 	bool may_print;
 	bool follows_all; /* waits for all before it, in any kind of queue */
 	bool is_barrier;

@@ -59,6 +59,7 @@ void handle_create_buffer(const struct vgpu_cl_create_buffer *message)
 	struct memory *memory = memory_new(CL_MEM_OBJECT_BUFFER, NULL);
 	cl_int err = memory_charge(memory, message->bytes);
 
+	memory->region[0] = message->bytes;
 	if (!err)
 		memory->mem = cl->clCreateBuffer(vendor.context,
 						 message->flags & MEMORY_FLAGS,
@@ -103,6 +104,25 @@ static cl_int memory_charge_image(struct memory *memory,
 	return memory_charge(memory, MAX(bytes, actual));
 }
 
+static void memory_set_region(struct memory *image,
+			      const struct vgpu_cl_create_image *message)
+{
+	cl_mem_object_type type = image->type;
+	size_t *region = image->region;
+
+	region[0] = message->size[0];
+	region[1] = message->size[1];
+	region[2] = 1;
+	if (type == CL_MEM_OBJECT_IMAGE1D)
+		region[1] = 1;
+	else if (type == CL_MEM_OBJECT_IMAGE1D_ARRAY)
+		region[1] = message->layers;
+	else if (type == CL_MEM_OBJECT_IMAGE2D_ARRAY)
+		region[2] = message->layers;
+	else if (type == CL_MEM_OBJECT_IMAGE3D)
+		region[2] = message->size[2];
+}
+
 void handle_create_image(const struct vgpu_cl_create_image *message)
 {
 	struct memory *parent = object_find(message->buffer, &memory_type);
@@ -119,6 +139,7 @@ void handle_create_image(const struct vgpu_cl_create_image *message)
 	};
 	cl_int err = CL_INVALID_IMAGE_DESCRIPTOR;
 
+	memory_set_region(memory, message);
 	if (memory_is_image(memory) &&
 	    !!parent == (message->type == CL_MEM_OBJECT_IMAGE1D_BUFFER))
 		memory->mem = cl->clCreateImage(vendor.context,

@@ -10,6 +10,9 @@ struct memory {
 	cl_mem mem;
 	cl_mem_object_type type;
 	size_t element_bytes; /* 1 in a buffer */
+	size_t region[3]; /* all of it, in elements */
+	bool is_scrubbed, in_scrub;
+	cl_int scrub_error;
 	uint64_t charged;
 	struct memory *parent; /* whose storage it shares */
 };

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "daemon/worker/opencl/backend.h"
@@ -11,10 +11,22 @@
 
 static off_t forwarded;
 
+/* In a sandbox that folder has a limit, and counts as the worker's memory. */
+static int output_open(void)
+{
+	char path[] = "/dev/shm/vgpu-output-XXXXXX";
+	int fd = mkstemp(path);
+
+	if (fd < 0)
+		return open("/tmp", O_TMPFILE | O_RDWR, 0600);
+	unlink(path);
+	return fd;
+}
+
 /* A file and not a pipe, so that a kernel never waits for a reader. */
 void output_capture(void)
 {
-	int fd = memfd_create("output", 0);
+	int fd = output_open();
 
 	if (fd < 0 || fcntl(fd, F_SETFL, O_APPEND) ||
 	    dup2(fd, STDOUT_FILENO) < 0)

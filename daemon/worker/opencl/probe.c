@@ -8,11 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/worker/bounds.h"
 #include "daemon/worker/instances.h"
+#include "daemon/worker/launcher.h"
 #include "daemon/worker/log.h"
 #include "daemon/worker/opencl/describe.h"
 #include "daemon/worker/opencl/probe.h"
-#include "daemon/worker/sandbox.h"
 
 #define PROBE_VENDORS "/etc/OpenCL/vendors"
 /* Container runtimes bring this driver in without its .icd file. */
@@ -151,11 +152,17 @@ static enum rank probe_rank(json_object *device)
 
 static void probe_sandbox(json_object *device, const char *cache_dir)
 {
-	struct sandbox sandbox = { probe_text(device, "id"), cache_dir, -1 };
+	struct sandbox sandbox = {
+		.device = probe_text(device, "id"),
+		.cache_dir = cache_dir,
+		.channel = -1,
+		.is_cpu = probe_rank(device) == RANK_CPU,
+		.build_ms = BOUNDS_BUILD_MS,
+	};
 	/* A MIG instance has no workers. */
 	bool has_workers = !json_object_object_get(device, "mig");
 	int log = probe_scratch();
-	int status = has_workers ? sandbox_run(&sandbox, log) : 0;
+	int status = has_workers ? launcher_run(&sandbox, NULL, log) : 0;
 	char error[512] = "";
 
 	if (status && pread(log, error, sizeof(error) - 1, 0) <= 0)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/worker/opencl/program.h"
+#include "daemon/worker/opencl/screen.h"
 
 struct build {
 	struct job job;
@@ -11,7 +12,30 @@ struct build {
 	char *options;
 	cl_program program;
 	cl_int err;
+	struct list link;
+	uint64_t deadline;
 };
+
+static struct list builds = { &builds, &builds }; /* oldest first */
+static unsigned int build_limit_ms;
+
+void program_limit_builds(unsigned int ms)
+{
+	build_limit_ms = ms;
+}
+
+uint64_t program_settle(uint64_t now)
+{
+	struct build *oldest = list_first(&builds, struct build, link);
+
+	if (!oldest || now < oldest->deadline)
+		return oldest ? oldest->deadline : VGPU_FOREVER;
+	/* A compiler cannot be interrupted. */
+	backend_complain("a build passed the host's build_timeout of %g s",
+			 build_limit_ms / 1e3);
+	log_fatal("a build passed the build_timeout of %g s",
+		  build_limit_ms / 1e3);
+}
 
 static void program_destroy(struct object *object)
 {
@@ -48,6 +72,7 @@ static void build_load(struct build *build)
 		return;
 	}
 	source = must_have(strndup(message->source, message->source_count));
+	screen_source(source);
 	build->program = cl->clCreateProgramWithSource(
 		vendor.context, 1, (const char **)&source, NULL, &build->err);
 	free(source);
@@ -106,10 +131,40 @@ static void build_done(struct job *job)
 			    0);
 	for (size_t i = 0; i < message->inputs_count; i++)
 		object_put(&build->inputs[i]->object);
+	list_del(&build->link);
+	backend_let_go(&message->header);
 	free(build->inputs);
 	free(build->options);
 	free(message);
 	free(build);
+}
+
+static cl_int program_check_text(const struct vgpu_cl_create_program *message)
+{
+	static const cl_int bad_options[] = {
+		[VGPU_CL_STEP_LOAD] = CL_INVALID_VALUE,
+		[VGPU_CL_STEP_BUILD] = CL_INVALID_BUILD_OPTIONS,
+		[VGPU_CL_STEP_COMPILE] = CL_INVALID_COMPILER_OPTIONS,
+		[VGPU_CL_STEP_LINK] = CL_INVALID_LINKER_OPTIONS,
+	};
+	char *options;
+	bool fit;
+
+	if (message->source_count > VGPU_CL_SOURCE_MAX ||
+	    message->options_count > VGPU_CL_OPTIONS_MAX) {
+		backend_complain(
+			"a program may have %llu MiB of source and %llu MiB of options at most",
+			VGPU_CL_SOURCE_MAX / MIB, VGPU_CL_OPTIONS_MAX / MIB);
+		return CL_OUT_OF_HOST_MEMORY;
+	}
+	options = must_have(strndup(message->options, message->options_count));
+	fit = screen_options(options);
+	free(options);
+	if (fit)
+		return CL_SUCCESS;
+	backend_complain(
+		"no build option but -I may name a file or reach past the driver to its compiler");
+	return bad_options[message->step];
 }
 
 static cl_int program_check(const struct vgpu_cl_create_program *message)
@@ -119,7 +174,7 @@ static cl_int program_check(const struct vgpu_cl_create_program *message)
 	for (size_t i = 0; i < message->inputs_count; i++)
 		if (!object_find(message->inputs[i], &program_type))
 			return CL_INVALID_PROGRAM;
-	return CL_SUCCESS;
+	return program_check_text(message);
 }
 
 void handle_create_program(const struct vgpu_cl_create_program *message)
@@ -146,5 +201,9 @@ void handle_create_program(const struct vgpu_cl_create_program *message)
 			object_find(message->inputs[i], &program_type);
 		object_get(&build->inputs[i]->object);
 	}
+	build->deadline = vgpu_now_ns() + build_limit_ms * NSEC_PER_MSEC;
+	list_add_tail(&build->link, &builds);
+	backend_keep(&message->header);
 	loop_start_job(&build->job);
+	loop_wake_by(build->deadline);
 }

@@ -13,4 +13,8 @@ struct program {
 
 extern const struct object_type program_type;
 
+void program_limit_builds(unsigned int ms);
+/* Ends the worker if a build is overdue. Returns when to ask again. */
+uint64_t program_settle(uint64_t now);
+
 #endif

@@ -106,6 +106,7 @@ static void query_done(struct job *job)
 			    query->err ? 0 : query->bytes);
 	if (query->program)
 		object_put(&query->program->object);
+	backend_let_go(&query->message.header);
 	free(query->answer);
 	free(query);
 }
@@ -120,6 +121,7 @@ void handle_get_info(const struct vgpu_cl_get_info *message)
 		.program = object_find(message->id, &program_type),
 		.kernel = object_find(message->id, &kernel_type),
 	};
+	backend_keep(&message->header);
 	if (query->kernel)
 		kernel_set_local_args(query->kernel, message->args,
 				      message->args_count);

@@ -2,15 +2,15 @@
 #include <stdlib.h>
 
 #include "daemon/worker/opencl/queue.h"
+#include "daemon/worker/opencl/scrub.h"
 #include "daemon/worker/opencl/window.h"
 
-#define QUEUE_PENDING_MAX 16384
 #define QUEUE_SUBMITS_PER_TURN 32
 #define QUEUE_WAITS_ON_STACK 16
 
 /* Each holds a reference while it is here. */
 static struct list busy_queues = { &busy_queues, &busy_queues };
-static unsigned int pending_count;
+static unsigned int queue_count;
 /* Found by the last advance: work waits at the gate; a copy waits its time. */
 static bool gate_shut;
 static uint64_t metered_until;
@@ -19,6 +19,7 @@ static void queue_destroy(struct object *object)
 {
 	cl->clReleaseCommandQueue(
 		container_of(object, struct queue, object)->queue);
+	queue_count--;
 }
 
 static const struct object_type queue_type = { queue_destroy };
@@ -26,15 +27,21 @@ static const struct object_type queue_type = { queue_destroy };
 void handle_create_queue(const struct vgpu_cl_create_queue *message)
 {
 	struct queue *queue;
-	cl_int err;
-	cl_command_queue made = cl->clCreateCommandQueue(
-		vendor.context, vendor.device, message->properties, &err);
+	cl_int err = CL_OUT_OF_RESOURCES;
+	cl_command_queue made = NULL;
 
+	if (queue_count < VGPU_CL_QUEUES_MAX)
+		made = cl->clCreateCommandQueue(vendor.context, vendor.device,
+						message->properties, &err);
+	else
+		backend_complain("a process may have %d queues at most",
+				 VGPU_CL_QUEUES_MAX);
 	backend_answer(message->ticket, err);
 	if (err)
 		return;
 	queue = object_new(&queue_type, sizeof(*queue));
 	queue->queue = made;
+	queue_count++;
 	queue->out_of_order = message->properties &
 			      CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 	queue->profiled = message->properties & CL_QUEUE_PROFILING_ENABLE;
@@ -57,16 +64,12 @@ void handle_await(const struct vgpu_cl_await *message)
 		flight_await(command);
 }
 
-bool queue_full(void)
-{
-	return pending_count >= QUEUE_PENDING_MAX;
-}
-
 void queue_add(const struct command_type *type,
 	       const struct vgpu_cl_enqueue *message)
 {
-	struct queue *queue = object_find(message->order.queue, &queue_type);
+	/* First, since its event may take the id of anything that it names. */
 	struct command *command = command_new(type, message);
+	struct queue *queue = object_find(message->order.queue, &queue_type);
 	cl_int err = queue ? type->prepare(command) : CL_INVALID_COMMAND_QUEUE;
 
 	if (!queue || err) {
@@ -75,7 +78,6 @@ void queue_add(const struct command_type *type,
 	}
 	command->queue = queue;
 	list_add_tail(&command->link, &queue->pending);
-	pending_count++;
 	if (list_empty(&queue->link)) {
 		object_get(&queue->object);
 		list_add_tail(&queue->link, &busy_queues);
@@ -100,6 +102,7 @@ void queue_track_tail(struct queue *queue, uint64_t now)
 	command->follows_all = true;
 	if (cl->clEnqueueMarkerWithWaitList(queue->queue, 0, NULL,
 					    &command->event)) {
+		backend_let_go(command->message);
 		object_put(&command->object);
 		flight_watch(queue);
 		return;
@@ -151,9 +154,10 @@ static cl_int queue_hand_over(struct command *command)
 static void queue_submit(struct command *command, uint64_t now)
 {
 	bool is_finish = !command->type->submit;
-	cl_int err = is_finish ? CL_SUCCESS : queue_hand_over(command);
+	cl_int err = command->needs_scrub ? scrub_result(command) : CL_SUCCESS;
 
-	pending_count--;
+	if (!err && !is_finish)
+		err = queue_hand_over(command);
 	if (err || is_finish) {
 		command->event = NULL;
 		command_end(command, err, false);
@@ -192,10 +196,11 @@ static bool queue_may_submit(struct command *command, uint64_t now)
 	if (!command->key)
 		return true;
 	if ((command->window && !command->window->ready) ||
-	    !queue_meter(command, now))
+	    !queue_meter(command, now) ||
+	    (command->needs_scrub && scrub_is_under_way(command)))
 		return false;
 	if (vgpu_gate_enter(&loop_gate, now))
-		return true;
+		return !command->needs_scrub || !scrub_start(command);
 	gate_shut = true;
 	return false;
 }

@@ -28,8 +28,7 @@ struct queue {
 	bool watched; /* a job waits for its oldest tracked command, or for all */
 };
 
-/* These three are the loop's: see struct loop_backend. */
-bool queue_full(void);
+/* These two are the loop's: see struct loop_backend. */
 bool queue_advance(uint64_t now);
 uint64_t queue_settle(uint64_t now, bool quiet);
 

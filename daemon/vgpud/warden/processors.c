@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/*
+ * On a CPU device, whatever a worker runs is use of the device: a build, a kernel
+ * that outlasts its lease, or native code that ignores it. So a vGPU's workers
+ * may have the processors for as long as its leases lasted, or for the share that
+ * it would have been given. Past that they are stopped until it is paid back.
+ */
+#include <sched.h>
+
+#include "daemon/vgpud/warden/crew.h"
+#include "daemon/worker/bounds.h"
+
+/* Enough for most builds never to be held. */
+#define PROCESSORS_OVERDRAFT_NS (3 * NSEC_PER_SEC)
+/* For the work around a lease, as a part of the device. */
+#define PROCESSORS_SLACK 0.02
+/* What the scheduler leaves for a class that is outranked. */
+#define PROCESSORS_FLOOR 0.05
+/* A worker that runs for this long while it is held has got round the hold. */
+#define PROCESSORS_DEFIANCE_NS NSEC_PER_SEC
+
+/* The others on a vGPU's device. Times are as if on all of its processors. */
+struct rivals {
+	double time_ns, space_ns;
+	uint64_t weights;
+	unsigned int open;
+	bool outrank;
+};
+
+static double processors_part(const struct vgpu *vgpu)
+{
+	return vgpu->limits.slices ? (double)vgpu->limits.slices /
+					     vgpu->device->offer.core.slices :
+				     1;
+}
+
+static double processors_weight(const struct vgpu *vgpu)
+{
+	return vgpu->device->offer.core.policy == VGPU_POLICY_EQUAL ?
+		       1 :
+		       vgpu->limits.weight;
+}
+
+static struct rivals processors_find_rivals(const struct crew *own)
+{
+	struct rivals rivals = {};
+	const struct crew *crew;
+
+	crew_for_each(crew)
+	{
+		const struct vgpu *vgpu = &crew->vgpu;
+
+		if (crew == own || vgpu->device != own->vgpu.device)
+			continue;
+		if (vgpu->limits.slices) {
+			rivals.space_ns +=
+				processors_part(vgpu) * crew->busy_ns;
+			continue;
+		}
+		rivals.open += !list_empty(&crew->wards);
+		rivals.time_ns += crew->busy_ns;
+		if (!crew->wanted_device)
+			continue;
+		rivals.outrank |= vgpu->limits.priority >
+				  own->vgpu.limits.priority;
+		if (vgpu->limits.priority == own->vgpu.limits.priority)
+			rivals.weights += processors_weight(vgpu);
+	}
+	return rivals;
+}
+
+static double processors_ceiling(const struct vgpu *vgpu,
+				 const struct rivals *rivals)
+{
+	uint32_t policy = vgpu->device->offer.core.policy;
+	double cap = (vgpu->limits.cap_percent ?: 100) / 100.0;
+
+	if (!vgpu->limits.slices && policy == VGPU_POLICY_EQUAL)
+		return MIN(cap, 1.0 / (1 + rivals->open));
+	if (!vgpu->limits.slices && policy == VGPU_POLICY_FIXED)
+		return MIN(cap, processors_weight(vgpu) / VGPU_WEIGHT_WHOLE);
+	return cap;
+}
+
+/* For how long of @passed_ns it could have had all of the processors. */
+static double processors_due_ns(const struct crew *crew, double passed_ns)
+{
+	const struct rivals rivals = processors_find_rivals(crew);
+	const struct vgpu *vgpu = &crew->vgpu;
+	double ceiling = processors_ceiling(vgpu, &rivals);
+	double weight = processors_weight(vgpu), busy_ns = crew->busy_ns;
+	double lane_ns = passed_ns - MIN(rivals.space_ns, passed_ns), share;
+
+	if (vgpu->limits.slices)
+		return processors_part(vgpu) *
+		       MAX(busy_ns, ceiling * passed_ns);
+	share = weight / (weight + rivals.weights);
+	if (rivals.outrank)
+		share *= PROCESSORS_FLOOR;
+	share = MAX(share, 1 - rivals.time_ns / passed_ns);
+	return MAX(MIN(busy_ns, lane_ns), MIN(share, ceiling) * lane_ns);
+}
+
+static unsigned int processors_count(void)
+{
+	cpu_set_t ours;
+
+	return sched_getaffinity(0, sizeof(ours), &ours) ?
+		       sysconf(_SC_NPROCESSORS_ONLN) :
+		       CPU_COUNT(&ours);
+}
+
+static void processors_hold(struct ward *ward, bool was_held)
+{
+	/* What it used before the signal came does not count against it. */
+	if (!was_held || !ward->held)
+		ward->held_cpu_ns = 0;
+	if (ward->held_cpu_ns > PROCESSORS_DEFIANCE_NS)
+		warden_expel(
+			ward, VGPU_CHANNEL_EXPELLED,
+			"it runs past its share, and will not stay stopped");
+	ward->held = census_signal(&ward->census, BOUNDS_HOLD_SIGNAL);
+}
+
+static void processors_release(struct ward *ward)
+{
+	if (ward->held)
+		census_signal(&ward->census, BOUNDS_RELEASE_SIGNAL);
+	ward->held = false;
+}
+
+void processors_review(struct crew *crew, uint64_t passed_ns)
+{
+	bool was_held = crew->held;
+	struct ward *ward;
+	uint64_t allowed;
+
+	if (!device_is_cpu(crew->vgpu.device) || !passed_ns)
+		return;
+	allowed = processors_count() * (processors_due_ns(crew, passed_ns) +
+					PROCESSORS_SLACK * passed_ns);
+	crew->overdraft_ns += crew->cpu_ns;
+	crew->overdraft_ns -= MIN(crew->overdraft_ns, allowed);
+	crew->held = crew->overdraft_ns > PROCESSORS_OVERDRAFT_NS;
+	/* If we were away, the hold has lapsed, and nobody defied it. */
+	was_held &= passed_ns < BOUNDS_HOLD_NS / 2;
+	crew_for_each_ward(ward, crew)
+	{
+		if (crew->held)
+			processors_hold(ward, was_held);
+		else
+			processors_release(ward);
+	}
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "daemon/worker/bounds.h"
+#include "daemon/worker/keeper.h"
+#include "daemon/worker/log.h"
+
+static void keeper_reap(pid_t worker)
+{
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+		if (pid == worker)
+			_exit(WIFEXITED(status) ? WEXITSTATUS(status) :
+						  128 + WTERMSIG(status));
+}
+
+static int keeper_wait(const sigset_t *signals, uint64_t until)
+{
+	uint64_t now = vgpu_now_ns(), ns = until - MIN(until, now);
+	struct timespec left = { ns / NSEC_PER_SEC, ns % NSEC_PER_SEC };
+
+	return sigtimedwait(signals, NULL, until ? &left : NULL);
+}
+
+static _Noreturn void keeper_run(pid_t worker, const sigset_t *signals)
+{
+	uint64_t held_until = 0;
+
+	for (;;) {
+		int number = keeper_wait(signals, held_until);
+
+		if (number == SIGCHLD)
+			keeper_reap(worker);
+		if (number == BOUNDS_HOLD_SIGNAL) {
+			held_until = vgpu_now_ns() + BOUNDS_HOLD_NS;
+			kill(-1, SIGSTOP);
+		} else if (held_until && (number == BOUNDS_RELEASE_SIGNAL ||
+					  vgpu_now_ns() >= held_until)) {
+			held_until = 0;
+			kill(-1, SIGCONT);
+		}
+	}
+}
+
+void keeper_start(int channel)
+{
+	sigset_t signals, before;
+	pid_t worker;
+
+	/* Anywhere else, kill(-1) would reach processes that are not ours. */
+	if (getpid() != 1)
+		log_fatal("--inside is for a sandbox's first process");
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, BOUNDS_HOLD_SIGNAL);
+	sigaddset(&signals, BOUNDS_RELEASE_SIGNAL);
+	sigprocmask(SIG_BLOCK, &signals, &before);
+	/* Or the worker could write to /proc/1/mem, and so leave its filter. */
+	prctl(PR_SET_DUMPABLE, 0);
+	worker = fork();
+	if (worker < 0)
+		log_fatal("cannot start the worker: %s", strerror(errno));
+	if (!worker) {
+		sigprocmask(SIG_SETMASK, &before, NULL);
+		return;
+	}
+	if (channel >= 0)
+		close(channel);
+	keeper_run(worker, &signals);
+}

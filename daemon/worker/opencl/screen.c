@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Where a comment or a string begins is a thing that two lexers can disagree on.
+ * So nothing here keeps state: every '#' that could start a directive is judged.
+ */
+#include <ctype.h>
+#include <string.h>
+
+#include "daemon/worker/opencl/screen.h"
+#include "libvgpu/util/util.h"
+
+#define SCREEN_BLANKS " \t\f\v"
+#define SCREEN_WORD_MAX 24
+/* A directive that takes longer to show its name is refused unread. */
+#define SCREEN_LEAD_MAX 4096
+
+/* Passes over backslashes that join lines. */
+static char *screen_join(char *at)
+{
+	for (;;) {
+		size_t mark = *at == '\\' ? 1 : strncmp(at, "?\?/", 3) ? 0 : 3;
+		char *end = at + mark;
+
+		if (!mark)
+			return at;
+		end += strspn(end, SCREEN_BLANKS);
+		if (*end != '\n' && *end != '\r')
+			return at;
+		/* A line may end in both, in either order. */
+		at = end + 1 + (end[0] + end[1] == '\n' + '\r');
+	}
+}
+
+static char *screen_next(char *at)
+{
+	return screen_join(at + 1);
+}
+
+/* A byte that is not ASCII may be part of a Unicode space. */
+static bool screen_is_blank(char byte)
+{
+	return byte && (strchr(SCREEN_BLANKS, byte) || byte & 0x80);
+}
+
+/* Passes over blanks and comments, but not far past @limit. */
+static char *screen_skip(char *at, const char *limit)
+{
+	bool in_comment = false;
+
+	for (; *at && at < limit; at = screen_next(at)) {
+		if (*at == (in_comment ? '*' : '/') &&
+		    *screen_next(at) == (in_comment ? '/' : '*')) {
+			in_comment = !in_comment;
+			at = screen_next(at);
+		} else if (!in_comment && !screen_is_blank(*at)) {
+			break;
+		}
+	}
+	return at;
+}
+
+/* A name in quotes or brackets that stays below the folders that are searched. */
+static bool screen_is_harmless(const char *name)
+{
+	char close = *name == '<' ? '>' : '"';
+
+	if ((*name != '<' && *name != '"') || !isalnum((unsigned char)name[1]))
+		return false;
+	for (name++; *name != close; name++)
+		if (!*name || !strncmp(name, "..", 2) ||
+		    !(isalnum((unsigned char)*name) || strchr("_-+./", *name)))
+			return false;
+	return true;
+}
+
+/* Writes @text over the letters from @at to @end, and blanks over the rest. */
+static void screen_overwrite(char *at, const char *end, const char *text)
+{
+	for (; at < end; at = screen_next(at))
+		*at = *text ? *text++ : ' ';
+}
+
+/* @at follows the directive's mark. False if it could not be judged. */
+static bool screen_directive(char *at, const char *source_end)
+{
+	const char *limit = at + MIN(source_end - at, SCREEN_LEAD_MAX);
+	char word[SCREEN_WORD_MAX] = "", *start = screen_skip(at, limit);
+	size_t length = 0;
+
+	/* A universal character name can be a space, too. */
+	if ((*start && start >= limit) ||
+	    (*start == '\\' &&
+	     tolower((unsigned char)*screen_next(start)) == 'u') ||
+	    !strncmp(start, "?\?/", 3))
+		return false;
+	for (at = start; length < sizeof(word) - 1 &&
+			 (isalnum((unsigned char)*at) || *at == '_');
+	     at = screen_next(at))
+		word[length++] = *at;
+	if (strcmp(word, "include") != 0 && strcmp(word, "include_next") != 0 &&
+	    strcmp(word, "import") != 0 && strcmp(word, "embed") != 0)
+		return true;
+	if (!screen_is_harmless(at + strspn(at, SCREEN_BLANKS)))
+		screen_overwrite(start, at, "error");
+	return true;
+}
+
+/* What follows '#', or one of its other spellings, if that is at @at. */
+static char *screen_after_mark(char *at)
+{
+	if (*at == '#')
+		return screen_next(at);
+	if (*at == '%' && *screen_next(at) == ':')
+		return screen_next(screen_next(at));
+	return strncmp(at, "?\?=", 3) ? NULL : screen_join(at + 3);
+}
+
+void screen_source(char *source)
+{
+	const char *end = strchr(source, '\0');
+	bool may_start = true;
+
+	for (char *at = screen_join(source); *at; at = screen_next(at)) {
+		char *rest = may_start ? screen_after_mark(at) : NULL;
+
+		if (rest && !screen_directive(rest, end))
+			*at = '@';
+		/* A slash may end a comment, and a backslash begin a space. */
+		if (strchr("\n\r/\\", *at))
+			may_start = true;
+		else if (strchr("\"'(=", *at))
+			may_start = false;
+	}
+}
+
+static bool screen_names_files(const char *option)
+{
+	static const char *const starts[] = { "-I",    "-i",	  "-X",
+					      "--",    "-M",	  "-Wp,",
+					      "-load", "-plugin", "-mllvm" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (!strncmp(option, starts[i], strlen(starts[i])))
+			return true;
+	return false;
+}
+
+/* Drivers differ on quotes, so each word is judged as if they meant nothing. */
+bool screen_options(const char *options)
+{
+	bool in_macro = false;
+
+	while (*options) {
+		char word[SCREEN_WORD_MAX] = "";
+		bool has_slash = false;
+		size_t length = 0;
+
+		for (; *options && !isspace((unsigned char)*options);
+		     options++) {
+			has_slash |= *options == '/';
+			if (length < sizeof(word) - 1 &&
+			    !strchr("\"'\\", *options))
+				word[length++] = *options;
+		}
+		options += !!*options;
+		/* A minus alone, or before a number, is part of a macro's value. */
+		if (word[0] == '-' && isalpha((unsigned char)word[1]))
+			in_macro = word[1] == 'D';
+		if (word[0] == '@' || screen_names_files(word) ||
+		    (has_slash && !in_macro))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "daemon/worker/opencl/scrub.h"
+
+#define SCRUB_PATTERN_BYTES 16
+
+struct scrub {
+	struct job job;
+	struct memory *memory;
+	uint64_t cost_ns;
+	cl_int err;
+};
+
+static cl_int scrub_fill(cl_mem mem, size_t pattern_bytes, size_t offset,
+			 size_t bytes)
+{
+	static const char zeroes[SCRUB_PATTERN_BYTES];
+	cl_event filled;
+	cl_int err;
+
+	if (!bytes)
+		return CL_SUCCESS;
+	err = cl->clEnqueueFillBuffer(vendor.service, mem, zeroes,
+				      pattern_bytes, offset, bytes, 0, NULL,
+				      &filled);
+	if (err)
+		return err;
+	err = cl->clWaitForEvents(1, &filled);
+	cl->clReleaseEvent(filled);
+	return err;
+}
+
+static cl_int scrub_buffer(const struct memory *buffer)
+{
+	size_t tail = buffer->region[0] % SCRUB_PATTERN_BYTES;
+	size_t body = buffer->region[0] - tail;
+
+	return scrub_fill(buffer->mem, SCRUB_PATTERN_BYTES, 0, body) ?:
+		       scrub_fill(buffer->mem, 1, body, tail);
+}
+
+/* A fill converts a colour, which drivers cannot do for every format. */
+static cl_int scrub_image(const struct memory *image)
+{
+	static const size_t origin[3];
+	void *zeroes = mmap(NULL, image->charged, PROT_READ,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	cl_int err;
+
+	if (zeroes == MAP_FAILED)
+		return CL_OUT_OF_HOST_MEMORY;
+	err = cl->clEnqueueWriteImage(vendor.service, image->mem, CL_TRUE,
+				      origin, image->region, 0, 0, zeroes, 0,
+				      NULL, NULL);
+	/* A blocking write need only have taken its data. */
+	err = err ?: cl->clFinish(vendor.service);
+	munmap(zeroes, image->charged);
+	return err;
+}
+
+static void scrub_run(struct job *job)
+{
+	struct scrub *scrub = container_of(job, struct scrub, job);
+
+	scrub->err = memory_is_image(scrub->memory) ?
+			     scrub_image(scrub->memory) :
+			     scrub_buffer(scrub->memory);
+}
+
+static void scrub_done(struct job *job)
+{
+	struct scrub *scrub = container_of(job, struct scrub, job);
+	struct memory *memory = scrub->memory;
+
+	vgpu_gate_completed(&loop_gate, scrub->cost_ns, vgpu_now_ns());
+	memory->in_scrub = false;
+	memory->is_scrubbed = !scrub->err;
+	memory->scrub_error = scrub->err;
+	object_put(&memory->object);
+	free(scrub);
+}
+
+/* The first storage of @command's that is not zeroed. */
+static struct memory *scrub_next(struct command *command)
+{
+	struct memory *memory = NULL;
+
+	for (uint32_t i = 0; !memory && i < command->hold_count; i++)
+		memory = scrub_subject(command->holds[i]);
+	return memory;
+}
+
+bool scrub_is_under_way(struct command *command)
+{
+	const struct memory *memory = scrub_next(command);
+
+	return memory && memory->in_scrub;
+}
+
+bool scrub_start(struct command *command)
+{
+	struct memory *memory = scrub_next(command);
+	struct scrub *scrub;
+
+	if (!memory || memory->scrub_error)
+		return false;
+	scrub = must_have(malloc(sizeof(*scrub)));
+	*scrub = (struct scrub){
+		.job = { .run = scrub_run, .done = scrub_done },
+		.memory = memory,
+		.cost_ns = vgpu_gate_budget_ns(&loop_gate),
+	};
+	object_get(&memory->object);
+	memory->in_scrub = true;
+	vgpu_gate_launched(&loop_gate, scrub->cost_ns);
+	loop_start_job(&scrub->job);
+	return true;
+}
+
+cl_int scrub_result(struct command *command)
+{
+	/* One without a key moves nothing, and has started no scrub. */
+	struct memory *memory = command->key ? scrub_next(command) : NULL;
+	cl_int err;
+
+	if (!memory)
+		return CL_SUCCESS;
+	/* The next command tries again: the device may have room by then. */
+	err = memory->scrub_error;
+	memory->scrub_error = CL_SUCCESS;
+	return err;
+}
