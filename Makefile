@@ -20,9 +20,13 @@ install: all
 		--destdir "$(DESTDIR)$(abspath $(PREFIX))"
 
 clean:
-	rm -rf $(BUILD)/user $(BUILD)/stage $(BUILD)/deb
+	rm -rf $(BUILD)/user $(BUILD)/stage $(BUILD)/deb $(BUILD)/fuzz \
+		$(BUILD)/asan $(BUILD)/tsan
 
-.PHONY: configure check check-operator lint format bench bench-tree compare
+.PHONY: configure check check-debug check-operator fuzz soak
+.PHONY: lint format bench bench-tree compare
+
+FUZZ_SECONDS ?= 600
 
 # Meson leaves out what needs a package that was missing when it last looked.
 configure: $(BUILD)/user/build.ninja
@@ -35,6 +39,18 @@ prepare-%:
 
 check: prepare-check
 	@VGPU_TEST_BUILD=$(BUILD) selftests/run $(TESTS)
+
+check-debug: prepare-debug
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run --on debug $(TESTS)
+	@BUILD=$(BUILD) scripts/sanitize
+
+fuzz: prepare-check
+	@VGPU_TEST_BUILD=$(BUILD) selftests/fuzz/run --seconds $(FUZZ_SECONDS) $(FUZZ)
+	@VGPU_TEST_BUILD=$(BUILD) VGPU_TEST_ROUNDS=$(FUZZ_SECONDS)00 \
+		selftests/run --timeout $(FUZZ_SECONDS)0 -v kmod/host/test_fuzz
+
+soak: prepare-check
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run -v --on soak
 
 check-operator: prepare-operator
 	@$(MAKE) --no-print-directory modules KERNELS=6.1

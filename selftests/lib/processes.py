@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import Iterable
 
+COUNT = len(os.sched_getaffinity(0))  # of processors
+
 
 def everyone() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]

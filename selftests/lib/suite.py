@@ -25,15 +25,25 @@ HERE = "here"
 KERNELS = ("6.1", "6.12")
 PLACES = (HERE, *KERNELS)
 SYSTEM = "system"  # such a test runs here, and boots the system VM itself
+DEBUG = "debug"  # the kernel with KASAN and lockdep
+SOAK = "soak"
+ASKED_FOR = (SYSTEM, DEBUG, SOAK)
 FOLDERS = {
-    "kmod/host/": KERNELS,
-    "kmod/guest/": KERNELS,
+    "kmod/debug/": (DEBUG,),
+    "kmod/host/": (*KERNELS, DEBUG),
+    "kmod/guest/": (*KERNELS, DEBUG),
+    "soak/": (SOAK,),
+    "hostile/test_sandbox": (HERE, KERNELS[0]),
+    "hostile/test_floods": (HERE, KERNELS[0]),
     "qemu-configs/": KERNELS,
     "operator/": (SYSTEM,),
     "containers/": (KERNELS[0],),
     "daemon/vgpuctl/": (HERE, KERNELS[0]),
     "tenants/": (HERE, KERNELS[0]),
 }
+# These count work over time, so nothing else may run beside them.
+TIMED = ("tenants/test_shares", "tenants/test_policies", "hostile/test_floods",
+         "libvgpu/cuda/test_gate", "daemon/vgpud/test_private")
 ON_A_VGPU = "libvgpu/opencl/"
 
 OUTPUT_MAX = 1 << 20
@@ -41,7 +51,15 @@ UNWIND_SECONDS = 10
 
 KERNEL_WARNING = re.compile(
     r"WARNING:|BUG:|kernel BUG|Oops|UBSAN:|general protection fault|"
-    r"Kernel panic|Call Trace:|blocked for more than|refcount_t:")
+    r"Kernel panic|Call Trace:|blocked for more than|refcount_t:|"
+    r"unreferenced object")
+# A cgroup that keeps its limit prints a trace as well, and that is no fault.
+CGROUP_OOM = re.compile(r"(invoked oom-killer.*\n(?:.*\n){1,3})Call Trace:"
+                        r"(?=(?:.*\n){1,8}.*mem_cgroup_out_of_memory)")
+KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
+KMEMLEAK_AGE_SECONDS = 5
+
+started: "set[subprocess.Popen[bytes]]" = set()
 
 
 class Report(NamedTuple):
@@ -66,7 +84,12 @@ def search_path() -> str:
     """The programs under test come first, and then the tests' own tools."""
     tools = BUILD / "user/selftests"
     return os.pathsep.join([str(BUILD / "stage/bin"), str(tools / "bench"),
-                            str(tools / "tenants"), os.environ["PATH"]])
+                            str(tools / "tenants"), str(tools / "hostile"),
+                            os.environ["PATH"]])
+
+
+def is_vm(place: str) -> bool:
+    return place in (*KERNELS, DEBUG)
 
 
 def environment(place: str, scratch: str) -> dict[str, str]:
@@ -76,8 +99,9 @@ def environment(place: str, scratch: str) -> dict[str, str]:
                CMOCKA_MESSAGE_OUTPUT="TAP",
                TMPDIR=scratch,
                VGPU_TEST_BUILD=str(BUILD),
-               VGPU_TEST_MEDIATOR="userspace" if place == HERE else "kernel")
-    if place not in KERNELS:
+               VGPU_TEST_MEDIATOR="userspace" if place in (HERE, SOAK)
+               else "kernel")
+    if not is_vm(place):
         # A vgpud that serves this machine's users is not ours to test.
         env.update(VGPU_RUNTIME_DIR=f"{scratch}/run", XDG_RUNTIME_DIR=scratch,
                    XDG_STATE_HOME=f"{scratch}/state")
@@ -105,6 +129,13 @@ def end(process: "subprocess.Popen[bytes]") -> None:
             os.killpg(process.pid, number)
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(UNWIND_SECONDS)
+    started.discard(process)
+
+
+def end_all() -> None:
+    """For a runner that is interrupted, since its threads do not unwind."""
+    while started:
+        end(started.pop())
 
 
 def execute(argv: list[str], env: dict[str, str],
@@ -114,6 +145,7 @@ def execute(argv: list[str], env: dict[str, str],
         process = subprocess.Popen(argv, env=env, cwd=TOP, stdout=log,
                                    stderr=log, stdin=subprocess.DEVNULL,
                                    start_new_session=True)
+        started.add(process)
         status = None
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -157,8 +189,20 @@ def read_kernel_log(kmsg: int) -> list[str]:
             lines.append(record.partition(";")[2].partition("\n")[0])
 
 
+def find_leaks() -> list[str]:
+    """What kmemleak has found since the last call, as lines for the log."""
+    # It reports an object that is 5 s old, at the second scan that misses it.
+    time.sleep(KMEMLEAK_AGE_SECONDS)
+    for _ in range(2):
+        KMEMLEAK.write_text("scan")
+    found = KMEMLEAK.read_text().splitlines()
+    KMEMLEAK.write_text("clear")
+    return found
+
+
 def judge_kernel_log(report: Report, lines: list[str]) -> Report:
-    warning = next(filter(KERNEL_WARNING.search, lines), "")
+    text = CGROUP_OOM.sub(r"\1", "\n".join(lines))
+    warning = next(filter(KERNEL_WARNING.search, text.splitlines()), "")
     return report._replace(
         cases=report.cases + [Case("(kernel)", FAIL, warning)] * bool(warning),
         output=report.output + "".join(f"# kernel: {x}\n" for x in lines))

@@ -6,25 +6,28 @@ import os
 import subprocess
 from typing import Any, Callable, Iterator
 
+import compiled
 import daemon
 import processes
 
 
 @contextlib.contextmanager
-def serve(config: str = "") -> Iterator[None]:
+def serve(config: str = "") -> Iterator[daemon.Host]:
     """The mediator under test, on PoCL: endless kernels are unkind to GPUs."""
     os.environ["VGPU_DRIVER"] = "libpocl.so.2"
     with daemon.under_test(config) as host:
         found = host.query("devices")[0]["mediator"]
         assert found == daemon.MEDIATOR, f"vgpud uses the {found} mediator"
         os.environ.update(host.env)
-        yield
+        yield host
 
 
 class Tenant:
     def __init__(self, profile: str, *limits: str) -> None:
         self.host = daemon.Host()
         self.uuid = self.host.ok("create", profile, *limits)
+        if daemon.MEDIATOR == "kernel":
+            compiled.give_to_vgpu(self.uuid)
         self.prefix = ["vgpuctl", "run", self.uuid, "--"]
         self.destroyed = False
 

@@ -46,11 +46,18 @@ class Parser(unittest.TestCase):
             report, ["WARNING: CPU: 0 PID: 1 at a.c:1", "Call Trace:"]).cases
         self.assertEqual(case.outcome, tapfile.FAIL)
 
+    def test_passes_a_kill_by_a_cgroup_but_not_by_the_host(self):
+        for cause, failures in ("mem_cgroup_out_of_memory", 0), ("alloc", 1):
+            report = suite.judge_kernel_log(suite.Report("a", []), [
+                "a invoked oom-killer: order=0", "CPU: 1", "Call Trace:",
+                " out_of_memory", f" {cause}+0x134"])
+            self.assertEqual(len(report.cases), failures)
+
 
 class Runner(unittest.TestCase):
     def setUp(self):
         self.top = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        for name in ("run", "lib/suite.py", "lib/tapfile.py"):
+        for name in ("run", "lib/compiled.py", "lib/suite.py", "lib/tapfile.py"):
             self.write(f"selftests/{name}",
                        (suite.SELFTESTS / name).read_text())
         self.write("selftests/expected-skips.txt", "test_known.sh:*\n")
@@ -80,6 +87,16 @@ class Runner(unittest.TestCase):
         self.write("selftests/operator/test_a.sh", "echo 1..1; echo not ok 1")
         self.check(0, "1 passed, 0 failed")
         self.check(1, "0 passed, 1 failed", "--on", "system")
+
+    def test_places_overlap_and_a_timed_test_comes_after_them(self):
+        self.write("selftests/test_a.sh", "read -r < pipe; echo 1..1; "
+                   "echo ok 1 a; touch done")
+        self.write("selftests/operator/test_b.sh",
+                   "echo > pipe; echo 1..1; echo ok 1 b")
+        self.write("selftests/tenants/test_shares.sh",
+                   "echo 1..1; [ -e done ] && echo ok 1 c")
+        os.mkfifo(self.top / "pipe")
+        self.check(0, "3 passed, 0 failed", "-j2", "--on=here", "--on=system")
 
     def test_fails_an_unexpected_skip_in_ci(self):
         for name in ("known", "other"):

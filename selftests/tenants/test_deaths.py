@@ -25,12 +25,14 @@ def setUpModule():
 class Deaths(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        # The cap leaves an emulated machine the time to start the victims.
-        other = cls.enterClassContext(Tenant("time-1of4", "--cap", "10"))
+        other = cls.enterClassContext(Tenant("time-1of4"))
         cls.tenant = cls.enterClassContext(Tenant("time-1of4"))
         cls.neighbour = cls.enterClassContext(Load(other.prefix))
         with Load(cls.tenant.prefix, "--steps", "1") as compiling:
             compiling.ready()
+        cls.neighbour.ready()
+        # The cap leaves an emulated machine the time to start the victims.
+        other.set("--cap", "10")
         cls.neighbour.go()
 
     @classmethod

@@ -16,6 +16,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 import daemon
+import direct
 import ktap
 from suite import TOP
 
@@ -184,7 +185,8 @@ class Access(Case):
         self.create("a")
         self.create("b", "--owner", str(NOBODY))
         self.create("c", "--owner", f"root:{NOBODY}")
-        nodes = [os.stat(vgpu["path"]) for vgpu in host.query("list")]
+        paths = [vgpu["path"] for vgpu in host.query("list")]
+        nodes = [os.stat(path) for path in paths]
         self.assertEqual(
             [(stat.S_IMODE(n.st_mode), n.st_uid, n.st_gid) for n in nodes],
             [(0o600, 0, 0), (0o600, NOBODY, 0), (0o660, 0, NOBODY)])
@@ -193,9 +195,13 @@ class Access(Case):
             self.assertEqual([vgpu["name"] for vgpu in seen], ["b", "c"])
             self.assertTrue(os.access(seen[0]["path"], os.R_OK | os.W_OK,
                                       effective_ids=True))
+            with self.assertRaises(PermissionError):
+                direct.Client(paths[0])
+            direct.Client(paths[1]).close()
             self.assertEqual(host.request("show", vgpu="a")["errno"],
                              errno.ENOENT)
-            for command in "create", "set", "destroy", "trace":
+            for command in ("create", "set", "destroy", "trace", "problems",
+                            "reload", "rescan", "withdraw"):
                 reply = host.request(command, vgpu="b", profile="time-1of4",
                                      limits={"weight": "9999"})
                 self.assertEqual(reply["errno"], errno.EACCES)

@@ -168,6 +168,21 @@ class Windows(Case):
         self.await_field("channels", 1)
         self.assertEqual(second.window(abi.WINDOW_ALLOC, GIB).result, 0)
 
+    def test_a_small_quota_bounds_them_too(self):
+        self.daemon.ok("set", "a", "--memory", "16M")
+        client, _ = self.channel()
+        self.assertEqual([client.window(abi.WINDOW_ALLOC, size * MIB).result
+                          for size in (272, 271)], [-errno.ENOSPC, 0])
+
+    def test_a_vgpu_has_2048_at_most(self):
+        made = 0
+        for _ in range(9):
+            client, _ = self.channel()
+            while not (reply := client.window(abi.WINDOW_ALLOC, 4096)).result:
+                os.close(client.fds.pop())
+                made += 1
+        self.assertEqual((made, reply.result), (2048, -errno.ENOSPC))
+
     def test_ids_run_out(self):
         client, _ = self.channel()
         results = [client.window(abi.WINDOW_ALLOC, 1 << 16).result

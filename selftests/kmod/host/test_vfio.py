@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: MIT
 """A user-space VFIO client plays QEMU and the guest's driver."""
-import contextlib
 import ctypes
 import fcntl
 import mmap
 import os
-import random
 import select
 import struct
 import subprocess
@@ -16,67 +14,12 @@ import chardev
 import kernel
 import ktap
 from chardev import PAGE, UAPI, refused
+from vfio import (APERTURE, CONFIG, GET_INFO, GET_IRQ_INFO, MSIX, NONE,
+                  REGISTERS, REQUEST, RESET, SET_IRQS, STATES, TRIGGER,
+                  Function)
 
-(SET_IOMMU, SET_CONTAINER, GET_DEVICE_FD, GET_INFO, GET_REGION_INFO,
- GET_IRQ_INFO, SET_IRQS, RESET) = (0x3b64 + n for n in (2, 4, *range(6, 12)))
-REGISTERS, APERTURE, CONFIG = 0, 2, 7
-MSIX, REQUEST = 2, 4
-NONE, EVENTFD, TRIGGER = 1, 4, 32
-MAILBOX, STATES = 32, 0x400
 libc = ctypes.CDLL(None, use_errno=True)
 libc.mmap.restype = ctypes.c_void_p
-
-
-class Function(contextlib.ExitStack):
-    def __init__(self, mdev):
-        super().__init__()
-        number = (mdev / "iommu_group").resolve().name
-        container = self.own(os.open("/dev/vfio/vfio", os.O_RDWR))
-        group = self.own(os.open(f"/dev/vfio/{number}", os.O_RDWR))
-        fcntl.ioctl(group, SET_CONTAINER, struct.pack("i", container))
-        fcntl.ioctl(container, SET_IOMMU, 3)
-        self.fd = self.own(fcntl.ioctl(
-            group, GET_DEVICE_FD, bytearray(mdev.name.encode() + b"\0")))
-        self.offsets = [self.region(index)[2] for index in range(8)]
-        self.bar = self.enter_context(
-            mmap.mmap(self.fd, 1 << 31, offset=self.offsets[APERTURE]))
-
-    def own(self, fd):
-        self.callback(os.close, fd)
-        return fd
-
-    def ioctl(self, number, layout, *values):
-        data = bytearray(struct.pack(layout, struct.calcsize(layout), *values))
-        fcntl.ioctl(self.fd, number, data)
-        return struct.unpack(layout, data)[1:]
-
-    def region(self, index):
-        flags, _, _, *place = self.ioctl(GET_REGION_INFO, "4I2Q",
-                                         0, index, 0, 0, 0)
-        return flags, *place
-
-    def read(self, region, offset, size=4):
-        return os.pread(self.fd, size, self.offsets[region] + offset)
-
-    def write(self, region, offset, value, size=4):
-        os.pwrite(self.fd, value.to_bytes(size, "little"),
-                  self.offsets[region] + offset)
-
-    def set_trigger(self, index, fd):
-        self.ioctl(SET_IRQS, "5Ii", EVENTFD | TRIGGER, index, 0, 1, fd)
-
-    def listen(self, index):
-        self.set_trigger(index, fd := self.own(os.eventfd(0, os.EFD_NONBLOCK)))
-        return fd
-
-    def run(self, command, channel=0, window=0, size=0, flags=0, expect="OK"):
-        struct.pack_into("4I2Q", self.bar, MAILBOX,
-                         99, channel, window, flags, 0, size)
-        self.write(REGISTERS, UAPI["PCI_REG_COMMAND"],
-                   UAPI.get(f"PCI_CMD_{command}", 1000))
-        result, *out = struct.unpack_from("3I4xQ", self.bar, MAILBOX)
-        assert result == UAPI[f"PCI_{expect}"], f"{command} gave {result}"
-        return out
 
 
 class Vfio(kernel.DeviceTest):
@@ -197,6 +140,21 @@ class Vfio(kernel.DeviceTest):
             self.assertEqual((self.pci.bar[rings], worker.map(1)[0]), (0, 1))
             self.pci.run("CLOSE_CHANNEL", channel, expect="NOT_FOUND")
 
+    def test_windows_come_zeroed_after_a_reset_and_to_the_next_vm(self):
+        def dirty(pci):
+            channel, _, rings = pci.run("OPEN_CHANNEL")
+            at = pci.run("WINDOW_ALLOC", channel, size=64 * PAGE)[2]
+            for start in rings, at, len(pci.bar) - 64 * PAGE:
+                self.assertEqual(pci.bar[start:start + PAGE], bytes(PAGE))
+                pci.bar[start:start + 64 * PAGE] = b"x" * 64 * PAGE
+
+        dirty(self.pci)
+        self.pci.run("RESET")
+        dirty(self.pci)
+        self.pci.close()
+        with Function(self.a.mdev) as pci:
+            dirty(pci)
+
     def test_an_old_mapping_never_shows_the_next_vm(self):
         size = ctypes.c_size_t(1 << 20)
         old = libc.mmap(None, size, 3, mmap.MAP_SHARED, self.pci.fd,
@@ -224,20 +182,6 @@ class Vfio(kernel.DeviceTest):
         self.pci.close()
         remover.join()
         self.assertEqual(self.link.dump("GET"), [])
-
-    def test_random_accesses_leave_a_device_that_resets(self):
-        rng = random.Random(os.environ.get("VGPU_TEST_SEED", "1"))
-        fresh = self.pci.read(CONFIG, 0, 256)
-        for _ in range(1000):
-            struct.pack_into("4I2Q", self.pci.bar, MAILBOX, 0,
-                             rng.randrange(4), rng.randrange(5), 0, 0,
-                             rng.randrange(5) << 11)
-            self.pci.write(REGISTERS, rng.choice((8, 8, 12, 9, 0x2000)),
-                           rng.randrange(8), rng.choice((4, 4, 1, 8)))
-            self.pci.write(CONFIG, rng.randrange(300), rng.getrandbits(32))
-        fcntl.ioctl(self.pci.fd, RESET)
-        self.assertEqual(self.pci.read(CONFIG, 0, 256), fresh)
-        self.assertEqual(self.link.dump("CHANNEL_GET"), [])
 
 
 if __name__ == "__main__":

@@ -36,5 +36,6 @@ struct stream *fake_stream(struct stream *stream);
 void fake_run(struct stream *stream, uint64_t ns);
 /* Pools give back what they do not use. */
 void fake_synchronized(void);
+int fake_list_memory(uintptr_t card, unsigned int *count, void *list);
 
 #endif

@@ -124,6 +124,8 @@ FAKE(nvmlDeviceGetMinorNumber, uintptr_t device, int *minor)
 FAKE(nvmlDeviceGetComputeRunningProcesses_v3, uintptr_t device,
      unsigned int *count, void *list)
 {
+	if (list && !getenv("FAKE_MIG"))
+		return fake_list_memory(device, count, list);
 	*count = fake_fault("busy");
 	return *count ? NVML_INSUFFICIENT_SIZE : NVML_OK;
 }

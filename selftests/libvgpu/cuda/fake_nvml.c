@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* NVML for two fake cards. A card's handle is the last digit of its UUID. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "selftests/libvgpu/cuda/fake.h"
@@ -38,5 +40,40 @@ FAKE(nvmlDeviceGetTemperature, uintptr_t device, int sensor,
      unsigned int *degrees)
 {
 	*degrees = 40 + device;
+	return 0;
+}
+
+/* The file that FAKE_USE names holds the first card's one user: PID BYTES PERCENT. */
+static bool fake_read_use(uintptr_t card, uint64_t use[3])
+{
+	FILE *file = card == 1 ? fopen(getenv("FAKE_USE") ?: "", "re") : NULL;
+	char line[128], *at = line;
+	bool known = file && fgets(line, sizeof(line), file);
+
+	for (int i = 0; known && i < 3; i++)
+		use[i] = strtoull(at, &at, 10);
+	if (file)
+		fclose(file);
+	return known;
+}
+
+int fake_list_memory(uintptr_t card, unsigned int *count, void *list)
+{
+	uint64_t use[3] = {};
+
+	*count = fake_read_use(card, use);
+	memcpy(list, (uint64_t[]){ use[0], use[1], 0 }, 24);
+	return 0;
+}
+
+FAKE(nvmlDeviceGetProcessUtilization, uintptr_t card, uint64_t (*samples)[4],
+     unsigned int *count, uint64_t since_us)
+{
+	uint64_t use[3] = {};
+
+	*count = 2 * fake_read_use(card, use);
+	for (unsigned int i = 0; i < *count; i++)
+		memcpy(samples[i], (uint64_t[]){ use[0], since_us, use[2], 0 },
+		       32);
 	return 0;
 }

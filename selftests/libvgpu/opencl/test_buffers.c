@@ -319,6 +319,45 @@ static void ranges_that_wrap_are_refused(void **state)
 	OK(clReleaseMemObject(buffer));
 }
 
+/* A driver's allocator hands the same memory out again, as PoCL's does. */
+static void new_memory_is_zeroed_whatever_first_uses_it(void **state)
+{
+	static const cl_image_format format = { CL_RGBA, CL_UNSIGNED_INT8 };
+	static const cl_image_desc shape = { CL_MEM_OBJECT_IMAGE2D, 32, 32 };
+	static const size_t origin[3], region[3] = { 32, 32, 1 };
+	static const char zeroes[4099];
+	const cl_buffer_region part = { 0, 1024 };
+	char seen[sizeof(zeroes)];
+
+	for (int round = 0; round < 16; round++) {
+		cl_mem buffer = make_buffer(0, sizeof(seen), NULL);
+		cl_mem image =
+			clCreateImage(context, 0, &format, &shape, NULL, NULL);
+		cl_mem first = clCreateSubBuffer(
+			buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &part, NULL);
+
+		OK(clEnqueueReadBuffer(queue, round % 2 ? first : buffer,
+				       CL_TRUE, 0, part.size, seen, 0, NULL,
+				       NULL));
+		OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof(seen),
+				       seen, 0, NULL, NULL));
+		assert_memory_equal(seen, zeroes, sizeof(seen));
+		OK(clEnqueueReadImage(queue, image, CL_TRUE, origin, region, 0,
+				      0, seen, 0, NULL, NULL));
+		assert_memory_equal(seen, zeroes, sizeof(seen));
+
+		memset(seen, 'x', sizeof(seen));
+		OK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof(seen),
+					seen, 0, NULL, NULL));
+		OK(clEnqueueWriteImage(queue, image, CL_TRUE, origin, region, 0,
+				       0, seen, 0, NULL, NULL));
+		OK(clFinish(queue));
+		OK(clReleaseMemObject(first));
+		OK(clReleaseMemObject(buffer));
+		OK(clReleaseMemObject(image));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -330,6 +369,7 @@ int main(void)
 		cmocka_unit_test(a_sub_buffer_maps_into_the_programs_memory),
 		cmocka_unit_test(destructors_run_newest_first),
 		cmocka_unit_test(ranges_that_wrap_are_refused),
+		cmocka_unit_test(new_memory_is_zeroed_whatever_first_uses_it),
 	};
 
 	return cmocka_run_group_tests(tests, fixture_open, fixture_close);

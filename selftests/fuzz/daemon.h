@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* vgpud in this process, with one mock device and folders under $TMPDIR. */
+#ifndef VGPU_FUZZ_DAEMON_H
+#define VGPU_FUZZ_DAEMON_H
+
+#include "daemon/vgpud/mediator.h"
+#include "selftests/fuzz/fuzz.h"
+
+void daemon_start(void);
+/* Runs the event loop until it has nothing ready. */
+void daemon_settle(void);
+
+#endif

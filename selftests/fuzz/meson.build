@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+# Without the option they are not built, but clang-tidy still learns their flags.
+fuzz = get_option('fuzz')
+fuzzed_daemon = declare_dependency(
+  link_with: static_library('daemon', 'daemon.c', vgpud_sources,
+    dependencies: vgpud_dep,
+    build_by_default: fuzz,
+  ),
+  dependencies: vgpud_dep,
+  link_args: ['-Wl,--wrap=probe_devices,--wrap=process_fork'],
+)
+
+fuzzers = {
+  'commands': {
+    'sources': ['driver.c', backend_sources],
+    'needs': [gate_dep, opencl_headers_dep],
+    'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map'],
+  },
+  'config': {'needs': vgpud_config_dep},
+  'control': {'needs': fuzzed_daemon},
+  'replies': {
+    'sources': icd_sources,
+    'needs': [flatten_dep, wire_dep, opencl_headers_dep, threads],
+  },
+  'state': {'needs': fuzzed_daemon},
+  'text': {
+    'sources': [fdinfo_source, files('../../daemon/worker/opencl/screen.c')],
+    'needs': flatten_dep,
+    'wrap': ['-Wl,--wrap=open64'],
+  },
+  'wire': {'needs': wire_dep},
+}
+
+foreach name, parts : fuzzers
+  executable('fuzz-' + name, name + '.c', parts.get('sources', []),
+    dependencies: parts['needs'],
+    link_args: ['-fsanitize=fuzzer'] + parts.get('wrap', []),
+    build_by_default: fuzz,
+  )
+endforeach

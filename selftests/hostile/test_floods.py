@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: MIT
+"""While one tenant floods, its neighbour keeps 90% of its share of the work.
+
+The two have equal weights, so that is 45% of what the neighbour does alone.
+"""
+
+import contextlib
+import signal
+import subprocess
+import time
+import unittest
+
+import daemon
+import ktap
+import processes
+from load import Load, rates
+from rogue import Ended, Rogue
+from tenant import Tenant, serve
+
+STRETCH_SECONDS = 2
+STRETCHES_MAX = 10
+KEPT = 0.9
+CHILDREN = min(4 * processes.COUNT, 32)
+
+
+def setUpModule():
+    global host, flooder, neighbour, load, alone
+    enter = unittest.enterModuleContext
+    host = enter(serve())
+    flooder, neighbour = (enter(Tenant("time-1of4", "--name", name))
+                          for name in ("flooder", "neighbour"))
+    load = enter(Load(neighbour.prefix, "--kernel-us", "10000"))
+    load.go()
+    alone = rates([load], STRETCH_SECONDS)[0]
+
+
+def tearDownModule():
+    load.finish()
+
+
+def flooder_seconds():
+    return processes.cpu_seconds(
+        pid for root in flooder.workers()
+        for pid in processes.descendants(root))
+
+
+class Case(unittest.TestCase):
+    def check_share(self, share=0.5):
+        # A flood begins with what it may overdraw, and other programs disturb.
+        for _ in range(STRETCHES_MAX):
+            kept = rates([load], STRETCH_SECONDS)[0] / alone / share
+            if kept >= KEPT:
+                break
+        ktap.note(f"the neighbour kept {kept:.0%} of its share")
+        self.assertGreaterEqual(kept, KEPT)
+
+    def start(self, *command):
+        process = self.enterContext(subprocess.Popen(
+            [*flooder.prefix, *command], stdout=subprocess.PIPE))
+        self.addCleanup(process.kill)
+        self.assertTrue(process.stdout.readline())
+        return process
+
+    def check_flood(self, kind):
+        process = self.start("vgpu-flood", kind)
+        self.check_share()
+        self.assertIsNone(process.poll())
+        process.kill()
+        ktap.wait_for(lambda: not flooder["channels"], "its channels to end")
+
+
+class Mediator(Case):
+    def test_channels(self):
+        self.check_flood("channels")
+
+    def test_doorbells(self):
+        self.check_flood("doorbells")
+
+    def test_reports(self):
+        self.check_flood("reports")
+
+    def test_windows(self):
+        self.check_flood("windows")
+
+
+if daemon.MEDIATOR != "kernel":
+    class Worker(Case):
+        def tearDown(self):
+            flooder.set("--cap", "none", "--weight", "400")
+
+        def spin(self, how):
+            rogue = self.enterContext(Rogue(flooder))
+            self.assertEqual(rogue.ask(f"forks {CHILDREN} {how}"),
+                             str(CHILDREN))
+            return rogue
+
+        def await_hold(self):
+            family = processes.descendants(*flooder.workers())
+            ktap.wait_for(lambda: processes.status(family[-1])[0] == "T",
+                          "the worker to be stopped")
+            return family[-1]
+
+        def test_builds(self):
+            for _ in range(4):
+                self.enterContext(Rogue(flooder)).ask("builds")
+            self.check_share()
+
+        def test_launches(self):
+            with Load(flooder.prefix, "--steps", "1", "--depth",
+                      "1024") as flood:
+                flood.go()
+                self.check_share()
+                flood.finish()
+
+        def test_messages(self):
+            self.check_flood("messages")
+
+        def test_native_code_that_ignores_its_lease(self):
+            self.spin(1)
+            flooder.set("--weight", "100")
+            self.await_hold()
+            self.check_share(0.8)
+
+        def test_native_code_that_ignores_its_cap(self):
+            load.pause()
+            self.addCleanup(load.resume)
+            self.spin(1)
+            flooder.set("--cap", "20")
+            self.await_hold()
+            start, used = time.monotonic(), flooder_seconds()
+            ktap.wait_for(lambda: flooder_seconds() > used + processes.COUNT,
+                          "it to have had a second of every processor")
+            self.assertGreater(time.monotonic() - start, 1 / 0.2 / 2)
+
+        def test_native_code_that_will_not_stay_stopped(self):
+            rogue = self.spin(2)
+            flooder.set("--cap", "5")
+            with self.assertRaisesRegex(Ended, "broke out of its share"):
+                ktap.wait_for(lambda: not rogue.call("getpid"), "its end")
+
+        def test_the_hold_lapses_if_vgpud_is_away(self):
+            self.spin(1)
+            flooder.set("--cap", "1")
+            child = self.await_hold()
+            with paused_daemon():
+                ktap.wait_for(lambda: processes.status(child)[0] == "R",
+                              "it to run again")
+
+    @contextlib.contextmanager
+    def paused_daemon():
+        host.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            host.process.send_signal(signal.SIGCONT)
+
+
+if __name__ == "__main__":
+    ktap.main()

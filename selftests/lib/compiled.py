@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: MIT
+"""A compiler cache that is filled here, for the VMs' vGPUs to start with.
+
+PoCL takes 20 s to compile a small kernel under emulation, and under a second on
+the host. If the VM's processor is of another kind, the cache only goes unused.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import suite
+
+SAVED = suite.BUILD / "test-compiled"
+STATE, RUNTIME = Path("/var/lib/vgpu"), b"/run/vgpu"
+JOBS = (("vgpu-load --steps 1 --seconds 0", ""), ("vgpu-rogue", "call 39\n"),
+        (f"{suite.BUILD}/user/selftests/kmod/guest/vgpu-burst", "q\n"))
+
+
+def save() -> None:
+    from daemon import Daemon
+
+    os.environ["VGPU_DRIVER"] = "libpocl.so.2"
+    shutil.rmtree(SAVED, ignore_errors=True)
+    with Daemon() as host:
+        host.ok("create", "time-1of4", "--name", "a")
+        for command, orders in JOBS:
+            host.ok("run", "a", "--", *command.split(), input=orders)
+        for cache in (host.home / "state").rglob("files"):
+            shutil.copytree(cache, SAVED, dirs_exist_ok=True)
+
+
+def give(folder: Path) -> None:
+    if SAVED.exists():
+        subprocess.run(["/run/busybox", "sh", "-c",
+                        'mkdir -p "$2" && cp -r "$1" "$2/files"', "-",
+                        SAVED, folder], check=True)
+
+
+def give_to_probe() -> None:
+    give(STATE / "probe")
+
+
+def give_to_vgpu(uuid: str) -> None:
+    """Its folder is named as daemon/vgpud/cache.c names it."""
+    digest = 0xcbf29ce484222325
+    for byte in RUNTIME:
+        digest = (digest ^ byte) * 0x100000001b3 % 2**64
+    give(STATE / f"cache/{digest:016x}/{uuid}")
+
+
+if __name__ == "__main__":
+    save()
