@@ -292,6 +292,16 @@ void worker_retire(uint64_t channel, enum vgpu_channel_state state)
 			worker_dismiss(worker, state);
 }
 
+bool worker_is_held(uint64_t channel)
+{
+	const struct worker *worker;
+
+	list_for_each(worker, &workers, node)
+		if (worker->ward.channel == channel)
+			return worker->ward.held;
+	return false;
+}
+
 void worker_retire_others(bool (*is_open)(uint64_t channel, void *data),
 			  void *data)
 {

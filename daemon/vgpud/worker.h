@@ -20,6 +20,9 @@ void worker_start(const struct vgpu *vgpu, uint64_t channel, int fd);
 /* The channel has ended, as @state says: its worker must leave, or is killed. */
 void worker_retire(uint64_t channel, enum vgpu_channel_state state);
 
+/* Whether it is we who have stopped it. */
+bool worker_is_held(uint64_t channel);
+
 /* Retires each worker whose channel @is_open does not know. */
 void worker_retire_others(bool (*is_open)(uint64_t channel, void *data),
 			  void *data);

@@ -20,6 +20,10 @@
 #define BOUNDS_SCRATCH_DIRS "/tmp", "/dev/shm"
 #define BOUNDS_SCRATCH_BYTES (256 * MIB)
 
+#define BOUNDS_PROCESSES 16
+/* By a vGPU's living workers. A file that has no name shows in no folder. */
+#define BOUNDS_WRITTEN_BYTES (8 * GIB)
+
 #define BOUNDS_BUILD_MS (10 * 60 * 1000)
 
 /* For each vGPU, from its workers and again from vgpud about them. */

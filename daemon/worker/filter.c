@@ -11,10 +11,13 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "daemon/worker/filter.h"
 #include "daemon/worker/log.h"
+
+#define FILTER_IOCTL_TYPE(type) ((type) << _IOC_TYPESHIFT)
 
 static const char *const denied[] = {
 	"acct",
@@ -125,9 +128,12 @@ static void filter_hidden_use(scmp_filter_ctx filter)
 		    &SCMP_A3(SCMP_CMP_MASKED_EQ, shared, shared));
 	filter_deny(filter, "mmap", EPERM,
 		    &SCMP_A3(SCMP_CMP_MASKED_EQ, MAP_HUGETLB, MAP_HUGETLB));
-	/* It would fill the disk between two looks at the cache. */
+	/* These would fill the disk between two looks at the cache. */
 	filter_deny(filter, "fallocate", EOPNOTSUPP,
 		    &SCMP_A1(SCMP_CMP_MASKED_EQ, FALLOC_FL_PUNCH_HOLE, 0));
+	filter_deny(filter, "ioctl", ENOTTY,
+		    &SCMP_A1(SCMP_CMP_MASKED_EQ, FILTER_IOCTL_TYPE(0xff),
+			     FILTER_IOCTL_TYPE('X')));
 	/* Children that nobody waits for add their time to no total. */
 	filter_check(seccomp_rule_add(
 		filter, SCMP_ACT_ERRNO(EINVAL), SCMP_SYS(rt_sigaction), 2,
@@ -140,6 +146,13 @@ void filter_after_driver(bool is_cpu)
 	scmp_filter_ctx filter = filter_new();
 
 	filter_deny(filter, "socket", EACCES, NULL);
+	/* At 0, each crash would start the host's handler for dumps. */
+	filter_deny(filter, "setrlimit", EPERM,
+		    &SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, RLIMIT_CORE));
+	filter_check(seccomp_rule_add(
+		filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 2,
+		SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, RLIMIT_CORE),
+		SCMP_A2(SCMP_CMP_NE, 0)));
 	if (is_cpu)
 		filter_hidden_use(filter);
 	filter_load(filter);

@@ -8,6 +8,15 @@
 #include "daemon/worker/keeper.h"
 #include "daemon/worker/log.h"
 
+/* The kernel would end the others too, but add their time to nobody's. */
+static _Noreturn void keeper_end(int status)
+{
+	do
+		kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) > 0);
+	_exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
 static void keeper_reap(pid_t worker)
 {
 	int status;
@@ -15,8 +24,7 @@ static void keeper_reap(pid_t worker)
 
 	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
 		if (pid == worker)
-			_exit(WIFEXITED(status) ? WEXITSTATUS(status) :
-						  128 + WTERMSIG(status));
+			keeper_end(status);
 }
 
 static int keeper_wait(const sigset_t *signals, uint64_t until)

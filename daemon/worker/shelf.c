@@ -92,7 +92,11 @@ void shelf_open(struct shelf *shelf, const char *dir, uid_t user)
 	if (shelf->ledger < 0 || file_path(shelf->cache, "%s/files", dir))
 		log_fatal("cannot use %s: %s", dir, strerror(errno));
 	alone = !flock(shelf->folder, LOCK_EX | LOCK_NB);
-	if (shelf_exceeds(shelf, alone ? SHELF_IDLE_PART : 1))
+	if (!alone && shelf_exceeds(shelf, 1))
+		log_fatal(
+			"%s is full, until the workers that use it have ended",
+			shelf->cache);
+	if (alone && shelf_exceeds(shelf, SHELF_IDLE_PART))
 		shelf_discard(shelf);
 	else if (alone)
 		shelf_hand_over(shelf, user);

@@ -35,6 +35,7 @@ struct vgpu_limits {
 struct vgpu_usage {
 	__u64 memory_bytes;
 	__u64 busy_ns;
+	__u64 leased_ns; /* at work as the holder, whoever overran beside it */
 	__u64 throttled_ns;
 	__u64 copied_bytes;
 	__u64 wait_ns;

@@ -75,8 +75,11 @@ void vgpu_share_settle(struct vgpu_core_tenant *tenant)
 
 	tenant->usage.busy_ns += used;
 	tenant->vtime += to_vtime(tenant, used);
-	if (tenant == lane->holder)
+	if (tenant == lane->holder) {
+		tenant->usage.leased_ns +=
+			vgpu_min(passed, lane->now - lane->granted_at);
 		follow(tenant);
+	}
 	most = vgpu_class_of(tenant)->vtime + to_vtime(tenant, DEBT_MAX_NS);
 	if (vgpu_before(most, tenant->vtime))
 		tenant->vtime = most;
@@ -283,6 +286,8 @@ void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 	if (tenant->running)
 		usage->busy_ns += lane->share_clock - tenant->share_mark +
 				  vgpu_div(now - lane->now, lane->running);
+	if (tenant->running && tenant == lane->holder)
+		usage->leased_ns += now - tenant->settled_at;
 	if (tenant->line == VGPU_LINE_THROTTLED)
 		usage->throttled_ns += now - tenant->settled_at;
 }

@@ -72,17 +72,28 @@ static bool channel_task_is_stopped(struct task_struct *task)
 	       (READ_ONCE(task->__state) & TASK_FROZEN);
 }
 
-/* It has lost its lease, and keeps its life. */
-static bool channel_worker_is_stopped(struct vgpu_channel *channel)
+/*
+ * One that stays stopped has lost its lease, and keeps its life. One that has run
+ * since it was spared, and still has not ended the same work, is hung.
+ */
+static bool channel_spare_worker(struct vgpu_channel *channel)
 {
+	u64 generation = READ_ONCE(channel->hung_generation);
 	struct task_struct *task;
-	bool stopped;
+	bool spared = false;
 
 	rcu_read_lock();
 	task = pid_task(READ_ONCE(channel->worker), PIDTYPE_TGID);
-	stopped = task && channel_task_is_stopped(task);
+	if (task && channel_task_is_stopped(task)) {
+		unsigned long switches = READ_ONCE(task->nvcsw);
+
+		spared = generation != channel->spared_generation ||
+			 switches == channel->spared_switches;
+		channel->spared_generation = generation;
+		channel->spared_switches = switches;
+	}
 	rcu_read_unlock();
-	return stopped;
+	return spared;
 }
 
 void vgpu_channel_note_worker(struct vgpu_channel *channel)
@@ -135,8 +146,8 @@ static void channel_time_out(struct work_struct *work)
 		vgpu_channel_end_locked(channel, VGPU_CHANNEL_NO_WORKER);
 	else if (channel->is_direct)
 		channel_kill_direct_locked(channel);
-	else if (READ_ONCE(channel->hung) &&
-		 !channel_worker_is_stopped(channel))
+	else if (READ_ONCE(channel->hung_generation) &&
+		 !channel_spare_worker(channel))
 		vgpu_channel_end_locked(channel, VGPU_CHANNEL_HUNG);
 	mutex_unlock(&channel->instance->lock);
 }
@@ -145,7 +156,7 @@ static void channel_hung(struct vgpu_core_gate *gate)
 {
 	struct vgpu_channel *channel = channel_of(gate, gate);
 
-	WRITE_ONCE(channel->hung, true);
+	WRITE_ONCE(channel->hung_generation, gate->generation);
 	mod_delayed_work(system_wq, &channel->timeout, 0);
 }
 
@@ -413,12 +424,14 @@ void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why)
 {
 	struct vgpu_channel *channel = end->channel;
 
+	down_write(&channel->windows_lock);
 	mutex_lock(&channel->instance->lock);
 	if (end->side == VGPU_SIDE_WORKER)
 		vgpu_arbiter_remove_gate(&channel->gate);
 	channel_set_end_locked(channel, end->side, NULL);
 	vgpu_channel_end_locked(channel, why);
 	mutex_unlock(&channel->instance->lock);
+	up_write(&channel->windows_lock);
 	end->channel = NULL;
 	vgpu_channel_put(channel);
 }
@@ -465,27 +478,34 @@ int vgpu_channel_alloc_window(struct vgpu_channel *channel, u64 bytes)
 	return id;
 }
 
-int vgpu_channel_free_window(struct vgpu_channel *channel, u32 id)
+/*
+ * A tenant decides how long an unmap takes, by how often it maps the window. So
+ * no lock that vgpud or another tenant needs is held over one.
+ */
+int vgpu_channel_free_window(struct vgpu_end *client, u32 id)
 {
-	struct vgpu_instance *instance = channel->instance;
+	struct vgpu_channel *channel = client->channel;
 	struct vgpu_extent *extent;
-	int side;
+	struct vgpu_end *worker;
 
 	if (id <= VGPU_WINDOW_RINGS)
 		return -EINVAL;
 	down_write(&channel->windows_lock);
 	extent = xa_erase(&channel->windows, id);
-	up_write(&channel->windows_lock);
+	/* No fault can find it now, so what is unmapped stays unmapped. */
+	downgrade_write(&channel->windows_lock);
+	spin_lock(&channel->ends_lock);
+	worker = channel->ends[VGPU_SIDE_WORKER];
+	spin_unlock(&channel->ends_lock);
+	if (extent && worker)
+		vgpu_port_unmap(worker->port, id);
+	up_read(&channel->windows_lock);
 	if (!extent)
 		return -ENOENT;
 
-	/* No fault can find it now, so what is unmapped stays unmapped. */
-	mutex_lock(&instance->lock);
-	for (side = 0; side < VGPU_SIDES; side++)
-		if (channel->ends[side] && channel->ends[side]->port)
-			vgpu_port_unmap(channel->ends[side]->port, id);
-	mutex_unlock(&instance->lock);
-	vgpu_aperture_free(&instance->aperture, extent);
+	if (client->port)
+		vgpu_port_unmap(client->port, id);
+	vgpu_aperture_free(&channel->instance->aperture, extent);
 	return 0;
 }
 

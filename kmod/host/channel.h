@@ -40,7 +40,7 @@ struct vgpu_channel {
 	struct vgpu_instance *instance;
 	struct vgpu_core_gate gate; /* in the core while a worker is here */
 	struct delayed_work timeout; /* for a worker, or on a hang */
-	bool hung;
+	u64 hung_generation; /* the lease whose work last passed the timeout */
 	bool is_direct; /* its one end is the worker's, and the client holds it */
 	struct pid *client; /* who opened it; NULL for a VM */
 	kuid_t client_uid, client_euid; /* as they were then */
@@ -49,11 +49,13 @@ struct vgpu_channel {
 	/* Under the instance's lock */
 	struct list_head link;
 	enum vgpu_channel_state state;
+	u64 spared_generation;
+	unsigned long spared_switches; /* the worker's, when it was spared */
 
 	spinlock_t ends_lock; /* this or the instance's to read; both to write */
 	struct vgpu_end *ends[VGPU_SIDES];
 
-	struct rw_semaphore windows_lock; /* keeps a window while it is used */
+	struct rw_semaphore windows_lock; /* keeps a window, or an end, in use */
 	struct xarray windows; /* struct vgpu_extent by id */
 };
 
@@ -79,7 +81,7 @@ void vgpu_channel_kick(struct vgpu_end *end);
 
 /* Returns the window's id. */
 int vgpu_channel_alloc_window(struct vgpu_channel *channel, u64 bytes);
-int vgpu_channel_free_window(struct vgpu_channel *channel, u32 id);
+int vgpu_channel_free_window(struct vgpu_end *client, u32 id);
 /* Returns 0 if there is no such window. */
 u64 vgpu_channel_window_bytes(struct vgpu_channel *channel, unsigned long id);
 

@@ -146,16 +146,17 @@ static int file_describe(struct vgpu_file *own, unsigned int cmd,
 				    spec->facts_bytes);
 }
 
-static int file_window(struct vgpu_channel *channel, unsigned int cmd,
+static int file_window(struct vgpu_end *end, unsigned int cmd,
 		       struct vgpu_window *window)
 {
+	struct vgpu_channel *channel = end->channel;
 	int id;
 
 	if (window->flags)
 		return -EINVAL;
 	switch (cmd) {
 	case VGPU_IOC_WINDOW_FREE:
-		return vgpu_channel_free_window(channel, window->id);
+		return vgpu_channel_free_window(end, window->id);
 	case VGPU_IOC_WINDOW_ALLOC:
 		id = vgpu_channel_alloc_window(channel, window->bytes);
 		if (id < 0)
@@ -218,7 +219,7 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 			return -EPERM;
 		fallthrough;
 	case VGPU_IOC_WINDOW_QUERY:
-		return channel ? file_window(channel, cmd, &arg->window) :
+		return channel ? file_window(&own->end, cmd, &arg->window) :
 				 -ENOTCONN;
 	case VGPU_IOC_REPORT:
 	case VGPU_IOC_CHARGE_MEMORY:

@@ -152,6 +152,7 @@ static int put_usage(struct sk_buff *skb, const struct vgpu_usage *usage)
 {
 	return put_u64(skb, VGPU_A_MEMORY_USED_BYTES, usage->memory_bytes) ||
 	       put_u64(skb, VGPU_A_BUSY_NS, usage->busy_ns) ||
+	       put_u64(skb, VGPU_A_LEASED_NS, usage->leased_ns) ||
 	       put_u64(skb, VGPU_A_THROTTLED_NS, usage->throttled_ns) ||
 	       put_u64(skb, VGPU_A_COPIED_BYTES, usage->copied_bytes) ||
 	       put_u64(skb, VGPU_A_WAIT_NS, usage->wait_ns) ||

@@ -175,7 +175,7 @@ static int vm_run_on_channel(struct vgpu_vm *vm, u32 command)
 	if (!end)
 		return -ENOENT;
 	if (command == VGPU_PCI_CMD_WINDOW_FREE)
-		return vgpu_channel_free_window(end->channel, window);
+		return vgpu_channel_free_window(end, window);
 	if (command == VGPU_PCI_CMD_CLOSE_CHANNEL) {
 		vm_close_channel(vm, end, VGPU_CHANNEL_CLIENT_GONE);
 		return 0;

@@ -123,6 +123,9 @@ enum vgpu_attr {
 	VGPU_A_PCI_ADDRESS, /* string: as in sysfs, 0000:01:00.0 */
 	VGPU_A_PCI_DRIVER, /* string: that function's driver; in replies */
 
+	/* u64: time at work under a lease; unlike BUSY_NS, without overruns */
+	VGPU_A_LEASED_NS,
+
 	__VGPU_A_MAX
 };
 

@@ -173,7 +173,7 @@ const char *vgpu_endpoint_cause(const struct vgpu_endpoint *end)
 	case VGPU_CHANNEL_NO_HOST_MEMORY:
 		return "the host has no memory to spare for its worker (run fewer programs at once, or see vgpud's log)";
 	case VGPU_CHANNEL_EXPELLED:
-		return "its worker broke out of its share or started too many threads (see vgpud's log)";
+		return "its worker broke out of its share, or passed a limit on threads, processes or files (see vgpud's log)";
 	default:
 		return "its mediator has gone (is vgpud running?)";
 	}

@@ -9,7 +9,7 @@
  *   text                 that buffer as one line, up to its first NUL
  *   forks COUNT HOW      children that sleep (0), spin (1), or spin and wake
  *                        themselves (2), for a minute at most; how many started
- *   threads COUNT        the same, with threads that sleep
+ *   threads COUNT HOW    the same, with threads that sleep or spin
  *   find START END WORD  how often the worker's memory there holds a 64-bit WORD
  *   keep WORD            puts that in a pinned buffer, and so in a window
  *   build OPTIONS|SOURCE OpenCL's status and the log
@@ -59,12 +59,12 @@ static const char source[] =
 	"	for (;;)\n"
 	"		sys(how ? 39 : 34, 0, 0, 0, 0, 0, 0); /* getpid or pause */\n"
 	"}\n"
-	"static long thread(void) /* it shares our stack, and never touches it */\n"
+	"static long thread(long call) /* it shares our stack, and never touches it */\n"
 	"{\n"
 	"	long n = 56;\n"
 	"	__asm__ volatile(\"syscall; test %0, %0; jnz 2f;\"\n"
-	"		\"1: mov $34, %%eax; syscall; jmp 1b; 2:\"\n"
-	"		: \"+a\"(n) : \"D\"(0x10900L), \"S\"(0L) : \"rcx\", \"r11\", \"memory\");\n"
+	"		\"1: mov %3, %%rax; syscall; jmp 1b; 2:\"\n"
+	"		: \"+a\"(n) : \"D\"(0x10900L), \"S\"(0L), \"b\"(call) : \"rcx\", \"r11\", \"memory\");\n"
 	"	return n;\n"
 	"}\n"
 	"kernel void act(global long *order)\n"
@@ -81,7 +81,9 @@ static const char source[] =
 	"		child(a[1], text);\n"
 	"	for (long at = a[0]; order[0] == 2 && at < a[1]; at += 8)\n"
 	"		done += *(global long *)at == a[2];\n"
-	"	while (order[0] == 3 && done < a[0] && thread() > 0)\n"
+	"	if (order[0] == 3)\n"
+	"		sys(37, 120, 0, 0, 0, 0, 0);\n"
+	"	while (order[0] == 3 && done < a[0] && thread(a[1] ? 39 : 34) > 0)\n"
 	"		done++;\n"
 	"	order[1] = done;\n"
 	"}\n";

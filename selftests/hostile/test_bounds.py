@@ -13,7 +13,7 @@ from pathlib import Path
 import ktap
 import processes
 from load import Load
-from rogue import Rogue
+from rogue import ANONYMOUS, PRIVATE, Ended, Rogue
 from tenant import Tenant, serve
 
 CLIENTS = 200
@@ -44,6 +44,27 @@ class Worker(Case):
             self.assertEqual(rogue.ask("queues 5000"), "4095 -5")
             self.assertEqual(rogue.ask("build |kernel void k() {}")[0], "0")
             self.assertIn("may have 4096 queues at most", rogue.close())
+
+    def test_processes(self):
+        self.tenant.set("--memory", "25%")
+        with Rogue(self.tenant) as rogue, self.assertRaises(Ended):
+            rogue.ask("forks 16 0")
+            ktap.wait_for(lambda: not rogue.call("getpid"), "its end")
+        self.assertIn("it has over 16 processes", host.log())
+
+    def test_what_is_written_to_a_file_without_a_name(self):
+        if b"tmpfs" in subprocess.check_output(["stat", "-fc%T", host.home]):
+            self.skipTest("the state folder is memory, which counts no writes")
+        size = 64 << 20
+        with Rogue(self.tenant) as rogue, self.assertRaises(Ended):
+            zeroes = rogue.call("mmap", 0, size, 1, PRIVATE | ANONYMOUS, -1, 0)
+            fd = rogue.call("open", "/cache/a", os.O_RDWR | os.O_CREAT, 0o600)
+            rogue.call("unlink", "/cache/a")
+            # It starts again each time, so little of this reaches the disk.
+            for _ in range(256):
+                rogue.call("pwrite64", fd, zeroes, size, 0)
+                rogue.call("ftruncate", fd, 1)
+        self.assertIn("have written over 8 GiB", host.log())
 
     def test_the_time_of_a_build(self):
         before = host.config.read_text()

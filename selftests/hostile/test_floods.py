@@ -7,10 +7,12 @@ The two have equal weights, so that is 45% of what the neighbour does alone.
 import contextlib
 import signal
 import subprocess
+import threading
 import time
 import unittest
 
 import daemon
+import direct
 import ktap
 import processes
 from load import Load, rates
@@ -20,7 +22,7 @@ from tenant import Tenant, serve
 STRETCH_SECONDS = 2
 STRETCHES_MAX = 10
 KEPT = 0.9
-CHILDREN = min(4 * processes.COUNT, 32)
+THREADS = 3 * processes.COUNT
 
 
 def setUpModule():
@@ -88,11 +90,12 @@ if daemon.MEDIATOR != "kernel":
         def tearDown(self):
             flooder.set("--cap", "none", "--weight", "400")
 
-        def spin(self, how):
+        def setUp(self):
+            ktap.wait_for(lambda: not flooder.workers(), "its workers to go")
+
+        def spin(self):
             rogue = self.enterContext(Rogue(flooder))
-            self.assertEqual(rogue.ask(f"forks {CHILDREN} {how}"),
-                             str(CHILDREN))
-            return rogue
+            self.assertEqual(rogue.ask(f"threads {THREADS} 1"), str(THREADS))
 
         def await_hold(self):
             family = processes.descendants(*flooder.workers())
@@ -116,15 +119,30 @@ if daemon.MEDIATOR != "kernel":
             self.check_flood("messages")
 
         def test_native_code_that_ignores_its_lease(self):
-            self.spin(1)
+            self.spin()
             flooder.set("--weight", "100")
             self.await_hold()
             self.check_share(0.8)
 
+        def test_native_code_whose_client_feigns_an_overrun(self):
+            def overrun():
+                while not done.wait(0.5):
+                    gate.report("IDLE")
+                    gate.report("WANT")
+
+            gate = self.enterContext(direct.Client(flooder["path"])).open()
+            gate.report("WANT")
+            done = threading.Event()
+            thread = threading.Thread(target=overrun)
+            thread.start()
+            self.addCleanup(thread.join)
+            self.addCleanup(done.set)
+            self.test_native_code_that_ignores_its_lease()
+
         def test_native_code_that_ignores_its_cap(self):
             load.pause()
             self.addCleanup(load.resume)
-            self.spin(1)
+            self.spin()
             flooder.set("--cap", "20")
             self.await_hold()
             start, used = time.monotonic(), flooder_seconds()
@@ -133,17 +151,18 @@ if daemon.MEDIATOR != "kernel":
             self.assertGreater(time.monotonic() - start, 1 / 0.2 / 2)
 
         def test_native_code_that_will_not_stay_stopped(self):
-            rogue = self.spin(2)
-            flooder.set("--cap", "5")
+            rogue = self.enterContext(Rogue(flooder))
+            self.assertEqual(rogue.ask("forks 4 2"), "4")
+            flooder.set("--cap", "1")
             with self.assertRaisesRegex(Ended, "broke out of its share"):
                 ktap.wait_for(lambda: not rogue.call("getpid"), "its end")
 
         def test_the_hold_lapses_if_vgpud_is_away(self):
-            self.spin(1)
+            self.spin()
             flooder.set("--cap", "1")
             child = self.await_hold()
             with paused_daemon():
-                ktap.wait_for(lambda: processes.status(child)[0] == "R",
+                ktap.wait_for(lambda: processes.status(child)[0] != "T",
                               "it to run again")
 
     @contextlib.contextmanager

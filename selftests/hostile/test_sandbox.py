@@ -6,6 +6,7 @@ The tests share one vGPU, so that each is spared a compilation.
 
 import os
 import re
+import resource
 import signal
 import tempfile
 import unittest
@@ -20,6 +21,7 @@ from tenant import Tenant, serve
 MIB = 1 << 20
 WORKER_MIB, QUOTA_MIB = 400, 16
 TASKS = 128 + 4 * os.cpu_count()
+RESERVE_SPACE = 0x40305828
 KERNEL = daemon.MEDIATOR == "kernel"
 
 
@@ -60,6 +62,9 @@ class Reach(unittest.TestCase):
                           ("EROFS", "EACCES", "ENOENT"), folder)
         for folder in "/cache", "/tmp", "/dev/shm":
             self.assertEqual(self.call("mkdir", f"{folder}/x", 0o700), 0)
+        fd = self.call("open", "/cache/y", os.O_WRONLY | os.O_CREAT, 0o600)
+        self.assertEqual(self.call("fallocate", fd, 0, 0, 1), "ENOTSUP")
+        self.assertEqual(self.call("ioctl", fd, RESERVE_SPACE, BUFFER), "ENOTTY")
 
     def test_it_is_not_root_and_cannot_become_so(self):
         self.call("getpid")
@@ -73,6 +78,8 @@ class Reach(unittest.TestCase):
                             ("mount", "none", "/tmp", "tmpfs", 0, 0)):
             self.assertEqual(self.call(name, *args), "EPERM", name)
         self.assertEqual(self.call("setpriority", 0, 0, -20), "EACCES")
+        self.assertEqual(self.call("prlimit64", 0, resource.RLIMIT_CORE, BUFFER,
+                                   0), "EPERM")
 
     def test_it_opens_no_socket(self):
         for family in 1, 2, 10, 16, 17, 40:
@@ -144,7 +151,7 @@ class Limits(unittest.TestCase):
 
     def test_processes_run_out_and_all_end_with_the_client(self):
         self.assertEqual(self.rogue.ask("forks 2 0"), "2")
-        started = int(self.rogue.ask(f"threads {2 * TASKS}"))
+        started = int(self.rogue.ask(f"threads {2 * TASKS} 0"))
         self.assertTrue(TASKS // 2 < started < TASKS, started)
         self.assertEqual(self.rogue.ask("forks 1 0"), "0")
         family = processes.descendants(*tenant.workers())

@@ -94,6 +94,7 @@ static void test_options(void **state)
 		"-DX=\" -include a\"",
 		"-w\t/etc/a",
 		"-DX -fmodule=../a",
+		"-DX /etc/a",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(honest); i++)

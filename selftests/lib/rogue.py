@@ -9,10 +9,11 @@ from tenant import Tenant
 
 # x86-64's numbers
 CALLS = dict(read=0, write=1, open=2, close=3, mmap=9, rt_sigaction=13,
-             shmget=29, getpid=39, socket=41, socketpair=53, kill=62, mkdir=83,
-             ptrace=101, getuid=102, setuid=105, setpriority=141, mount=165,
-             getdents64=217, unshare=272, fallocate=285, prlimit64=302,
-             process_vm_readv=310, memfd_create=319, io_uring_setup=425)
+             ioctl=16, pwrite64=18, shmget=29, getpid=39, socket=41,
+             socketpair=53, kill=62, ftruncate=77, mkdir=83, unlink=87,
+             ptrace=101, setuid=105, setpriority=141, mount=165, unshare=272,
+             fallocate=285, prlimit64=302, process_vm_readv=310,
+             memfd_create=319, io_uring_setup=425)
 BUFFER = "@"
 PRIVATE, SHARED, ANONYMOUS, POPULATE = 2, 1, 0x20, 0x8000
 

@@ -21,6 +21,7 @@ bool mdev_read(struct nlattr **attrs, struct vgpu *vgpu)
 		.usage = {
 			.memory_bytes = netlink_number(attrs[VGPU_A_MEMORY_USED_BYTES]),
 			.busy_ns = netlink_number(attrs[VGPU_A_BUSY_NS]),
+			.leased_ns = netlink_number(attrs[VGPU_A_LEASED_NS]),
 			.throttled_ns = netlink_number(attrs[VGPU_A_THROTTLED_NS]),
 			.copied_bytes = netlink_number(attrs[VGPU_A_COPIED_BYTES]),
 			.wait_ns = netlink_number(attrs[VGPU_A_WAIT_NS]),

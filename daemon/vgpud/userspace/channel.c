@@ -77,7 +77,8 @@ static void channel_on_timeout(int fd, short what, void *data)
 static void channel_judge(struct channel *channel)
 {
 	/* A stopped process has lost its lease, and keeps its life. */
-	if (process_is_stopped(channel->speaker))
+	if (process_is_stopped(channel->speaker) &&
+	    !worker_is_held(channel->id))
 		return;
 	if (channel->is_direct)
 		direct_hung(channel);

@@ -123,6 +123,8 @@ static void census_add(struct census *census, int dir, const char *process)
 	uint64_t bytes, threads;
 
 	census->cpu_ns += census_cpu_ns(dir, process);
+	census_read(dir, process, "io", status);
+	census->written_bytes += census_number(status, "\nwrite_bytes:");
 	census_read(dir, process, "status", status);
 	threads = census_number(status, "\nThreads:");
 	bytes = KIB * (census_number(status, "\nRssAnon:") +
@@ -161,10 +163,13 @@ static void census_add_sandbox(struct census *census)
 	struct dirent *entry;
 
 	rewinddir(census->inside);
-	while ((entry = readdir(census->inside)))
-		if (isdigit((unsigned char)entry->d_name[0]))
-			census_add(census, dirfd(census->inside),
-				   entry->d_name);
+	while (census->processes <= BOUNDS_PROCESSES &&
+	       (entry = readdir(census->inside))) {
+		if (!isdigit((unsigned char)entry->d_name[0]))
+			continue;
+		census_add(census, dirfd(census->inside), entry->d_name);
+		census->processes++;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(scratch); i++)
 		census_add_scratch(census, scratch[i]);
 }

@@ -15,6 +15,8 @@ struct census {
 	uint64_t cpu_ns; /* since its start */
 	uint64_t memory_bytes; /* private, with its scratch files */
 	uint64_t surely_bytes; /* the same, if its processes all share theirs */
+	uint64_t written_bytes; /* to disks, since its start */
+	unsigned int processes; /* counting stops just past BOUNDS_PROCESSES */
 	unsigned int tasks;
 	bool is_hiding; /* a process has made its memory unreadable */
 };

@@ -26,7 +26,7 @@ struct crew {
 	unsigned int looks_over; /* in a row, past its memory */
 
 	/* Since the last look */
-	uint64_t cpu_ns, busy_ns;
+	uint64_t cpu_ns, leased_ns;
 	bool wanted_device;
 
 	uint64_t overdraft_ns; /* processor time past its share */

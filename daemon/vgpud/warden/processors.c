@@ -54,11 +54,11 @@ static struct rivals processors_find_rivals(const struct crew *own)
 			continue;
 		if (vgpu->limits.slices) {
 			rivals.space_ns +=
-				processors_part(vgpu) * crew->busy_ns;
+				processors_part(vgpu) * crew->leased_ns;
 			continue;
 		}
 		rivals.open += !list_empty(&crew->wards);
-		rivals.time_ns += crew->busy_ns;
+		rivals.time_ns += crew->leased_ns;
 		if (!crew->wanted_device)
 			continue;
 		rivals.outrank |= vgpu->limits.priority >
@@ -88,17 +88,17 @@ static double processors_due_ns(const struct crew *crew, double passed_ns)
 	const struct rivals rivals = processors_find_rivals(crew);
 	const struct vgpu *vgpu = &crew->vgpu;
 	double ceiling = processors_ceiling(vgpu, &rivals);
-	double weight = processors_weight(vgpu), busy_ns = crew->busy_ns;
+	double weight = processors_weight(vgpu), leased_ns = crew->leased_ns;
 	double lane_ns = passed_ns - MIN(rivals.space_ns, passed_ns), share;
 
 	if (vgpu->limits.slices)
 		return processors_part(vgpu) *
-		       MAX(busy_ns, ceiling * passed_ns);
+		       MAX(leased_ns, ceiling * passed_ns);
 	share = weight / (weight + rivals.weights);
 	if (rivals.outrank)
 		share *= PROCESSORS_FLOOR;
 	share = MAX(share, 1 - rivals.time_ns / passed_ns);
-	return MAX(MIN(busy_ns, lane_ns), MIN(share, ceiling) * lane_ns);
+	return MAX(MIN(leased_ns, lane_ns), MIN(share, ceiling) * lane_ns);
 }
 
 static unsigned int processors_count(void)

@@ -108,27 +108,43 @@ void warden_count_last(struct ward *ward, uint64_t cpu_ns)
 	ward->crew->cpu_ns += cpu_ns - MIN(cpu_ns, ward->census.cpu_ns);
 }
 
+static void warden_check_tasks(struct ward *ward)
+{
+	const struct census *census = &ward->census;
+
+	ward->looks_hiding = census->is_hiding ? ward->looks_hiding + 1 : 0;
+	if (ward->looks_hiding > WARDEN_HIDING_LOOKS)
+		warden_expel(ward, VGPU_CHANNEL_EXPELLED,
+			     "it hides its memory from /proc");
+	else if (census->processes > BOUNDS_PROCESSES ||
+		 census->tasks > bounds_tasks() + WARDEN_OTHER_TASKS)
+		warden_expel(ward, VGPU_CHANNEL_EXPELLED,
+			     "it has over %d processes or %u threads",
+			     BOUNDS_PROCESSES, bounds_tasks());
+}
+
 static void warden_count_crew(struct crew *crew)
 {
-	struct ward *ward;
+	struct ward *ward, *writer = NULL;
+	uint64_t written = 0;
 
 	crew->memory_bytes = 0;
 	crew_for_each_ward(ward, crew)
 	{
-		const struct census *census = &ward->census;
-
 		warden_count(ward);
-		crew->memory_bytes += ward->expelled ? 0 : census->memory_bytes;
-		ward->looks_hiding =
-			census->is_hiding ? ward->looks_hiding + 1 : 0;
-		if (ward->looks_hiding > WARDEN_HIDING_LOOKS)
-			warden_expel(ward, VGPU_CHANNEL_EXPELLED,
-				     "it hides its memory from /proc");
-		else if (census->tasks > bounds_tasks() + WARDEN_OTHER_TASKS)
-			warden_expel(ward, VGPU_CHANNEL_EXPELLED,
-				     "it has over %u threads and processes",
-				     bounds_tasks());
+		warden_check_tasks(ward);
+		if (ward->expelled)
+			continue;
+		crew->memory_bytes += ward->census.memory_bytes;
+		written += ward->census.written_bytes;
+		if (!writer ||
+		    ward->census.written_bytes > writer->census.written_bytes)
+			writer = ward;
 	}
+	if (writer && written > BOUNDS_WRITTEN_BYTES)
+		warden_expel(writer, VGPU_CHANNEL_EXPELLED,
+			     "the vGPU's workers have written over %s to disk",
+			     SIZE_TEXT(BOUNDS_WRITTEN_BYTES));
 }
 
 /* A vGPU that has taken the UUID of another counts from zero. */
@@ -141,8 +157,8 @@ static void warden_follow(struct crew *crew, const struct vgpu *vgpu)
 {
 	const struct vgpu_usage *old = &crew->vgpu.usage;
 
-	crew->busy_ns = warden_growth(vgpu->usage.busy_ns, old->busy_ns);
-	crew->wanted_device = crew->busy_ns ||
+	crew->leased_ns = warden_growth(vgpu->usage.leased_ns, old->leased_ns);
+	crew->wanted_device = crew->leased_ns ||
 			      vgpu->usage.wait_ns != old->wait_ns;
 	crew->vgpu = *vgpu;
 	crew->audit.charged_bytes =
@@ -162,7 +178,7 @@ static void warden_follow_all(bool stirred)
 		roster_load(&roster);
 	crew_for_each(crew)
 	{
-		crew->busy_ns = 0;
+		crew->leased_ns = 0;
 		crew->wanted_device = false;
 		vgpu = roster_find_uuid(&roster, crew->vgpu.uuid);
 		if (vgpu)

@@ -167,6 +167,7 @@ bool screen_options(const char *options)
 		if (word[0] == '-' && isalpha((unsigned char)word[1]))
 			in_macro = word[1] == 'D';
 		if (word[0] == '@' || screen_names_files(word) ||
+		    (word[0] == '/' && isalpha((unsigned char)word[1])) ||
 		    (has_slash && !in_macro))
 			return false;
 	}

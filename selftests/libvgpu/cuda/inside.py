@@ -11,6 +11,10 @@ import fake_cuda
 import ktap
 from daemon import Daemon
 
+# A sanitizer must be the first library in Python, whose own leaks are not ours.
+SANITIZER = {"LD_PRELOAD": library, "LSAN_OPTIONS": "detect_leaks=0"} if (
+    library := os.environ.get("VGPU_TEST_SANITIZER")) else {}
+
 
 class OnFakeCards(unittest.TestCase):
     """Has the vGPUs "a" on the first card and "b" on the second."""
@@ -37,7 +41,7 @@ class OnFakeCards(unittest.TestCase):
             [f"{self.host.bin}/vgpuctl", "run", names, "--", sys.executable,
              sys.argv[0]], text=True, stdin=subprocess.PIPE,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-            env=dict(self.host.env, INSIDE=body.__name__, **env))
+            env=dict(self.host.env, INSIDE=body.__name__, **SANITIZER, **env))
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)
         return process

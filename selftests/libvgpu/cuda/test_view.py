@@ -137,7 +137,8 @@ class View(inside.OnFakeCards):
     def outside(self, folder):
         return subprocess.check_output(
             [sys.executable, sys.argv[0]], text=True, stderr=subprocess.STDOUT,
-            env=dict(os.environ, INSIDE="visible", LD_LIBRARY_PATH=folder,
+            env=dict(os.environ, **inside.SANITIZER,
+                     INSIDE="visible", LD_LIBRARY_PATH=folder,
                      VGPU_DEVICES=""))
 
     def test_a_missing_driver_is_named(self):
