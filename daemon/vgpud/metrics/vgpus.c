@@ -26,7 +26,7 @@ static const struct family families[] = {
 	{ "vgpu_copied_bytes_total", FIELD(usage.copied_bytes), 1,
 	  "Data moved between host and device." },
 	{ "vgpu_faults_total", FIELD(faults), 1,
-	  "Channels whose worker died, hung or did not start." },
+	  "Channels whose worker died, hung, passed a bound or did not start." },
 	{ "vgpu_channels", FIELD(channels), 1, "Open channels." },
 	{ "vgpu_weight", FIELD(limits.weight), 1,
 	  "The vGPU's weight on a contended device." },
