@@ -73,7 +73,8 @@ class Worker(Case):
         host.config.write_text(before + "build_timeout = 300ms\n")
         host.ok("reload")
         # A billion macros to expand, in little text
-        macros = "".join(f"#define A{n + 1} {f'A{n} ' * 10}~" for n in range(9))
+        macros = "".join(f"#define A{n + 1} {f'A{n} ' * 10}~"
+                         for n in range(9))
         with Rogue(self.tenant) as rogue:
             self.assertEqual(rogue.ask(
                 f"build |#define A0~{macros}kernel void k() {{ A9 }}"), "-5 ")
@@ -97,7 +98,7 @@ class Worker(Case):
         def run():
             with self.tenant.holder() as ask:
                 self.assertEqual(ask("alloc 1"), "0")
-            ktap.wait_for(lambda: not self.tenant.workers(), "its worker to go")
+            ktap.wait_for(lambda: not self.tenant.workers(), "its end")
 
         run()
         (self.cache() / "0").touch()
@@ -123,7 +124,8 @@ class Worker(Case):
 
     def test_no_variable_raises_a_limit(self):
         names = set(re.findall(rb"\b(?:VGPU|POCL)_[A-Z_]+", b"".join(
-            path.read_bytes() for path in (host.bin / "../lib").glob("*.so*"))))
+            path.read_bytes()
+            for path in (host.bin / "../lib").glob("*.so*"))))
         names -= {b"VGPU_DEVICES"}
         settings = [f"{name.decode()}={1 << 40}" for name in
                     (*names, b"POCL_MEMORY_LIMIT", b"VGPU_MEMORY")]

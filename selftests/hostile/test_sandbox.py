@@ -64,7 +64,8 @@ class Reach(unittest.TestCase):
             self.assertEqual(self.call("mkdir", f"{folder}/x", 0o700), 0)
         fd = self.call("open", "/cache/y", os.O_WRONLY | os.O_CREAT, 0o600)
         self.assertEqual(self.call("fallocate", fd, 0, 0, 1), "ENOTSUP")
-        self.assertEqual(self.call("ioctl", fd, RESERVE_SPACE, BUFFER), "ENOTTY")
+        self.assertEqual(self.call("ioctl", fd, RESERVE_SPACE, BUFFER),
+                         "ENOTTY")
 
     def test_it_is_not_root_and_cannot_become_so(self):
         self.call("getpid")
@@ -78,8 +79,8 @@ class Reach(unittest.TestCase):
                             ("mount", "none", "/tmp", "tmpfs", 0, 0)):
             self.assertEqual(self.call(name, *args), "EPERM", name)
         self.assertEqual(self.call("setpriority", 0, 0, -20), "EACCES")
-        self.assertEqual(self.call("prlimit64", 0, resource.RLIMIT_CORE, BUFFER,
-                                   0), "EPERM")
+        self.assertEqual(self.call("prlimit64", 0, resource.RLIMIT_CORE,
+                                   BUFFER, 0), "EPERM")
 
     def test_it_opens_no_socket(self):
         for family in 1, 2, 10, 16, 17, 40:
@@ -132,7 +133,8 @@ class Reach(unittest.TestCase):
 
     def test_a_build_reads_no_file_of_the_sandbox(self):
         # The client has no such file, and leaves the line to the worker.
-        fd = self.call("open", "/cache/secret", os.O_WRONLY | os.O_CREAT, 0o600)
+        fd = self.call("open", "/cache/secret", os.O_WRONLY | os.O_CREAT,
+                       0o600)
         self.assertEqual(self.call("write", fd, "swordfish", 9), 9)
         for order, status in (('|#include "/cache/secret"', -11),
                               ("|#define A </cache/secret>~#include A", -11),

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """A compiler cache that is filled here, for the VMs' vGPUs to start with.
 
-PoCL takes 20 s to compile a small kernel under emulation, and under a second on
-the host. If the VM's processor is of another kind, the cache only goes unused.
+PoCL takes 20 s to compile a small kernel under emulation, and under a second
+on the host. A VM with another kind of processor leaves the cache unused.
 """
 
 import os

@@ -57,7 +57,7 @@ class Parser(unittest.TestCase):
 class Runner(unittest.TestCase):
     def setUp(self):
         self.top = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        for name in ("run", "lib/compiled.py", "lib/suite.py", "lib/tapfile.py"):
+        for name in "run", "lib/compiled.py", "lib/suite.py", "lib/tapfile.py":
             self.write(f"selftests/{name}",
                        (suite.SELFTESTS / name).read_text())
         self.write("selftests/expected-skips.txt", "test_known.sh:*\n")

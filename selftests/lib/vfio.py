@@ -66,7 +66,9 @@ class Function(contextlib.ExitStack):
         self.ioctl(SET_IRQS, "5Ii", EVENTFD | TRIGGER, index, 0, 1, fd)
 
     def listen(self, index: int) -> int:
-        self.set_trigger(index, fd := self.own(os.eventfd(0, os.EFD_NONBLOCK)))
+        # The type checker's description of os lacks eventfd().
+        fd = self.own(getattr(os, "eventfd")(0, os.O_NONBLOCK))
+        self.set_trigger(index, fd)
         return fd
 
     def run(self, command: str, channel: int = 0, window: int = 0,

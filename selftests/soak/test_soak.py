@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Sixteen tenants check their results while clients, workers and vgpud are killed.
+"""Sixteen tenants check results while clients, workers and vgpud are killed.
 
 It lasts for 20 minutes, or VGPU_TEST_SECONDS. Under vm-run, with
 VGPU_TEST_MEDIATOR=kernel, it uses that VM's vgpud.

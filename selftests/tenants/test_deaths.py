@@ -47,7 +47,10 @@ class Deaths(unittest.TestCase):
                  "--steps", steps or self.neighbour.ready()))
         load.ready()
         self.assertGreaterEqual(tenant["memory_used_bytes"], HELD_MIB << 20)
-        worker, = tenant.workers()
+        # The worker of the client before may still be on its way out.
+        worker, = ktap.wait_for(
+            lambda: len(found := tenant.workers()) == 1 and found,
+            "one worker")
         return load, [worker, *processes.descendants(worker)]
 
     def check_ended(self, workers):

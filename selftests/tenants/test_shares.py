@@ -85,7 +85,7 @@ class Limits(Case):
             return rates([load], STRETCH_SECONDS / 2)[0]
 
         # Under a cap, kernels go one at a time and the gaps are paid for. An
-        # emulator makes each gap a millisecond or two, so its kernels are long.
+        # emulator makes each gap a millisecond or two, so kernels are long.
         steps = int(load_a.ready()) * (6 if MEDIATOR == "kernel" else 1)
         load = self.enterContext(Load(a.prefix, "--steps", str(steps)))
         load.go()

@@ -70,7 +70,8 @@ class Nvml(unittest.TestCase):
     def test_work_outside_a_lease(self):
         self.driver_says(0, 80)
         self.check_reported_until("ran for 80% of the time, and their leases "
-                                  "for 0%", lambda: self.worker.report(abi.WANT))
+                                  "for 0%",
+                                  lambda: self.worker.report(abi.WANT))
 
 
 if __name__ == "__main__":

@@ -63,6 +63,7 @@ class Private(unittest.TestCase):
             "PATH": f"{top}/my prefix/bin:/usr/bin:/bin",
             "HOME": f"{top}/home",
             "VGPU_RUNTIME_DIR": str(self.runtime),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", ""),
             "XDG_RUNTIME_DIR": str(base)}}
         if not os.geteuid():
             self.options.update(user=NOBODY, group=NOBODY, extra_groups=[])

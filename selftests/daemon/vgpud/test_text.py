@@ -22,7 +22,8 @@ class Text(unittest.TestCase):
         cls.host = Daemon([card])
         cls.cdi = cls.host.home / "cdi"
         cls.host.configure(f"cdi = {cls.cdi}\n{NO_RESERVE}")
-        cls.enterClassContext(cls.host).ok("create", "time-1of4", "--name", "a")
+        cls.enterClassContext(cls.host)
+        cls.host.ok("create", "time-1of4", "--name", "a")
 
     def test_a_name_that_could_be_more_than_text_is_refused(self):
         for name in (HOSTILE, "../a", "a/b", "-a", ".", "a b", "a=b", "a,b",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A thousand lives of a vGPU, and unloading against those who use the module."""
+"""A thousand lives of a vGPU, and unloading against the module's users."""
 import contextlib
 import os
 import subprocess

@@ -86,6 +86,10 @@ class Failures(kernel.DeviceTest):
         self.each(self.vgpu, self.destroy_all)
 
     def test_creating_an_mdev(self):
+        # For VFIO_GROUP in lib/suite.py. Any other warning fails the test.
+        panic = Path("/proc/sys/kernel/panic_on_warn")
+        self.addCleanup(panic.write_text, panic.read_text())
+        panic.write_text("0")
         create = kernel.TYPES / "vgpu-time-1of4/create"
         self.each(lambda: create.write_text(str(uuid.uuid4())),
                   self.destroy_all)

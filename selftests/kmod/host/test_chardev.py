@@ -84,7 +84,8 @@ class Channel(kernel.DeviceTest):
     def test_a_stopped_worker_is_spared_until_it_runs_again(self):
         self.link.call("DEVICE_ADD", **kernel.device(hang_ms=50))
         neighbour = self.vgpu("b")
-        (client, worker), (_, rival) = self.vgpu().connect(), neighbour.connect()
+        client, worker = self.vgpu().connect()
+        _, rival = neighbour.connect()
         pid = os.fork()
         if not pid:
             worker.report("WANT")

@@ -120,7 +120,7 @@ class Fuzz(kernel.DeviceTest):
                             dice.choice((data, data, data, 0)))
 
         def map_some():
-            # A page of a window that has gone would end us, so the kernel reads.
+            # A page of a lost window would end us, so the kernel reads.
             with mmap.mmap(dice.choice(End.everyone).fd,
                            PAGE * dice.choice((1, 2, 128, 129)),
                            flags=dice.choice((mmap.MAP_SHARED,) * 4 +
@@ -164,8 +164,8 @@ class Fuzz(kernel.DeviceTest):
     def test_netlink(self):
         def send():
             command, *names = self.dice.choice((
-                ("DEVICE_ADD", "device", "device_uuid", "memory_bytes", "facts",
-                 "profile"),
+                ("DEVICE_ADD", "device", "device_uuid", "memory_bytes",
+                 "facts", "profile"),
                 ("CREATE", "device", "profile_name", "uuid", "name"),
                 ("SET", "uuid", "weight"), ("SET", "uuid", "name"),
                 ("GET", "uuid"), ("DESTROY", "uuid"), ("DEVICE_GET",),
@@ -195,8 +195,8 @@ class Fuzz(kernel.DeviceTest):
 
     def test_sysfs(self):
         def write():
-            name = self.dice.choice(("name", "memory", "memory_bytes", "weight",
-                                     "cap", "priority", "bandwidth"))
+            name = self.dice.choice(("name", "memory", "memory_bytes",
+                                     "weight", "cap", "priority", "bandwidth"))
             text = self.dice.choice((str(self.number()), "high", "none", "a/b",
                                      str(uuid.UUID(int=1)), "9" * 70, "-1"))
             (self.a.mdev / name).write_text(

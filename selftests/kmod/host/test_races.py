@@ -29,7 +29,8 @@ class Races(kernel.DeviceTest):
                 vgpu.call("SET", name=f"w{number}", owner_uid=number)
                 vgpu.call("DESTROY", force=b"")
                 hustle.await_steps(4)
-            ktap.wait_for(lambda: not self.link.dump("CHANNEL_GET"), "all to go")
+            ktap.wait_for(lambda: not self.link.dump("CHANNEL_GET"),
+                          "all to go")
 
     def test_reset_against_a_guest_and_its_workers(self):
         vgpu = self.vgpu()

@@ -11,7 +11,7 @@ import fake_cuda
 import ktap
 from daemon import Daemon
 
-# A sanitizer must be the first library in Python, whose own leaks are not ours.
+# A sanitizer must load first in Python, whose own leaks are not ours.
 SANITIZER = {"LD_PRELOAD": library, "LSAN_OPTIONS": "detect_leaks=0"} if (
     library := os.environ.get("VGPU_TEST_SANITIZER")) else {}
 

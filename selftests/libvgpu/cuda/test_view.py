@@ -97,6 +97,7 @@ exit 3
 def smi(check):
     Library().start()
     pid = os.getpid()
+    os.environ.pop("LD_PRELOAD", None)  # a sanitizer, which crashes the shell
     for option, lines in (("", 4), ("pmon", 1), ("-q", 3), ("-x", 4),
                           ("--query-compute-apps=name", 1)):
         status, text = subprocess.getstatusoutput(

@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "selftests/libvgpu/opencl/fixture.h"
 
+#define KEPT_MAX 1024
+
 cl_device_id device;
 cl_context context;
 cl_command_queue queue;
+
+static struct {
+	cl_event events[KEPT_MAX];
+	cl_kernel kernels[KEPT_MAX];
+	size_t event_count, kernel_count;
+} kept;
 
 int fixture_open(void **state)
 {
@@ -18,8 +26,29 @@ int fixture_open(void **state)
 	return 0;
 }
 
+cl_event keep_event(cl_event event)
+{
+	assert_non_null(event);
+	assert_true(kept.event_count < KEPT_MAX);
+	kept.events[kept.event_count++] = event;
+	return event;
+}
+
+cl_kernel keep_kernel(cl_kernel kernel)
+{
+	assert_true(kept.kernel_count < KEPT_MAX);
+	kept.kernels[kept.kernel_count++] = kernel;
+	return kernel;
+}
+
+/* It forgets them too, so that a leak checker sees any that we fail to free. */
 int fixture_close(void **state)
 {
+	for (size_t i = 0; i < kept.event_count; i++)
+		OK(clReleaseEvent(kept.events[i]));
+	for (size_t i = 0; i < kept.kernel_count; i++)
+		OK(clReleaseKernel(kept.kernels[i]));
+	memset(&kept, 0, sizeof(kept));
 	OK(clReleaseCommandQueue(queue));
 	OK(clReleaseContext(context));
 	return 0;

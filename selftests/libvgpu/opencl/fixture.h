@@ -24,6 +24,10 @@ cl_program make_program(const char *source, const char *options);
 cl_kernel make_kernel(cl_program program, const char *name);
 cl_event make_user_event(void);
 
+/* Each returns its argument, which fixture_close() will release. */
+cl_event keep_event(cl_event event);
+cl_kernel keep_kernel(cl_kernel kernel);
+
 /* Runs "kernel void k(global int *out)" of @program once; returns out[0]. */
 cl_int run_for_int(cl_program program);
 cl_int read_int(cl_mem buffer, size_t index);

@@ -51,18 +51,25 @@ static cl_event stamp(cl_command_queue on, cl_mem values,
 
 static cl_event increment(cl_command_queue on, cl_mem value, cl_event wait)
 {
-	return stamp(on, value, (cl_int[3]){ 0 }, !!wait, wait ? &wait : NULL);
+	return keep_event(stamp(on, value, (cl_int[3]){ 0 }, !!wait,
+				wait ? &wait : NULL));
+}
+
+static cl_event make_gate(void)
+{
+	return keep_event(make_user_event());
 }
 
 static void a_write_takes_its_data_when_its_user_event_fires(void **state)
 {
-	cl_event gate = make_user_event(), written;
+	cl_event gate = make_gate(), written;
 	cl_mem buffer = make_zeroes(1);
 	cl_int value = 1;
 
 	OK(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, sizeof(value),
 				&value, 1, &gate, &written));
-	assert_non_null(increment(queue, buffer, NULL));
+	keep_event(written);
+	increment(queue, buffer, NULL);
 	assert_true(status_of(written) > CL_COMPLETE);
 	value = 41;
 	OK(clSetUserEventStatus(gate, CL_COMPLETE));
@@ -75,11 +82,12 @@ static void a_write_takes_its_data_when_its_user_event_fires(void **state)
 static void a_held_command_keeps_what_the_program_released(void **state)
 {
 	cl_command_queue other = make_queue(0);
-	cl_event gate = make_user_event(), copied;
+	cl_event gate = make_gate(), copied;
 	cl_mem from = make_zeroes(1), to = make_zeroes(1);
 
-	assert_non_null(increment(other, from, gate));
+	increment(other, from, gate);
 	OK(clEnqueueCopyBuffer(other, from, to, 0, 0, 4, 0, NULL, &copied));
+	keep_event(copied);
 	OK(clReleaseMemObject(from));
 	OK(clReleaseCommandQueue(other));
 	make_zeroes(1);
@@ -92,7 +100,7 @@ static void a_failed_user_event_ends_what_waits_for_it(void **state)
 {
 	cl_command_queue other = make_queue(0);
 	cl_mem buffer = make_zeroes(1);
-	cl_event gate = make_user_event();
+	cl_event gate = make_gate();
 	cl_event first = increment(other, buffer, gate);
 	cl_event second = increment(queue, buffer, first);
 	cl_int value;
@@ -116,11 +124,13 @@ static void a_late_failure_shows_on_the_event_and_the_next_wait(void **state)
 			"void k(void) {}",
 			NULL),
 		"k");
-	cl_event gate = make_user_event(), event;
+	cl_event gate = make_gate(), event;
 	size_t four = 4;
 
 	OK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &four, &four, 1,
 				  &gate, &event));
+	keep_event(event);
+	keep_kernel(kernel);
 	OK(clSetUserEventStatus(gate, CL_COMPLETE));
 	assert_int_equal(clFinish(queue), CL_INVALID_WORK_GROUP_SIZE);
 	assert_int_equal(status_of(event), CL_INVALID_WORK_GROUP_SIZE);
@@ -131,14 +141,14 @@ static void commands_pass_a_held_one_until_a_barrier(void **state)
 {
 	cl_command_queue unordered = make_queue(UNORDERED);
 	cl_mem a = make_zeroes(1), b = make_zeroes(1);
-	cl_event gate = make_user_event(), passing, barred;
+	cl_event gate = make_gate(), passing, barred;
 	cl_command_queue_properties got;
 
 	OK(clGetCommandQueueInfo(unordered, CL_QUEUE_PROPERTIES, sizeof(got),
 				 &got, NULL));
 	if (!(got & UNORDERED))
 		skip();
-	assert_non_null(increment(unordered, a, gate));
+	increment(unordered, a, gate);
 	passing = increment(unordered, b, NULL);
 	OK(clEnqueueBarrierWithWaitList(unordered, 0, NULL, NULL));
 	barred = increment(unordered, a, NULL);
@@ -154,7 +164,7 @@ static void any_graph_of_commands_runs_in_order(void **state)
 	cl_command_queue queues[] = { queue, make_queue(0),
 				      make_queue(UNORDERED),
 				      make_queue(UNORDERED) };
-	cl_event events[NODES] = { make_user_event() }, gate = events[0];
+	cl_event events[NODES] = { make_gate() }, gate = events[0];
 	cl_int model[NODES] = { 0 }, seen[NODES], from[NODES][3];
 	cl_mem values = make_zeroes(NODES);
 
@@ -172,10 +182,10 @@ static void any_graph_of_commands_runs_in_order(void **state)
 		model[at] = 1 + MAX(model[places[1]], model[places[2]]);
 		events[at] = stamp(queues[seeded_between(0, 3)], values, places,
 				   seeded_between(0, 9) ? 2 : 3, waits);
-		assert_non_null(events[at]);
+		keep_event(events[at]);
 		if (!seeded_between(0, 7)) {
 			OK(clSetUserEventStatus(gate, CL_COMPLETE));
-			gate = make_user_event();
+			gate = make_gate();
 		}
 	}
 	OK(clSetUserEventStatus(gate, CL_COMPLETE));
@@ -207,15 +217,15 @@ static void relay_callback(cl_event event, cl_int status, void *data)
 
 static void a_callback_runs_while_no_call_waits(void **state)
 {
-	struct relay relay = { .status = 1, .next = make_user_event() };
-	cl_event gate = make_user_event(), read;
+	struct relay relay = { .status = 1, .next = make_gate() };
+	cl_event gate = make_gate(), read;
 	cl_mem buffer = make_zeroes(1);
 
 	sem_init(&relay.called, 0, 0);
-	assert_non_null(increment(queue, buffer, gate));
+	increment(queue, buffer, gate);
 	OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, 4, &relay.data, 0,
 			       NULL, &read));
-	assert_non_null(increment(queue, buffer, relay.next));
+	increment(queue, buffer, relay.next);
 	OK(clSetEventCallback(read, CL_COMPLETE, relay_callback, &relay));
 	OK(clFlush(queue));
 	OK(clSetUserEventStatus(gate, CL_COMPLETE));
@@ -235,6 +245,7 @@ static void profiled_times_are_in_order(void **state)
 
 	OK(clEnqueueReadBuffer(profiled, buffer, CL_TRUE, 0, 4 * MIB, host, 0,
 			       NULL, &events[1]));
+	keep_event(events[1]);
 	for (int i = 0; i < 4; i++) {
 		OK(clGetEventProfilingInfo(events[i / 2],
 					   CL_PROFILING_COMMAND_START + i % 2,
@@ -263,8 +274,8 @@ static void *count_up(void *data)
 	struct counter *counter = data;
 
 	for (cl_int i = 1, seen; i <= 500; i++) {
-		cl_event event =
-			increment(counter->queue, counter->value, NULL);
+		cl_event event = stamp(counter->queue, counter->value,
+				       (cl_int[3]){ 0 }, 0, NULL);
 
 		if (i % 3 == 0)
 			counter->wrong += !!clWaitForEvents(1, &event);
@@ -302,9 +313,9 @@ static void threads_share_queues_and_have_their_own(void **state)
 
 static void more_launches_than_the_rings_hold_all_run(void **state)
 {
-	cl_kernel kernel = make_kernel(program, "stamp");
+	cl_kernel kernel = keep_kernel(make_kernel(program, "stamp"));
 	cl_mem value = make_zeroes(1);
-	cl_event gate = make_user_event();
+	cl_event gate = make_gate();
 
 	OK(clSetKernelArg(kernel, 0, sizeof(cl_mem), &value));
 	for (cl_uint i = 1; i < 4; i++)
@@ -324,7 +335,7 @@ static void a_child_gets_errors_and_then_its_own_context(void **state)
 	int status;
 	pid_t child;
 
-	assert_non_null(increment(queue, value, NULL));
+	increment(queue, value, NULL);
 	child = fork();
 	if (!child) {
 		setenv("CMOCKA_TEST_ABORT", "1", 1);
@@ -332,12 +343,12 @@ static void a_child_gets_errors_and_then_its_own_context(void **state)
 		OK(clReleaseMemObject(value));
 		setup(state);
 		value = make_zeroes(1);
-		assert_non_null(increment(queue, value, NULL));
+		increment(queue, value, NULL);
 		_exit(read_int(value, 0) != 1);
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
-	assert_non_null(increment(queue, value, NULL));
+	increment(queue, value, NULL);
 	assert_int_equal(read_int(value, 0), 2);
 }
 

@@ -108,6 +108,7 @@ static void units_compile_with_headers_and_link(void **state)
 			       &err);
 	OK(err);
 	assert_int_equal(run_for_int(linked), 42);
+	OK(clReleaseProgram(header));
 }
 
 static void a_build_sees_the_clients_files_as_they_are_now(void **state)
@@ -151,8 +152,8 @@ static void a_failed_build_leaves_a_log(void **state)
 
 static void a_refused_launch_fails_at_its_call_every_time(void **state)
 {
-	cl_kernel kernel =
-		make_kernel(make_program("kernel void k(void) {}", NULL), "k");
+	cl_kernel kernel = keep_kernel(
+		make_kernel(make_program("kernel void k(void) {}", NULL), "k"));
 	size_t two = 2, six = 6, most;
 
 	OK(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(most),
@@ -172,7 +173,7 @@ static void a_refused_launch_fails_at_its_call_every_time(void **state)
 
 static void assert_prints(cl_program program, const char *expected)
 {
-	cl_kernel kernel = make_kernel(program, "k");
+	cl_kernel kernel = keep_kernel(make_kernel(program, "k"));
 	int saved = dup(STDOUT_FILENO), capture = memfd_create("output", 0);
 	char text[64] = "";
 	cl_event event;
@@ -185,6 +186,7 @@ static void assert_prints(cl_program program, const char *expected)
 	fflush(stdout);
 	dup2(saved, STDOUT_FILENO);
 	OK(err);
+	keep_event(event);
 	assert_true(pread(capture, text, sizeof(text) - 1, 0) >= 0);
 	assert_string_equal(text, expected);
 	close(saved);
