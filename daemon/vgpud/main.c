@@ -187,6 +187,7 @@ static void main_hold_reloads(int how)
 
 static int main_start(const struct options *options, struct error *error)
 {
+	const struct mediator_ops *mediator;
 	char icd[PATH_MAX];
 	int err = config_load(&vgpud.config, options->config, error);
 
@@ -208,8 +209,9 @@ static int main_start(const struct options *options, struct error *error)
 	cuda_link_libraries();
 	if (chdir("/"))
 		return error_set(error, -errno, "cannot change to /: %m");
-	vgpud.mediator = main_choose_mediator();
-	err = vgpud.mediator->start(error);
+	mediator = main_choose_mediator();
+	vgpud.mediator = mediator;
+	err = mediator->start(error);
 	if (err)
 		return err;
 	metrics_start();
@@ -218,7 +220,7 @@ static int main_start(const struct options *options, struct error *error)
 	temporary_recall();
 	folder_start();
 	store_restore();
-	section_apply_all(vgpud.mediator->outlives_daemon);
+	section_apply_all(mediator->outlives_daemon);
 	cache_sweep();
 	return publish_start(error);
 }

@@ -14,7 +14,7 @@
 
 #define VGPU_CL_QUEUES_MAX 4096
 #define VGPU_CL_SOURCE_MAX (64 * MIB)
-#define VGPU_CL_OPTIONS_MAX MIB
+#define VGPU_CL_OPTIONS_MAX (1 * MIB)
 
 /* Statuses of a hello, outside OpenCL's range. */
 #define VGPU_CL_WRONG_MAJOR (-20000)

@@ -38,8 +38,10 @@ int __wrap_vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 int __wrap_vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 			     struct vgpu_window *window, void **address)
 {
+	char *block = calloc(1, WINDOW_BYTES + 1);
+
 	window->bytes = WINDOW_BYTES;
-	*address = (char *)calloc(1, WINDOW_BYTES + 1) + 1;
+	*address = block + 1;
 	return 0;
 }
 

@@ -204,7 +204,7 @@ static void obey(char *rest)
 	else if (!strcmp(verb, "builds"))
 		build_on();
 	else if (!rest)
-		errx(2, "cannot '%s'", verb);
+		errx(2, "'%s' needs more words", verb);
 	else if (!strcmp(verb, "call"))
 		act(DEED_CALL, rest);
 	else if (!strcmp(verb, "forks"))
