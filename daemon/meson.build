@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 subdir('mig')
+subdir('relay')
 subdir('sensors')
 subdir('vgpud')
 subdir('vgpuctl')

@@ -25,6 +25,9 @@ enum {
 	OPTION_SORT = 1 << 19,
 	OPTION_CONFIG = 1 << 20,
 	OPTION_SINCE = 1 << 21,
+	OPTION_REMOTE = 1 << 22,
+	OPTION_EXPIRES = 1 << 23,
+	OPTION_ADDRESS = 1 << 24,
 };
 
 /* An array of these ends with an empty one. */

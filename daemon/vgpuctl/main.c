@@ -62,7 +62,7 @@ static int main_connect(const struct command *command,
 {
 	int err;
 
-	if (command->daemon == COMMAND_NO_DAEMON)
+	if (command->daemon == COMMAND_NO_DAEMON || call->remote)
 		return EXIT_SUCCESS;
 	if (call->profile)
 		return private_connect(call->manager);

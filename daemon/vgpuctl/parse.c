@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/vgpuctl/command.h"
+#include "libvgpu/control/hostport.h"
 #include "libvgpu/control/size.h"
 
 #define PARSE_OPTIONS_MAX 64
@@ -25,6 +26,34 @@ static int parse_time(const struct command_option *option,
 			option->name, optarg, least_ms);
 	*ns = us * NSEC_PER_USEC;
 	return PARSED;
+}
+
+static int parse_lifetime(struct invocation *call)
+{
+	uint64_t us = 0;
+
+	if (strcasecmp(optarg, "never") != 0 &&
+	    (size_parse_duration(optarg, &us) || us < 1000000))
+		return complain_of_usage(
+			NULL,
+			"invalid --expires '%.64s': give a time of 1s or more, such as 12h or 30d, or never",
+			optarg);
+	call->lifetime_s = us / 1000000;
+	return PARSED;
+}
+
+static int parse_address(struct invocation *call)
+{
+	char host[HOSTPORT_SIZE];
+	uint16_t port;
+
+	call->address = optarg;
+	if (hostport_split(optarg, host, &port) && *host && port)
+		return PARSED;
+	return complain_of_usage(
+		NULL,
+		"invalid --address '%.64s': give HOST:PORT or [IPV6]:PORT",
+		optarg);
 }
 
 static int parse_count(struct invocation *call)
@@ -74,6 +103,13 @@ static int parse_option(const struct command *command,
 		return parse_count(call);
 	case OPTION_SORT:
 		return parse_choice(option, &call->sort);
+	case OPTION_EXPIRES:
+		return parse_lifetime(call);
+	case OPTION_ADDRESS:
+		return parse_address(call);
+	case OPTION_REMOTE:
+		call->remote = optarg;
+		break;
 	case OPTION_PROFILE:
 		call->profile = optarg;
 		break;
@@ -105,7 +141,8 @@ static int parse_operand(const struct command *command, const char *operand,
 	size_t count = parse_operand_count(call);
 	char word[COMMAND_WORD_SIZE];
 
-	if (command->run == run_command && (count || call->profile))
+	if (command->run == run_command &&
+	    (count || call->profile || call->remote))
 		return complain_of_usage(
 			command, "put '--' before the program '%s'", operand);
 	if (count == INVOCATION_OPERANDS_MAX ||
@@ -119,10 +156,11 @@ static int parse_operand(const struct command *command, const char *operand,
 static int parse_check_run(const struct command *command,
 			   const struct invocation *call)
 {
-	if (!call->operands[0] == !call->profile)
+	if (!!call->operands[0] + !!call->profile + !!call->remote != 1)
 		return complain_of_usage(
-			command, "give either the name of a vGPU or --profile");
-	if (call->operands[0] && (call->has_limits || call->has_identity))
+			command,
+			"give either the name of a vGPU, --profile or --remote");
+	if (!call->profile && (call->has_limits || call->has_identity))
 		return complain_of_usage(
 			command,
 			"options and limits go with --profile ('vgpuctl set' changes a vGPU)");

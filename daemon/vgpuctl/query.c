@@ -77,6 +77,21 @@ int query_list(const struct invocation *call)
 	return query_table(call, vgpu_manager_list, columns);
 }
 
+int query_credentials(const struct invocation *call)
+{
+	static const struct table_column columns[] = {
+		{ "ID", "id", TABLE_TEXT },
+		{ "VGPU", "vgpu", TABLE_TEXT },
+		{ "STATE", "state", TABLE_TEXT },
+		{ "CREATED", "created", TABLE_TEXT },
+		{ "EXPIRES", "expires", TABLE_TEXT },
+		{ "CONNECTIONS", "connections", TABLE_NUMBER },
+		{},
+	};
+
+	return query_table(call, vgpu_manager_credentials, columns);
+}
+
 int query_show(const struct invocation *call)
 {
 	static const struct table_column rows[] = {

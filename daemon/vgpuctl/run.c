@@ -10,8 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/relay/relay.h"
 #include "daemon/vgpuctl/vgpuctl.h"
 #include "libvgpu/control/paths.h"
+#include "libvgpu/control/sibling.h"
 
 /* As in a shell */
 #define EXIT_CANNOT_RUN 126
@@ -120,6 +122,20 @@ static int run_add_temporary(const struct invocation *call)
 	return status;
 }
 
+static int run_add_remote(const struct invocation *call)
+{
+	struct error error;
+	struct json_object *offer =
+		sibling_ask(RELAY_PROGRAM, "--dial", call->remote, &error);
+	int failed;
+
+	if (!offer)
+		return *error.text ? complain("%s", error.text) : EXIT_FAILURE;
+	failed = setenv("VGPU_DEVICES", field_string(offer, "path") ?: "", 1);
+	json_object_put(offer);
+	return failed ? complain("out of memory") : EXIT_SUCCESS;
+}
+
 /* The daemon's folder serves if the daemon is of our own installation. */
 static int run_select_icd(const struct vgpu_record *daemon)
 {
@@ -150,7 +166,11 @@ int run_command(const struct invocation *call)
 	int status;
 
 	unsetenv("VGPU_DEVICES");
-	status = call->profile ? run_add_temporary(call) : run_add_named(call);
+	if (call->remote)
+		status = run_add_remote(call);
+	else
+		status = call->profile ? run_add_temporary(call) :
+					 run_add_named(call);
 	status = status ?: run_select_icd(vgpu_manager_daemon(call->manager));
 	if (status)
 		return status;

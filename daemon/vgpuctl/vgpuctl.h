@@ -14,9 +14,10 @@ struct invocation {
 	struct vgpu_settings *settings;
 	const char *operands[INVOCATION_OPERANDS_MAX + 1]; /* ends with NULL */
 	const char *profile; /* --profile */
-	const char *sort, *config;
+	const char *sort, *config, *remote, *address;
 	char **command; /* after "--" */
 	uint64_t duration_ns, interval_ns, since_ns; /* 0 for none */
+	uint64_t lifetime_s; /* 0 for no end */
 	uint32_t count;
 	bool has_identity, has_limits, has_count;
 	bool json, force, persistent;
@@ -36,12 +37,15 @@ int query_devices(const struct invocation *call);
 int query_profiles(const struct invocation *call);
 int query_list(const struct invocation *call);
 int query_show(const struct invocation *call);
+int query_credentials(const struct invocation *call);
 int query_xml(const struct invocation *call);
 int manage_create(const struct invocation *call);
 int manage_set(const struct invocation *call);
 int manage_destroy(const struct invocation *call);
 int manage_reload(const struct invocation *call);
 int manage_rescan(const struct invocation *call);
+int export_command(const struct invocation *call);
+int export_revoke(const struct invocation *call);
 int run_command(const struct invocation *call);
 int trace_command(const struct invocation *call);
 int top_command(const struct invocation *call);

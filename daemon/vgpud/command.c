@@ -7,6 +7,7 @@
 #include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/reload.h"
+#include "daemon/vgpud/remote/export.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
@@ -112,7 +113,7 @@ static const struct record *command_find_missing(const struct request *request)
 		       NULL;
 }
 
-static struct vgpu *command_find(struct request *request)
+struct vgpu *command_find(struct request *request)
 {
 	const char *name = field_string(request->json, "vgpu") ?: "";
 	struct vgpu *vgpu = roster_find(&request->roster, name);
@@ -250,6 +251,10 @@ static int command_forget(struct request *request, const struct vgpu *vgpu)
 {
 	int err = store_forget(vgpu->uuid, &request->error);
 
+	/* Or they would open the next vGPU that is given this UUID. */
+	if (export_revoke_vgpu(vgpu->uuid, "its vGPU was destroyed") < 0)
+		log_line("warning: cannot revoke the credentials of %s",
+			 vgpu->name);
 	return err ? error_set(&request->error, err,
 			       "%s is gone, but will come back: %s", vgpu->name,
 			       request->error.text) :
@@ -306,6 +311,9 @@ static const struct command {
 	{ "create", create_vgpu, "create a vGPU" },
 	{ "set", command_set, "set a vGPU" },
 	{ "destroy", command_destroy, "destroy a vGPU" },
+	{ "export", export_create, "export a vGPU" },
+	{ "credentials", export_list, "list the credentials" },
+	{ "revoke", export_revoke, "revoke a credential" },
 	{ "trace", tracer_collect, "trace a vGPU" },
 	{ "problems", problem_list, "list the daemon's problems" },
 	{ "reload", command_reload, "reload the configuration" },

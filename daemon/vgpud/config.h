@@ -6,11 +6,11 @@
 #include <uuid.h>
 
 #include "libvgpu/control/address.h"
+#include "libvgpu/control/hostport.h"
 #include "libvgpu/control/limit.h"
 #include "libvgpu/control/owner.h"
 
 #define CONFIG_PATH "/etc/vgpu/vgpu.conf"
-#define CONFIG_ADDRESS_SIZE 272
 #define CONFIG_FOLDER_SIZE 256
 #define CONFIG_DEVICES_MAX 64
 #define CONFIG_VGPUS_MAX 1024
@@ -26,6 +26,12 @@ enum config_sandbox {
 	CONFIG_SANDBOX_AUTO,
 	CONFIG_SANDBOX_REQUIRED,
 	CONFIG_SANDBOX_OFF,
+};
+
+enum config_placement {
+	CONFIG_PLACEMENT_SPREAD,
+	CONFIG_PLACEMENT_PACK,
+	CONFIG_PLACEMENT_FIRST,
 };
 
 /* What is zero or unset comes from [device], and then from the defaults. */
@@ -62,7 +68,9 @@ struct config_vgpu {
 struct config {
 	enum config_mediator mediator;
 	enum config_sandbox sandbox;
-	char metrics[CONFIG_ADDRESS_SIZE]; /* "off", or empty for the default */
+	char metrics[HOSTPORT_SIZE]; /* "off", or empty for the default */
+	char listen[HOSTPORT_SIZE]; /* for remote clients; likewise */
+	enum config_placement placement;
 	char cdi[CONFIG_FOLDER_SIZE]; /* likewise */
 	struct size worker_memory; /* for each vGPU; 0 for the default */
 	uint32_t build_ms, audit_ms;
@@ -93,8 +101,8 @@ const struct config_vgpu *config_for_vgpu(const struct config *config,
 
 const char *config_policy_name(uint32_t policy);
 
-/* HOST:PORT, [IPV6]:PORT or :PORT, which leaves @host empty. */
-int config_split_address(const char *text, char host[CONFIG_ADDRESS_SIZE],
-			 uint16_t *port, struct error *error);
+/* @text must be "off" or fit hostport_split(). */
+int config_check_address(const char *key, const char *text,
+			 struct error *error);
 
 #endif

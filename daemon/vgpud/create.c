@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/vgpud/mps.h"
+#include "daemon/vgpud/placement.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/shortage.h"
@@ -204,7 +205,8 @@ static int create_place(struct request *request, struct vgpu *vgpu)
 		return create_refuse(
 			request, -ENODEV,
 			"vgpud has let go of every device (see 'vgpuctl inventory', or run 'vgpuctl rescan')");
-	device_for_each(device) {
+	for (device = placement_next(NULL); device;
+	     device = placement_next(device)) {
 		const struct profile *profile = device_profile(device, name);
 
 		if (!profile || (only && device != only))

@@ -19,6 +19,7 @@ struct json_object *describe_daemon(void)
 	field_add_string(json, "runtime_dir", vgpud.runtime_dir);
 	field_add_string(json, "metrics",
 			 *vgpud.metrics ? vgpud.metrics : NULL);
+	field_add_string(json, "listen", *vgpud.listen ? vgpud.listen : NULL);
 	return json;
 }
 

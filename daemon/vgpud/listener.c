@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -95,6 +97,58 @@ int listener_open(struct evconnlistener **listener, const char *dir,
 	else
 		listener_guard(*listener);
 	return err;
+}
+
+int listener_open_tcp(struct evconnlistener **listener, const char *address,
+		      const char *deed, const char *option, struct error *error)
+{
+	const struct addrinfo hints = { .ai_flags = AI_PASSIVE,
+					.ai_socktype = SOCK_STREAM };
+	char host[HOSTPORT_SIZE] = "", service[8];
+	struct addrinfo *found;
+	uint16_t port = 0;
+	int err;
+
+	hostport_split(address, host, &port);
+	snprintf(service, sizeof(service), "%u", port);
+	err = getaddrinfo(*host ? host : NULL, service, &hints, &found);
+	if (err)
+		return error_set(error, -EINVAL, "cannot look up %s: %s", host,
+				 gai_strerror(err));
+	*listener = evconnlistener_new_bind(
+		vgpud.base, NULL, NULL,
+		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
+			LEV_OPT_REUSEABLE,
+		SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
+	if (!*listener)
+		err = error_set(
+			error, -errno,
+			"cannot %s on %s: %m (choose another address with %s)",
+			deed, address, option);
+	freeaddrinfo(found);
+	return err;
+}
+
+void listener_name(struct evconnlistener *listener, char name[HOSTPORT_SIZE])
+{
+	struct sockaddr_storage address = {};
+	socklen_t length = sizeof(address);
+
+	getsockname(evconnlistener_get_fd(listener),
+		    (struct sockaddr *)&address, &length);
+	listener_format((struct sockaddr *)&address, length, name);
+}
+
+void listener_format(const struct sockaddr *address, socklen_t length,
+		     char name[HOSTPORT_SIZE])
+{
+	char host[INET6_ADDRSTRLEN + 32] = "?", port[8] = "?";
+
+	getnameinfo(address, length, host, sizeof(host), port, sizeof(port),
+		    NI_NUMERICHOST | NI_NUMERICSERV);
+	snprintf(name, HOSTPORT_SIZE,
+		 address->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host,
+		 port);
 }
 
 void listener_close(struct evconnlistener *listener)

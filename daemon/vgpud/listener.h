@@ -15,6 +15,15 @@ int listener_open(struct evconnlistener **listener, const char *dir,
 		  const char *name, int type, evconnlistener_cb accepted,
 		  void *data);
 
+/* It has no callback yet. @deed and @option are for the message of a failure. */
+int listener_open_tcp(struct evconnlistener **listener, const char *address,
+		      const char *deed, const char *option,
+		      struct error *error);
+/* Where it listens. With port 0, only the socket knows. */
+void listener_name(struct evconnlistener *listener, char name[HOSTPORT_SIZE]);
+void listener_format(const struct sockaddr *address, socklen_t length,
+		     char name[HOSTPORT_SIZE]);
+
 /* Dropping a descriptor that a peer has sent can block. Needs Linux 6.16. */
 void listener_refuse_descriptors(int fd);
 

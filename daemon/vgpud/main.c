@@ -24,6 +24,7 @@
 #include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/reload.h"
+#include "daemon/vgpud/remote/session.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/state/folder.h"
 #include "daemon/vgpud/state/store.h"
@@ -41,17 +42,19 @@
 struct vgpud vgpud = { .devices = { &vgpud.devices, &vgpud.devices } };
 
 struct options {
-	const char *config, *state_dir, *metrics;
+	const char *config, *state_dir, *metrics, *listen;
 	bool check;
 };
 
 static const char usage[] =
 	"Usage: vgpud [--config FILE] [--state-dir DIR] [--metrics ADDR:PORT]\n"
+	"             [--listen ADDR:PORT]\n"
 	"       vgpud --check [--config FILE]\n\n"
 	"Split this host's GPUs into virtual GPUs. Stays in the foreground.\n\n"
 	"  --config FILE        instead of " CONFIG_PATH ", which is optional\n"
 	"  --state-dir DIR      for persistent vGPUs, device names and caches\n"
 	"  --metrics ADDR:PORT  instead of 127.0.0.1:9401; or off\n"
+	"  --listen ADDR:PORT   serve remote clients there; off by default\n"
 	"  --check              only read the configuration, and name any fault\n"
 	"  --private            as 'vgpuctl run' starts it: leave when idle\n\n"
 	"Its sockets are in $VGPU_RUNTIME_DIR, by default " PATHS_SYSTEM_DIR
@@ -63,6 +66,7 @@ static int main_parse(int argc, char **argv, struct options *options)
 		{ "config", required_argument, NULL, 'c' },
 		{ "state-dir", required_argument, NULL, 's' },
 		{ "metrics", required_argument, NULL, 'm' },
+		{ "listen", required_argument, NULL, 'l' },
 		{ "check", no_argument, NULL, 'k' },
 		{ "private", no_argument, NULL, 'p' },
 		{ "help", no_argument, NULL, 'h' },
@@ -78,6 +82,8 @@ static int main_parse(int argc, char **argv, struct options *options)
 			options->state_dir = optarg;
 		} else if (code == 'm') {
 			options->metrics = optarg;
+		} else if (code == 'l') {
+			options->listen = optarg;
 		} else if (code == 'k') {
 			options->check = true;
 		} else if (code == 'p') {
@@ -99,12 +105,11 @@ static int main_parse(int argc, char **argv, struct options *options)
 
 static int main_check(const struct options *options)
 {
-	char host[CONFIG_ADDRESS_SIZE];
 	struct error error;
-	uint16_t port;
 
-	if (!options->metrics || !strcmp(options->metrics, "off") ||
-	    !config_split_address(options->metrics, host, &port, &error))
+	if (!config_check_address("metrics", options->metrics ?: "off",
+				  &error) &&
+	    !config_check_address("listen", options->listen ?: "off", &error))
 		return PARSED;
 	log_line("%s", error.text);
 	return EXIT_USAGE;
@@ -194,6 +199,8 @@ static int main_start(const struct options *options, struct error *error)
 	vgpud.config_option = main_anchor(options->config);
 	vgpud.metrics_option = options->metrics ?:
 				       (vgpud.is_private ? "off" : NULL);
+	vgpud.listen_option = options->listen ?:
+						(vgpud.is_private ? "off" : NULL);
 	err = err ?: worker_locate(error);
 	err = err ?: home_claim(options->state_dir, error);
 	/* Callers wait in its backlog while we probe. */
@@ -201,6 +208,9 @@ static int main_start(const struct options *options, struct error *error)
 	err = err   ?:
 		      http_start(vgpud.metrics_option ?: vgpud.config.metrics,
 				 error);
+	err = err   ?:
+		      session_listen(vgpud.listen_option ?: vgpud.config.listen,
+				     error);
 	err = err ?: fleet_start(error);
 	if (err)
 		return err;
@@ -263,6 +273,7 @@ static void main_stop(void)
 {
 	control_stop();
 	http_stop();
+	session_stop();
 	temporary_stop();
 	if (vgpud.mediator)
 		vgpud.mediator->stop();

@@ -11,11 +11,12 @@ vgpud_sources = [metrics_sources, warden_sources] + files(
   'cache.c', 'caller.c', 'cdi.c', 'cgroup.c', 'command.c', 'control.c',
   'create.c', 'cuda.c', 'describe.c', 'device.c', 'fleet.c', 'helper.c',
   'home.c', 'journal.c', 'listener.c', 'log.c', 'mps.c', 'naming.c', 'notify.c',
-  'pidns.c', 'probe.c', 'problem.c', 'process.c', 'profile.c', 'publish.c',
+  'pidns.c', 'placement.c', 'probe.c', 'problem.c', 'process.c', 'profile.c', 'publish.c',
   'reload.c', 'roster.c', 'section.c', 'shortage.c', 'temporary.c', 'tracer.c',
   'watch.c', 'worker.c',
   'kernel/attach.c', 'kernel/kernel.c', 'kernel/mdev.c', 'kernel/netlink.c',
   'kernel/parent.c', 'kernel/trace.c',
+  'remote/export.c', 'remote/grant.c', 'remote/session.c',
   'state/folder.c', 'state/record.c', 'state/store.c',
   'userspace/activity.c', 'userspace/arbiter.c', 'userspace/call.c',
   'userspace/channel.c', 'userspace/client.c', 'userspace/direct.c',
@@ -25,7 +26,7 @@ vgpud_sources = [metrics_sources, warden_sources] + files(
 vgpud_dep = declare_dependency(
   compile_args: '-DVGPU_CPU="@0@"'.format(host_machine.cpu_family()),
   dependencies: [
-    vgpud_config_dep, threads, uuid_dep,
+    vgpud_config_dep, transport_dep, threads, uuid_dep,
     dependency('libevent'), dependency('libnl-genl-3.0'),
   ],
 )

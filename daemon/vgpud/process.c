@@ -17,7 +17,7 @@
 #define PROCESS_STATE_FIELD 3
 #define PROCESS_START_FIELD 22
 
-static void process_prepare(int keep, int as)
+static void process_prepare(int input, int keep, int as)
 {
 	int null = open("/dev/null", O_RDWR);
 	int kept = keep < 0 ? -1 : fcntl(keep, F_DUPFD, 3);
@@ -25,14 +25,14 @@ static void process_prepare(int keep, int as)
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
 	setsid();
-	dup2(null, STDIN_FILENO);
+	dup2(input < 0 ? null : input, STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
 	if (keep >= 0 && dup2(kept, as) < 0)
 		_exit(EXIT_FAILURE);
 	closefrom(MAX(as, STDERR_FILENO) + 1);
 }
 
-pid_t process_fork(int keep, int as)
+pid_t process_fork_with_input(int input, int keep, int as)
 {
 	sigset_t all, none, before;
 	pid_t pid;
@@ -45,7 +45,7 @@ pid_t process_fork(int keep, int as)
 	if (pid < 0)
 		pid = -errno;
 	if (!pid)
-		process_prepare(keep, as);
+		process_prepare(input, keep, as);
 	pthread_sigmask(SIG_SETMASK, pid ? &before : &none, NULL);
 	return pid;
 }

@@ -8,10 +8,17 @@
 #include "daemon/vgpud/vgpud.h"
 
 /*
- * fork(). The child has a session of its own, default signals, and only stderr
- * and @keep open, the latter as @as. It may make system calls and nothing else.
+ * fork(). The child has a session of its own, default signals, and only stderr,
+ * @input if that is not -1, and @keep as @as.
+ * It may make system calls and nothing else.
  */
-pid_t process_fork(int keep, int as);
+pid_t process_fork_with_input(int input, int keep, int as);
+
+static inline pid_t process_fork(int keep, int as)
+{
+	return process_fork_with_input(-1, keep, as);
+}
+
 void process_exec(char *const argv[]) __attribute__((noreturn));
 
 /* A pidfd, or a negative errno. */

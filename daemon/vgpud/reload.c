@@ -9,6 +9,7 @@
 #include "daemon/vgpud/metrics.h"
 #include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/reload.h"
+#include "daemon/vgpud/remote/session.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/state/store.h"
 
@@ -34,6 +35,20 @@ static int reload_metrics(const struct config *config, struct error *error)
 	return err;
 }
 
+static int reload_listen(const struct config *config, const struct config *old,
+			 struct error *error)
+{
+	struct error unused;
+	int err;
+
+	if (vgpud.listen_option || !strcmp(config->listen, old->listen))
+		return 0;
+	err = session_listen(config->listen, error);
+	if (err)
+		session_listen(old->listen, &unused);
+	return err;
+}
+
 /* All that can refuse a configuration, and then be undone. */
 static int reload_try(struct config *config, struct error *error)
 {
@@ -42,7 +57,13 @@ static int reload_try(struct config *config, struct error *error)
 
 	if (err)
 		return err;
-	err = fleet_configure(config, error) ?: reload_metrics(config, error);
+	err = fleet_configure(config, error) ?:
+		      reload_listen(config, &vgpud.config, error);
+	if (!err) {
+		err = reload_metrics(config, error);
+		if (err)
+			reload_listen(&vgpud.config, config, &unused);
+	}
 	if (err)
 		fleet_configure(&vgpud.config, &unused);
 	return err;

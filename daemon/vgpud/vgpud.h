@@ -16,8 +16,10 @@ struct vgpud {
 	struct list devices;
 	char runtime_dir[PATH_MAX];
 	char state_dir[PATH_MAX];
-	char metrics[CONFIG_ADDRESS_SIZE]; /* where they are served, or empty */
-	const char *config_option, *metrics_option; /* as given, or NULL */
+	char metrics[HOSTPORT_SIZE]; /* where they are served, or empty */
+	char listen[HOSTPORT_SIZE]; /* likewise, for remote clients */
+	const char *config_option, *metrics_option,
+		*listen_option; /* as given, or NULL */
 	bool is_private; /* started by `vgpuctl run`, and leaves when idle */
 };
 

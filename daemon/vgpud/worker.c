@@ -13,6 +13,7 @@
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/process.h"
+#include "daemon/vgpud/remote/session.h"
 #include "daemon/vgpud/warden/warden.h"
 #include "daemon/vgpud/worker.h"
 #include "daemon/worker/bounds.h"
@@ -351,10 +352,12 @@ bool worker_reap(void)
 	pid_t pid = wait4(-1, &status, WNOHANG, &used);
 	struct worker *worker = pid > 0 ? worker_find(pid) : NULL;
 
-	if (worker)
+	if (worker) {
 		worker_ended(worker, status, &used);
-	else if (pid > 0)
+	} else if (pid > 0) {
 		mps_reaped(pid, status);
+		session_reaped(pid);
+	}
 	return pid > 0;
 }
 

@@ -52,6 +52,7 @@ enum vgpu_channel_state {
 	VGPU_CHANNEL_RESET,
 	VGPU_CHANNEL_NO_HOST_MEMORY, /* for its worker, new or running */
 	VGPU_CHANNEL_EXPELLED, /* its worker passed another of its bounds */
+	VGPU_CHANNEL_DISCONNECTED, /* from its host; only a relay says so */
 };
 
 /* Nobody else waits, so a gate that runs out of work may keep its lease. */

@@ -381,3 +381,33 @@ int vgpu_manager_destroy(struct vgpu_manager *manager, const char *vgpu,
 	field_add_bool(request, "force", flags & VGPU_DESTROY_FORCE);
 	return manager_call(manager, "destroy", request, NULL);
 }
+
+int vgpu_manager_export(struct vgpu_manager *manager, const char *vgpu,
+			const char *fingerprint, uint64_t lifetime_s,
+			struct vgpu_record **record)
+{
+	struct json_object *request = json_object_new_object();
+
+	if (!request)
+		return manager_no_memory(manager);
+	field_add_string(request, "vgpu", vgpu);
+	field_add_string(request, "fingerprint", fingerprint);
+	field_add_number(request, "lifetime_s", lifetime_s);
+	return manager_call(manager, "export", request, record);
+}
+
+int vgpu_manager_credentials(struct vgpu_manager *manager,
+			     struct vgpu_record **list)
+{
+	return manager_query(manager, "credentials", NULL, list);
+}
+
+int vgpu_manager_revoke(struct vgpu_manager *manager, const char *credential)
+{
+	struct json_object *request = json_object_new_object();
+
+	if (!request)
+		return manager_no_memory(manager);
+	field_add_string(request, "credential", credential);
+	return manager_call(manager, "revoke", request, NULL);
+}

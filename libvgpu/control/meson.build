@@ -5,8 +5,8 @@ uuid_dep = dependency('uuid')
 # What the library, vgpud and vgpuctl have in common. None of it is exported.
 control_common_dep = declare_dependency(
   link_with: static_library('control-common',
-    'address.c', 'error.c', 'field.c', 'file.c', 'limit.c', 'owner.c',
-    'paths.c', 'size.c', 'stamp.c',
+    'address.c', 'error.c', 'field.c', 'file.c', 'hostport.c', 'limit.c', 'owner.c',
+    'paths.c', 'sibling.c', 'size.c', 'stamp.c',
     include_directories: top,
     dependencies: json_dep,
     pic: true,

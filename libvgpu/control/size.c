@@ -132,6 +132,8 @@ int size_parse_duration(const char *text, uint64_t *us)
 		{ "ms", 1000 },
 		{ "s", 1000000 },
 		{ "min", 60000000 },
+		{ "h", 3600 * 1000000ULL },
+		{ "d", 86400 * 1000000ULL },
 	};
 	struct size_number number;
 	int err = size_split(text, &number);

@@ -20,7 +20,7 @@ uint64_t size_bytes(const struct size *size, uint64_t whole);
 int size_parse_count(const char *text, const char *unit, uint32_t min,
 		     uint32_t max, uint32_t *count);
 
-/* 500us, 5ms, 1.5s or 2min */
+/* 500us, 5ms, 1.5s, 2min, 12h or 30d */
 int size_parse_duration(const char *text, uint64_t *us);
 
 struct size_text {

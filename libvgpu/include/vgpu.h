@@ -146,6 +146,25 @@ int vgpu_manager_set(struct vgpu_manager *manager, const char *vgpu,
 int vgpu_manager_destroy(struct vgpu_manager *manager, const char *vgpu,
 			 unsigned int flags);
 
+/**
+ * vgpu_manager_export() - let a remote client open a vGPU
+ * @manager: the manager
+ * @vgpu: a name or a UUID
+ * @fingerprint: the SHA-256 of the client's certificate, in lower-case hexadecimal
+ * @lifetime_s: how long that holds, or 0 for ever
+ * @record: gets the credential's "id" and "expires", and the daemon's "address"
+ *	and "server_certificate". The caller frees it.
+ *
+ * Return: -ENOTCONN if the daemon does not listen for remote clients.
+ */
+int vgpu_manager_export(struct vgpu_manager *manager, const char *vgpu,
+			const char *fingerprint, uint64_t lifetime_s,
+			struct vgpu_record **record);
+int vgpu_manager_credentials(struct vgpu_manager *manager,
+			     struct vgpu_record **list);
+/* @credential is an id, or a vGPU for all of its own. Their connections end. */
+int vgpu_manager_revoke(struct vgpu_manager *manager, const char *credential);
+
 /* Returns NULL when out of memory. */
 struct vgpu_settings *vgpu_settings_new(void);
 void vgpu_settings_free(struct vgpu_settings *settings);

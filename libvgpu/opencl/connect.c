@@ -45,6 +45,7 @@ static struct link *connect_new(cl_device_id device)
 		return NULL;
 	connect_init_locks(link);
 	link->device = device;
+	link->is_remote = device_number(device, VGPU_FACT_REMOTE);
 	link->poke = -1;
 	link->spin_ns = spare ? CONNECT_SPIN_SPARE_NS : CONNECT_SPIN_SHARED_NS;
 	vgpu_spin_init(&link->spin, spare);
@@ -53,7 +54,9 @@ static struct link *connect_new(cl_device_id device)
 	list_init(&link->staged_reads);
 	list_init(&link->due);
 	heap_init(&link->staging, link, CONNECT_STAGING_MAX);
-	heap_init(&link->pinned, link, CONNECT_PINNED_MAX);
+	/* Only staging knows when the program's data is ready to be sent. */
+	heap_init(&link->pinned, link,
+		  link->is_remote ? 0 : CONNECT_PINNED_MAX);
 	return link;
 }
 
@@ -95,7 +98,7 @@ static cl_int connect_greet(struct link *link)
 		.header.opcode = VGPU_CL_HELLO,
 		.major = VGPU_CL_MAJOR,
 		.minor = VGPU_CL_MINOR,
-		.features = VGPU_CL_FEATURES,
+		.features = link->is_remote ? VGPU_CL_FEATURE_PUSH : 0,
 	};
 	struct ticket result = { 0 };
 	uint32_t major = 0;

@@ -31,6 +31,7 @@ struct link {
 	uint32_t last_ticket;
 	unsigned int contexts;
 	bool lost;
+	bool is_remote; /* windows are copies, so data must be pushed */
 
 	/* Waiting: see link.c */
 	pthread_cond_t changed;

@@ -131,6 +131,21 @@ static struct chunk transfer_plan_chunk(const struct transfer *transfer,
 	};
 }
 
+static void chunk_stage(struct link *link, const struct chunk *chunk)
+{
+	const struct place *place = &chunk->staging->place;
+	struct vgpu_push push = { .window = place->window,
+				  .offset = place->offset,
+				  .bytes = chunk->staged_pitch[1] *
+					   chunk->size[2] };
+
+	copier_copy(place->data, chunk->staged_pitch, chunk->host,
+		    chunk->host_pitch, chunk->size);
+	/* If this fails, so does the transfer that follows. */
+	if (link->is_remote)
+		link_send(link, &push.header);
+}
+
 static cl_int transfer_send_chunk(struct transfer *transfer, struct chunk *plan,
 				  const uint64_t box[3])
 {
@@ -146,8 +161,7 @@ static cl_int transfer_send_chunk(struct transfer *transfer, struct chunk *plan,
 	chunk->piece.done = chunk_done;
 	list_init(&chunk->link);
 	if (transfer->shape.to_device)
-		copier_copy(chunk->staging->place.data, chunk->staged_pitch,
-			    chunk->host, chunk->host_pitch, chunk->size);
+		chunk_stage(event->object.link, chunk);
 	else
 		list_add_tail(&chunk->link, &event->object.link->staged_reads);
 	return transfer_send_box(transfer, &chunk->piece, box,

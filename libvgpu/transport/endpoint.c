@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,19 +28,29 @@ int vgpu_endpoint_adopt(struct vgpu_endpoint *end, int fd)
 	return 0;
 }
 
-int vgpu_endpoint_open(struct vgpu_endpoint *end, const char *path)
+static int endpoint_open(struct vgpu_endpoint *end, const char *path, int flags)
 {
 	int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
 	/* That is how opening a socket fails, in Linux and in gVisor. */
 	if (fd < 0)
 		fd = errno == ENXIO || errno == EOPNOTSUPP ?
-			     vgpu_socket_connect(path) :
+			     vgpu_socket_connect(path, flags) :
 			     -errno;
 	if (fd >= 0)
 		return vgpu_endpoint_adopt(end, fd);
 	endpoint_init(end, -1);
 	return fd;
+}
+
+int vgpu_endpoint_open(struct vgpu_endpoint *end, const char *path)
+{
+	return endpoint_open(end, path, 0);
+}
+
+int vgpu_endpoint_open_nowait(struct vgpu_endpoint *end, const char *path)
+{
+	return endpoint_open(end, path, SOCK_NONBLOCK);
 }
 
 int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
@@ -174,6 +185,8 @@ const char *vgpu_endpoint_cause(const struct vgpu_endpoint *end)
 		return "the host has no memory to spare for its worker (run fewer programs at once, or see vgpud's log)";
 	case VGPU_CHANNEL_EXPELLED:
 		return "its worker broke out of its share, or passed a limit on threads, processes or files (see vgpud's log)";
+	case VGPU_CHANNEL_DISCONNECTED:
+		return "the connection to its host has ended";
 	default:
 		return "its mediator has gone (is vgpud running?)";
 	}

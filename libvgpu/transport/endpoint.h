@@ -37,10 +37,12 @@ struct vgpu_endpoint {
 };
 
 /* Returns a descriptor for the socket at @path, or a negative errno. */
-int vgpu_socket_connect(const char *path);
+int vgpu_socket_connect(const char *path, int flags);
 
 /* @path is a vGPU's character device or socket. */
 int vgpu_endpoint_open(struct vgpu_endpoint *end, const char *path);
+/* -EAGAIN if the socket's backlog is full. For the process that serves it. */
+int vgpu_endpoint_open_nowait(struct vgpu_endpoint *end, const char *path);
 /* Takes @fd over, also on failure. */
 int vgpu_endpoint_adopt(struct vgpu_endpoint *end, int fd);
 /* Once it is a channel's end: maps the status page and the rings. */

@@ -2,7 +2,7 @@
 transport_dep = declare_dependency(
   dependencies: wire_dep,
   link_with: static_library('transport',
-    'chardev.c', 'discover.c', 'endpoint.c', 'socket.c',
+    'chardev.c', 'discover.c', 'endpoint.c', 'serve.c', 'socket.c',
     dependencies: wire_dep,
     gnu_symbol_visibility: 'hidden',
   ),

@@ -18,7 +18,7 @@ struct extras {
 	size_t fd_count;
 };
 
-int vgpu_socket_connect(const char *path)
+int vgpu_socket_connect(const char *path, int flags)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int fd, err, node = -1;
@@ -33,7 +33,7 @@ int vgpu_socket_connect(const char *path)
 			 "/proc/self/fd/%d", node);
 	}
 
-	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
 	err = fd < 0 ? errno : EINTR;
 	while (err == EINTR)
 		err = connect(fd, (void *)&address, sizeof(address)) ? errno :

@@ -16,6 +16,8 @@ enum vgpu_fact {
 	VGPU_FACT_CONTEXT_BYTES = VGPU_FACT_FIRST,
 	/* u8: 1 if the device is a MIG instance, which serves CUDA alone */
 	VGPU_FACT_MIG,
+	/* u8: 1 if the worker is on another machine; the relay adds it */
+	VGPU_FACT_REMOTE,
 };
 
 struct vgpu_fact_list {

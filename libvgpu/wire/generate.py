@@ -127,7 +127,8 @@ def source(messages: list[Message], prefix: str, include: str) -> list[str]:
                    f"VGPU_MESSAGE_FIXED_MAX && {len(message.arrays())} <= "
                    'VGPU_MESSAGE_ARRAYS_MAX, "the message is too large");')
     for side, is_reply in (("commands", False), ("replies", True)):
-        out.append(f"static const struct vgpu_layout {side}[] = {{")
+        out += [f"static const struct vgpu_layout {side}[] = {{",
+                "\t[0] = { sizeof(struct vgpu_push) },"]
         for message in messages:
             if message.is_reply == is_reply:
                 out += layout(message, prefix)

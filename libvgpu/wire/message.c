@@ -69,7 +69,7 @@ int vgpu_message_decode(const struct vgpu_layouts *side,
 	const struct vgpu_layout *layout;
 	size_t used;
 
-	if (message->opcode >= side->count)
+	if (!message->opcode || message->opcode >= side->count)
 		return -EPROTO;
 	layout = &side->layouts[message->opcode];
 	used = layout->fixed_bytes;

@@ -18,6 +18,17 @@ struct vgpu_header {
 	uint32_t opcode;
 };
 
+/*
+ * Opcode 0, in any API and either direction: the next messages need this range of
+ * a window. It is for a relay, and never reaches the other end. Only a channel
+ * that has no shared memory carries it.
+ */
+struct vgpu_push {
+	struct vgpu_header header;
+	uint32_t window, reserved;
+	uint64_t offset, bytes;
+};
+
 #define VGPU_ARRAY(type, name)        \
 	union {                       \
 		const type *name;     \

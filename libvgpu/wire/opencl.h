@@ -7,7 +7,9 @@
 
 #define VGPU_CL_MAJOR 1
 #define VGPU_CL_MINOR 0
-#define VGPU_CL_FEATURES 0ULL
+/* There is no shared memory: what is read from the device must be pushed. */
+#define VGPU_CL_FEATURE_PUSH (1ULL << 0)
+#define VGPU_CL_FEATURES VGPU_CL_FEATURE_PUSH
 
 /* Ids of objects and of unfinished events are below this. */
 #define VGPU_CL_IDS_MAX (1U << 20)

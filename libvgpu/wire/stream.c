@@ -137,6 +137,14 @@ int vgpu_stream_send(struct vgpu_stream *stream,
 	return stream->error;
 }
 
+int vgpu_stream_send_bytes(struct vgpu_stream *stream, const void *data,
+			   size_t bytes)
+{
+	stream_put(stream, data, bytes);
+	word_store(&stream->own->written, stream->written);
+	return stream->error;
+}
+
 bool vgpu_stream_flush(struct vgpu_stream *stream)
 {
 	struct vgpu_bytes *backlog = &stream->backlog;
@@ -157,27 +165,47 @@ bool vgpu_stream_flush(struct vgpu_stream *stream)
 	return true;
 }
 
+/* How many unread bytes, @most at most, lie in one piece at @data. */
+static size_t stream_peek(struct vgpu_stream *stream, size_t most,
+			  const char **data)
+{
+	uint32_t at = stream->read & (stream->in_bytes - 1);
+	size_t ready;
+
+	if (stream->peer_written == stream->read)
+		stream->peer_written = word_load(&stream->peer->written);
+	ready = (uint32_t)(stream->peer_written - stream->read);
+	if (ready > stream->in_bytes) {
+		stream->error = -EPROTO;
+		return 0;
+	}
+	*data = stream->in + at;
+	return MIN(MIN(ready, stream->in_bytes - at), most);
+}
+
+size_t vgpu_stream_take_bytes(struct vgpu_stream *stream, void *data,
+			      size_t room)
+{
+	const char *unread;
+	size_t ready = stream_peek(stream, room, &unread);
+
+	if (ready)
+		memcpy(data, unread, ready);
+	stream->read += ready;
+	return ready;
+}
+
 /* Copies from the ring until the private message has @bytes, if it can. */
 static bool stream_gather(struct vgpu_stream *stream, size_t bytes)
 {
 	while (stream->message.end < bytes && !stream->error) {
-		uint32_t at = stream->read & (stream->in_bytes - 1);
-		size_t ready;
+		const char *unread;
+		size_t ready = stream_peek(stream, bytes - stream->message.end,
+					   &unread);
 
-		if (stream->peer_written == stream->read)
-			stream->peer_written =
-				word_load(&stream->peer->written);
-		ready = (uint32_t)(stream->peer_written - stream->read);
 		if (!ready)
 			return false;
-		if (ready > stream->in_bytes) {
-			stream->error = -EPROTO;
-			break;
-		}
-		ready = MIN(ready, stream->in_bytes - at);
-		ready = MIN(ready, bytes - stream->message.end);
-		stream->error =
-			bytes_append(&stream->message, stream->in + at, ready);
+		stream->error = bytes_append(&stream->message, unread, ready);
 		stream->read += ready;
 	}
 	return !stream->error;

@@ -79,6 +79,12 @@ void vgpu_stream_uninit(struct vgpu_stream *stream);
 /* -EMSGSIZE, with nothing sent, past VGPU_MESSAGE_MAX. */
 int vgpu_stream_send(struct vgpu_stream *stream,
 		     const struct vgpu_header *message);
+/* For a relay, which passes messages on without decoding them. */
+int vgpu_stream_send_bytes(struct vgpu_stream *stream, const void *data,
+			   size_t bytes);
+/* Returns how many it took, @room at most. */
+size_t vgpu_stream_take_bytes(struct vgpu_stream *stream, void *data,
+			      size_t room);
 /* Moves backlog into the ring; true if any moved. */
 bool vgpu_stream_flush(struct vgpu_stream *stream);
 /* A decoded private copy, valid until the next call; NULL if there is none. */

@@ -16,7 +16,7 @@
 struct vgpud vgpud = { .devices = { &vgpud.devices, &vgpud.devices } };
 
 int __wrap_probe_devices(struct json_object **devices, struct error *error);
-pid_t __wrap_process_fork(int keep, int as);
+pid_t __wrap_process_fork_with_input(int input, int keep, int as);
 
 int __wrap_probe_devices(struct json_object **devices, struct error *error)
 {
@@ -27,7 +27,7 @@ int __wrap_probe_devices(struct json_object **devices, struct error *error)
 	return 0;
 }
 
-pid_t __wrap_process_fork(int keep, int as)
+pid_t __wrap_process_fork_with_input(int input, int keep, int as)
 {
 	return -EAGAIN;
 }

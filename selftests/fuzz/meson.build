@@ -7,7 +7,7 @@ fuzzed_daemon = declare_dependency(
     build_by_default: fuzz,
   ),
   dependencies: vgpud_dep,
-  link_args: ['-Wl,--wrap=probe_devices,--wrap=process_fork'],
+  link_args: ['-Wl,--wrap=probe_devices,--wrap=process_fork_with_input'],
 )
 
 fuzzers = {
@@ -18,6 +18,14 @@ fuzzers = {
   },
   'config': {'needs': vgpud_config_dep},
   'control': {'needs': fuzzed_daemon},
+  'relay': {
+    'sources': relay_sources,
+    'needs': relay_dep,
+    'wrap': [
+      '-Wl,--wrap=SSL_read_ex,--wrap=SSL_write_ex,--wrap=SSL_get_error',
+      '-Wl,--wrap=vgpu_endpoint_start,--wrap=vgpu_endpoint_map',
+    ],
+  },
   'replies': {
     'sources': icd_sources,
     'needs': [flatten_dep, wire_dep, opencl_headers_dep, threads],

@@ -37,6 +37,7 @@ FOLDERS = {
     "hostile/test_floods": (HERE, KERNELS[0]),
     "qemu-configs/": KERNELS,
     "operator/": (SYSTEM,),
+    "remote/test_use": (HERE, KERNELS[0]),
     "containers/": (KERNELS[0],),
     "daemon/vgpuctl/": (HERE, KERNELS[0]),
     "tenants/": (HERE, KERNELS[0]),

@@ -21,25 +21,25 @@ const char *config_policy_name(uint32_t policy)
 						      "unknown";
 }
 
-int config_split_address(const char *text, char host[CONFIG_ADDRESS_SIZE],
-			 uint16_t *port, struct error *error)
+int config_check_address(const char *key, const char *text, struct error *error)
 {
-	const char *colon = strrchr(text, ':');
-	int length = colon ? (int)(colon - text) : 0;
-	bool brackets = length >= 2 && text[0] == '[' && colon[-1] == ']';
-	uint32_t number;
+	char host[HOSTPORT_SIZE];
+	uint16_t port;
 
-	if (!colon || strlen(text) >= CONFIG_ADDRESS_SIZE ||
-	    (!brackets && memchr(text, ':', length)) ||
-	    size_parse_count(colon + 1, "", 0, UINT16_MAX, &number))
-		return error_set(
-			error, -EINVAL,
-			"invalid metrics address '%.64s': give ADDR:PORT, such as 127.0.0.1:9401 or [::1]:9401, or off",
-			text);
-	snprintf(host, CONFIG_ADDRESS_SIZE, "%.*s", length - 2 * brackets,
-		 text + brackets);
-	*port = number;
-	return 0;
+	if (!strcasecmp(text, "off") || hostport_split(text, host, &port))
+		return 0;
+	return error_set(
+		error, -EINVAL,
+		"invalid %s address '%.64s': give ADDR:PORT, such as 127.0.0.1:9401 or [::1]:9401, or off",
+		key, text);
+}
+
+static int config_set_address(struct parser *parser, const char *key,
+			      const char *value, char to[HOSTPORT_SIZE])
+{
+	snprintf(to, HOSTPORT_SIZE, "%s",
+		 strcasecmp(value, "off") ? value : "off");
+	return config_check_address(key, value, parser->error);
 }
 
 static int config_choose(struct parser *parser, const char *key,
@@ -108,10 +108,8 @@ static int config_set_daemon(struct parser *parser, const char *key,
 	static const char *const mediators[] = { "auto", "kernel",
 						 "userspace" };
 	static const char *const sandboxes[] = { "auto", "required", "off" };
+	static const char *const placements[] = { "spread", "pack", "first" };
 	struct config *config = &parser->config;
-	char host[CONFIG_ADDRESS_SIZE];
-	uint16_t port;
-	bool off;
 
 	if (!strcmp(key, "mediator"))
 		return config_choose(parser, key, value, mediators,
@@ -127,16 +125,17 @@ static int config_set_daemon(struct parser *parser, const char *key,
 		return config_set_time(parser, key, value, &config->build_ms);
 	if (!strcmp(key, "audit_period"))
 		return config_set_time(parser, key, value, &config->audit_ms);
-	if (strcmp(key, "metrics") != 0)
-		return config_fail(
-			parser,
-			"unknown key '%s': [daemon] takes audit_period, build_timeout, cdi, mediator, metrics, sandbox and worker_memory",
-			key);
-	off = !strcasecmp(value, "off");
-	snprintf(config->metrics, sizeof(config->metrics), "%s",
-		 off ? "off" : value);
-	return off ? 0 :
-		     config_split_address(value, host, &port, parser->error);
+	if (!strcmp(key, "metrics"))
+		return config_set_address(parser, key, value, config->metrics);
+	if (!strcmp(key, "listen"))
+		return config_set_address(parser, key, value, config->listen);
+	if (!strcmp(key, "placement"))
+		return config_choose(parser, key, value, placements,
+				     &config->placement);
+	return config_fail(
+		parser,
+		"unknown key '%s': [daemon] takes audit_period, build_timeout, cdi, listen, mediator, metrics, placement, sandbox and worker_memory",
+		key);
 }
 
 static bool config_pci_parent(const char *value, char to[ADDRESS_SIZE])

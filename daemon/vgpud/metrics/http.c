@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <event2/http.h>
-#include <netdb.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "daemon/vgpud/listener.h"
@@ -59,61 +57,16 @@ static void http_on_request(struct evhttp_request *request, void *data)
 	evhttp_send_reply(request, status, NULL, NULL);
 }
 
-/* With port 0, only the socket knows where it is. */
-static void http_note_address(int fd)
-{
-	char host[INET6_ADDRSTRLEN + 32], port[8];
-	struct sockaddr_storage address = {};
-	socklen_t length = sizeof(address);
-
-	if (getsockname(fd, (struct sockaddr *)&address, &length) ||
-	    getnameinfo((struct sockaddr *)&address, length, host, sizeof(host),
-			port, sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV))
-		return;
-	snprintf(vgpud.metrics, sizeof(vgpud.metrics),
-		 address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host,
-		 port);
-	log_line("metrics are at http://%s/metrics", vgpud.metrics);
-}
-
-static int http_listen(const char *address, struct error *error)
-{
-	const struct addrinfo hints = { .ai_flags = AI_PASSIVE,
-					.ai_socktype = SOCK_STREAM };
-	char host[CONFIG_ADDRESS_SIZE], service[8];
-	struct addrinfo *found;
-	uint16_t port;
-	int err = config_split_address(address, host, &port, error);
-
-	if (err)
-		return err;
-	snprintf(service, sizeof(service), "%u", port);
-	err = getaddrinfo(*host ? host : NULL, service, &hints, &found);
-	if (err)
-		return error_set(error, -EINVAL, "cannot look up %s: %s", host,
-				 gai_strerror(err));
-	http_listener = evconnlistener_new_bind(
-		vgpud.base, NULL, NULL,
-		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
-			LEV_OPT_REUSEABLE,
-		SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
-	if (!http_listener)
-		err = error_set(
-			error, -errno,
-			"cannot serve metrics on %s: %m (choose another address with --metrics)",
-			address);
-	freeaddrinfo(found);
-	return err;
-}
-
 int http_start(const char *address, struct error *error)
 {
 	int err;
 
 	problem_clear("metrics", "");
-	if (!strcmp(address, "off"))
+	if (!strcasecmp(address, "off"))
 		return 0;
-	err = http_listen(*address ? address : HTTP_DEFAULT_ADDRESS, error);
+	err = listener_open_tcp(&http_listener,
+				*address ? address : HTTP_DEFAULT_ADDRESS,
+				"serve metrics", "--metrics", error);
 	if (err && *address)
 		return err;
 	if (err) {
@@ -135,7 +88,8 @@ int http_start(const char *address, struct error *error)
 	evhttp_set_timeout(http, HTTP_TIMEOUT_S);
 	evhttp_set_bevcb(http, visitors_admit, NULL);
 	evhttp_set_gencb(http, http_on_request, NULL);
-	http_note_address(evconnlistener_get_fd(http_listener));
+	listener_name(http_listener, vgpud.metrics);
+	log_line("metrics are at http://%s/metrics", vgpud.metrics);
 	return 0;
 }
 

@@ -1,80 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "daemon/vgpud/userspace/userspace.h"
-
-/* The header and the largest argument */
-#define CALL_BYTES_MAX offsetof(struct call, tail)
-
-static size_t call_bytes(const struct call *call)
-{
-	return sizeof(call->header) + _IOC_SIZE(call->header.cmd);
-}
-
-int call_receive(int fd, struct call *call)
-{
-	struct iovec part = { call, CALL_BYTES_MAX };
-	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
-	ssize_t got;
-
-	*call = (struct call){};
-	got = recvmsg(fd, &message, MSG_DONTWAIT);
-	if (got < 0 && (errno == EAGAIN || errno == EINTR))
-		return -EAGAIN;
-	if (got <= 0)
-		return -EPIPE;
-	if ((message.msg_flags & MSG_TRUNC) || (size_t)got != call_bytes(call))
-		return -EPROTO;
-	return 0;
-}
-
-pid_t call_peek_sender(int fd)
-{
-	union {
-		struct cmsghdr head;
-		char room[CMSG_SPACE(sizeof(struct ucred))];
-	} control = { .room = {} };
-	char byte;
-	struct iovec part = { &byte, sizeof(byte) };
-	struct msghdr message = { .msg_iov = &part,
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = sizeof(control) };
-	struct ucred sender = {};
-	const int off = 0;
-
-	if (recvmsg(fd, &message, MSG_DONTWAIT | MSG_PEEK) > 0 &&
-	    control.head.cmsg_type == SCM_CREDENTIALS)
-		memcpy(&sender, CMSG_DATA(&control.head), sizeof(sender));
-	setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &off, sizeof(off));
-	return sender.pid;
-}
-
-int call_reply(int fd, struct call *call, int result)
-{
-	union {
-		struct cmsghdr head;
-		char room[CMSG_SPACE(sizeof(call->fds))];
-	} control = { .room = {} };
-	struct iovec parts[] = { { call, call_bytes(call) }, call->tail };
-	struct msghdr message = { .msg_iov = parts,
-				  .msg_iovlen = ARRAY_SIZE(parts) };
-	size_t fd_bytes = call->fd_count * sizeof(int);
-
-	call->header.result = result;
-	if (fd_bytes) {
-		message.msg_control = &control;
-		message.msg_controllen = CMSG_SPACE(fd_bytes);
-		control.head.cmsg_level = SOL_SOCKET;
-		control.head.cmsg_type = SCM_RIGHTS;
-		control.head.cmsg_len = CMSG_LEN(fd_bytes);
-		memcpy(CMSG_DATA(&control.head), call->fds, fd_bytes);
-	}
-	return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno :
-									0;
-}
 
 static int call_get_info(struct call *call, const struct tenant *tenant)
 {

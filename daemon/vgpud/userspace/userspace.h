@@ -14,7 +14,7 @@
 
 #include "daemon/vgpud/mediator.h"
 #include "daemon/vgpud/service.h"
-#include "libvgpu/transport/socket_abi.h"
+#include "libvgpu/transport/serve.h"
 
 struct arbiter {
 	pthread_t thread;
@@ -48,11 +48,6 @@ struct tenant {
 	struct allowance service; /* of the main thread's time */
 	struct allowance arbitration; /* of the arbiter's; that thread's alone */
 	struct event *served_again;
-};
-
-struct window {
-	int fd;
-	uint64_t bytes; /* 0 for an unused id */
 };
 
 enum side {
@@ -97,28 +92,6 @@ struct channel {
 	struct window windows[VGPU_WINDOWS_MAX];
 };
 
-/* A request, which is turned into its reply. */
-struct call {
-	struct vgpu_socket_header header;
-	union {
-		struct vgpu_info info;
-		struct vgpu_facts facts;
-		struct vgpu_window window;
-		struct vgpu_report report;
-		struct vgpu_charge charge;
-		struct vgpu_activity activity;
-	};
-	struct iovec tail;
-	int fds[VGPU_SOCKET_EVENTS];
-	size_t fd_count;
-};
-
-/* -EAGAIN if there is none, -EPIPE at the end, -EPROTO if it is malformed. */
-int call_receive(int fd, struct call *call);
-/* Who sent the next request, or 0. Needs SO_PASSCRED, and turns that off. */
-pid_t call_peek_sender(int fd);
-/* Never waits: it fails if the peer does not read its replies. */
-int call_reply(int fd, struct call *call, int result);
 /* What both ends may ask. Needs the lock; @channel may be NULL. */
 int call_answer(struct call *call, struct tenant *tenant,
 		struct channel *channel, enum side side);
@@ -162,8 +135,6 @@ void channel_lose_client(struct channel *channel);
 void channel_attend(struct channel *channel);
 void channel_free(struct channel *channel);
 
-int window_make(struct window *window, uint64_t bytes);
-int window_make_status(struct window *window, struct vgpu_status **page);
 bool window_fits(const struct tenant *tenant, uint64_t bytes);
 int window_alloc(struct channel *channel, struct call *call);
 int window_free(struct channel *channel, uint32_t id);

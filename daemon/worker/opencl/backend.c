@@ -11,6 +11,7 @@
 #define BACKEND_KEPT_MAX 16384
 #define BACKEND_KEPT_BYTES_MAX (256 * MIB)
 
+bool backend_pushes;
 static bool greeted;
 static size_t kept_count, kept_bytes;
 
@@ -98,6 +99,7 @@ void handle_hello(const struct vgpu_cl_hello *message)
 	else if (!greeted && !backend_charge_context())
 		status = VGPU_CL_NO_ROOM_FOR_CONTEXT;
 	greeted |= !status;
+	backend_pushes = message->features & VGPU_CL_FEATURE_PUSH;
 	backend_answer_data(message->ticket, status,
 			    message->features & VGPU_CL_FEATURES, version,
 			    sizeof(version));

@@ -18,6 +18,9 @@
 VGPU_CL_FOR_EACH_NOTICE(BACKEND_DECLARE)
 VGPU_CL_FOR_EACH_REQUEST(BACKEND_DECLARE)
 
+/* The client is remote: see struct vgpu_push. */
+extern bool backend_pushes;
+
 _Noreturn void backend_serve(int channel, unsigned int build_ms);
 
 /* Has the client print a line. */

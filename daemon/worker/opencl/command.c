@@ -102,6 +102,8 @@ void command_end(struct command *command, cl_int status, bool profiled)
 	command->status = status;
 	list_del(&command->link);
 	list_del(&command->tracked_link);
+	if (command->push_bytes && !status)
+		command->type->push(command);
 	if (command->may_print)
 		output_forward();
 	/* Memory is back in the quota before the client hears of the end. */

@@ -25,6 +25,8 @@ struct command_type {
 	/* Checks the message and finds its objects, as it arrives. */
 	cl_int (*prepare)(struct command *command);
 	cl_int (*submit)(struct command *command, const struct order *order);
+	/* For a command with push_bytes. */
+	void (*push)(struct command *command);
 };
 
 #define COMMAND_DECLARE(name, opcode) \
@@ -54,6 +56,7 @@ struct command {
 	uint64_t key; /* of its estimate; 0 if it is no work for the device */
 	uint64_t copy_bytes; /* between host and device, until they are metered */
 	struct window *window;
+	uint64_t push_bytes; /* of that window, once it has ended well */
 	bool needs_scrub; /* it uses memory that was not yet zeroed */
 	bool may_print;
 	bool follows_all; /* waits for all before it, in any kind of queue */

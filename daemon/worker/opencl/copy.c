@@ -61,6 +61,8 @@ static cl_int transfer_prepare(struct command *command)
 		return CL_INVALID_VALUE;
 	command_hold(command, &window->object);
 	command->window = window;
+	if (backend_pushes && !transfer->to_device)
+		command->push_bytes = span;
 	command->copy_bytes = copy_bytes(memory, transfer->region);
 	copy_estimate(command, !transfer->to_device, command->copy_bytes);
 	return CL_SUCCESS;
@@ -132,9 +134,20 @@ static cl_int transfer_submit(struct command *command,
 				       ORDER(order));
 }
 
+static void transfer_push(struct command *command)
+{
+	const struct vgpu_cl_transfer *transfer = command->message;
+	struct vgpu_push push = { .window = transfer->window,
+				  .offset = transfer->window_offset,
+				  .bytes = command->push_bytes };
+
+	loop_send(&push.header);
+}
+
 const struct command_type transfer_command = {
 	.prepare = transfer_prepare,
 	.submit = transfer_submit,
+	.push = transfer_push,
 };
 
 static cl_int copy_prepare(struct command *command)

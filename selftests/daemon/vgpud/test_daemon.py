@@ -128,7 +128,7 @@ class Devices(unittest.TestCase):
             self.assertEqual(state.read_text(), "{damaged")
             self.assertIn("it is damaged", daemon.log())
 
-    def test_a_vgpu_goes_to_the_first_device_with_room(self):
+    def test_a_vgpu_goes_to_a_device_with_room(self):
         with Daemon([mock_device(0), mock_device(1)]) as daemon:
             places = [daemon.query("create", "time-1of2", *args)["device"]
                       for args in (["--device", "gpu1"], [], [], [])]

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+/* It needs so little that, unlike a worker's, its filter names what is allowed. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "daemon/relay/confine.h"
+#include "kmod/uapi/vgpu.h"
+#include "libvgpu/util/util.h"
+
+#define CONFINE_NOBODY 65534
+#define CONFINE_FILES 64
+
+static const char *const allowed[] = {
+	"brk",
+	"clock_gettime",
+	"close",
+	"exit_group",
+	"fstat",
+	"futex",
+	"getpid",
+	"getrandom",
+	"madvise",
+	"mremap",
+	"munmap",
+	"poll",
+	"ppoll",
+	"read",
+	"recvfrom",
+	"recvmsg",
+	"restart_syscall",
+	"rt_sigprocmask",
+	"rt_sigreturn",
+	"sched_getaffinity",
+	"sched_yield",
+	"sendmsg",
+	"sendto",
+	"setsockopt",
+	"shutdown",
+	"write",
+};
+
+static int confine_allow(scmp_filter_ctx filter, const char *name,
+			 const struct scmp_arg_cmp *when)
+{
+	int number = seccomp_syscall_resolve_name(name);
+
+	return number < 0 ? 0 :
+			    seccomp_rule_add_array(filter, SCMP_ACT_ALLOW,
+						   number, !!when, when);
+}
+
+static int confine_calls(scmp_filter_ctx filter)
+{
+	const struct {
+		const char *name;
+		struct scmp_arg_cmp when;
+	} limited[] = {
+		{ "fcntl", SCMP_A1(SCMP_CMP_EQ, F_DUPFD_CLOEXEC) },
+		{ "fcntl", SCMP_A1(SCMP_CMP_EQ, F_SETFL) },
+		{ "ioctl", SCMP_A1(SCMP_CMP_MASKED_EQ, 0xff << _IOC_TYPESHIFT,
+				   VGPU_IOC_TYPE << _IOC_TYPESHIFT) },
+		{ "mmap", SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
+		{ "mprotect", SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
+		{ "newfstatat", SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH) },
+	};
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(allowed); i++)
+		err = confine_allow(filter, allowed[i], NULL);
+	for (size_t i = 0; !err && i < ARRAY_SIZE(limited); i++)
+		err = confine_allow(filter, limited[i].name, &limited[i].when);
+	return err ?: seccomp_load(filter);
+}
+
+int confine(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int err;
+
+	/* Root in a container may have no other user, and has the filter. */
+	if (!geteuid() && !setgroups(0, NULL) && !setgid(CONFINE_NOBODY) &&
+	    setuid(CONFINE_NOBODY) && errno != EINVAL)
+		return errno;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* It holds the daemon's key. */
+	prctl(PR_SET_DUMPABLE, 0);
+	setrlimit(RLIMIT_NOFILE,
+		  &(struct rlimit){ CONFINE_FILES, CONFINE_FILES });
+	err = filter ? confine_calls(filter) : -ENOMEM;
+	seccomp_release(filter);
+	return -err;
+}

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+openssl_dep = dependency('openssl', version: '>= 3.0')
+tls_sources = files('identity.c', 'tls.c')
+relay_sources = tls_sources + files(
+  'client.c', 'credential.c', 'peer.c', 'pump.c', 'server.c',
+)
+relay_dep = declare_dependency(dependencies: [
+  control_common_dep, transport_dep, openssl_dep,
+])
+
+executable('vgpu-relay',
+  'confine.c', 'dial.c', 'main.c', 'serve.c', relay_sources,
+  dependencies: [relay_dep, dependency('libseccomp')],
+  install: true,
+  install_dir: get_option('libdir') / 'vgpu',
+)

@@ -1,0 +1,421 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/vgpud/listener.h"
+#include "daemon/vgpud/process.h"
+#include "daemon/vgpud/remote/session.h"
+#include "daemon/worker/bounds.h"
+#include "libvgpu/control/paths.h"
+#include "libvgpu/control/sibling.h"
+#include "libvgpu/transport/endpoint.h"
+#include "libvgpu/util/allowance.h"
+
+#define SESSION_IDENTITY "%s/remote/identity.json"
+/* Connections that have not proved who they are. One more ends the oldest. */
+#define SESSION_STRANGERS_MAX 128
+/* New connections: so many at once, and then one in each interval. */
+#define SESSION_BURST 512
+#define SESSION_INTERVAL_NS (10 * NSEC_PER_MSEC)
+/* A process that only enumerates has a connection and no channel. */
+#define SESSION_PER_VGPU (2 * VGPU_CHANNELS_MAX)
+#define SESSION_GRACE_MS 2000
+/* The time of day may be set meanwhile. */
+#define SESSION_EXPIRY_LOOK_S 60
+
+struct session {
+	struct list node;
+	pid_t pid;
+	int leash_fd;
+	struct event *leash;
+	struct event *timer; /* for its handshake, its expiry or its grace */
+	char peer[HOSTPORT_SIZE];
+	struct grant grant; /* without an id until it is let in */
+	bool is_ending;
+};
+
+static struct list sessions = { &sessions, &sessions };
+static struct evconnlistener *session_listener;
+static struct event *session_resumer;
+static struct json_object *session_identity;
+
+const char *session_certificate(void)
+{
+	return session_listener ?
+		       field_string(session_identity, "certificate") :
+		       NULL;
+}
+
+static void session_free(struct session *session)
+{
+	list_del(&session->node);
+	if (session->leash)
+		event_free(session->leash);
+	if (session->timer)
+		event_free(session->timer);
+	close(session->leash_fd);
+	free(session);
+}
+
+static void session_kill(struct session *session)
+{
+	kill(session->pid, SIGKILL);
+	session_free(session);
+}
+
+void session_reaped(pid_t pid)
+{
+	struct session *session, *ahead;
+
+	list_for_each_safe(session, ahead, &sessions, node)
+		if (session->pid == pid)
+			session_free(session);
+}
+
+static void session_set_timer(struct session *session, unsigned int ms)
+{
+	const struct timeval delay = timeval_ms(ms);
+
+	event_add(session->timer, &delay);
+}
+
+/* The relay passes @why on, and is killed if it stays. */
+static void session_end(struct session *session, const char *why)
+{
+	if (session->is_ending)
+		return;
+	session->is_ending = true;
+	send(session->leash_fd, why, strnlen(why, RELAY_TEXT_MAX),
+	     MSG_DONTWAIT | MSG_NOSIGNAL);
+	session_set_timer(session, SESSION_GRACE_MS);
+}
+
+void session_end_all(const struct grant *grant, const char *why)
+{
+	struct session *session;
+
+	list_for_each(session, &sessions, node)
+		if (!strcmp(session->grant.id, grant->id))
+			session_end(session, why);
+}
+
+unsigned int session_count(const struct grant *grant)
+{
+	const struct session *session;
+	unsigned int count = 0;
+
+	list_for_each(session, &sessions, node)
+		count += !session->is_ending &&
+			 !strcmp(session->grant.id, grant->id);
+	return count;
+}
+
+static void session_watch_expiry(struct session *session)
+{
+	uint64_t expires = session->grant.expires, now = time(NULL);
+
+	if (!expires)
+		event_del(session->timer);
+	else if (now >= expires)
+		session_end(session, "the credential has expired");
+	else
+		session_set_timer(session, 1000 * MIN(expires - now,
+						      SESSION_EXPIRY_LOOK_S));
+}
+
+static void session_on_timer(int fd, short what, void *data)
+{
+	struct session *session = data;
+
+	if (session->is_ending || !*session->grant.id)
+		session_kill(session);
+	else
+		session_watch_expiry(session);
+}
+
+static bool session_is_crowded(const uuid_t vgpu)
+{
+	const struct session *session;
+	unsigned int count = 0;
+
+	list_for_each(session, &sessions, node)
+		count += *session->grant.id &&
+			 !uuid_compare(session->grant.vgpu, vgpu);
+	return count >= SESSION_PER_VGPU;
+}
+
+/* Returns a descriptor of the vGPU, or an error. */
+static int session_open_vgpu(const struct grant *grant, struct error *why)
+{
+	struct vgpu_endpoint end = {};
+	const struct vgpu *vgpu;
+	struct roster roster;
+	char path[PATH_MAX];
+	int err = -ENOENT;
+
+	roster_load(&roster);
+	vgpu = roster_find_uuid(&roster, grant->vgpu);
+	if (vgpu && !vgpu->revoked) {
+		vgpud.mediator->path(vgpu, path);
+		err = vgpu_endpoint_open_nowait(&end, path);
+	}
+	roster_free(&roster);
+	if (err == -ENOENT)
+		return error_set(
+			why, err,
+			"the credential's vGPU does not exist now (see 'vgpuctl list' there)");
+	return err ? error_set(why, err, "cannot open the vGPU: %s",
+			       strerror(-err)) :
+		     end.fd;
+}
+
+/* The relay could lie, so all of a fingerprint is a secret: it is never shown. */
+static bool session_same_secret(const char *a, const char *b)
+{
+	unsigned char difference = 0;
+
+	for (size_t i = 0; i < RELAY_FINGERPRINT_LENGTH; i++)
+		difference |= a[i] ^ b[i];
+	return !difference;
+}
+
+static int session_judge(const char *fingerprint, struct grant *grant,
+			 struct error *why)
+{
+	struct grant claimed = {};
+
+	if (!grant_set_fingerprint(&claimed, fingerprint) ||
+	    grant_load(grant, claimed.id) ||
+	    !session_same_secret(grant->fingerprint, claimed.fingerprint))
+		return error_set(
+			why, -EACCES,
+			"the credential has been revoked, or its vGPU destroyed (run 'vgpuctl export' there for a new one)");
+	if (grant->expires && (uint64_t)time(NULL) >= grant->expires)
+		return error_set(
+			why, -EACCES,
+			"the credential has expired (run 'vgpuctl export' there for a new one)");
+	if (session_is_crowded(grant->vgpu))
+		return error_set(why, -EUSERS,
+				 "the vGPU already has %d remote connections",
+				 SESSION_PER_VGPU);
+	return session_open_vgpu(grant, why);
+}
+
+static void session_hand_over(struct session *session, int fd)
+{
+	union {
+		struct cmsghdr head;
+		char room[CMSG_SPACE(sizeof(fd))];
+	} control = { .head = { CMSG_LEN(sizeof(fd)), SOL_SOCKET,
+				SCM_RIGHTS } };
+	struct iovec part = { "", 1 };
+	struct msghdr message = { .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+
+	memcpy(CMSG_DATA(&control.head), &fd, sizeof(fd));
+	sendmsg(session->leash_fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+	close(fd);
+	session_watch_expiry(session);
+}
+
+static void session_on_leash(int leash, short what, void *data)
+{
+	char fingerprint[RELAY_FINGERPRINT_LENGTH + 1] = "";
+	struct session *session = data;
+	static struct allowance lines;
+	struct grant grant;
+	struct error why;
+	int fd;
+
+	if (recv(leash, fingerprint, RELAY_FINGERPRINT_LENGTH, MSG_DONTWAIT) <=
+		    0 ||
+	    *session->grant.id || session->is_ending) {
+		session_kill(session);
+		return;
+	}
+	fd = session_judge(fingerprint, &grant, &why);
+	if (fd >= 0) {
+		session->grant = grant;
+		session_hand_over(session, fd);
+		return;
+	}
+	if (allowance_take(&lines, vgpu_now_ns(), BOUNDS_LOG_LINES,
+			   BOUNDS_LOG_INTERVAL_NS))
+		log_line("refusing %s: %s", session->peer, why.text);
+	session_end(session, why.text);
+}
+
+static pid_t session_spawn(int connection, int leash)
+{
+	char program[PATH_MAX], identity[PATH_MAX];
+	char *const argv[] = { program, "--serve", identity, NULL };
+	pid_t pid =
+		paths_sibling(program, RELAY_PROGRAM) ?:
+			file_path(identity, SESSION_IDENTITY, vgpud.state_dir);
+
+	pid = pid ?: process_fork_with_input(connection, leash, RELAY_LEASH_FD);
+	if (!pid)
+		process_exec(argv);
+	return pid;
+}
+
+static struct session *session_new(int connection)
+{
+	struct session *session = calloc(1, sizeof(*session));
+	int pair[2];
+
+	if (!session ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair)) {
+		free(session);
+		return NULL;
+	}
+	session->leash_fd = pair[0];
+	listener_refuse_descriptors(pair[0]);
+	list_add_tail(&session->node, &sessions);
+	session->leash = event_new(vgpud.base, pair[0], EV_READ | EV_PERSIST,
+				   session_on_leash, session);
+	session->timer = evtimer_new(vgpud.base, session_on_timer, session);
+	if (session->leash && session->timer &&
+	    !event_add(session->leash, NULL))
+		session->pid = session_spawn(connection, pair[1]);
+	close(pair[1]);
+	if (session->pid > 0)
+		return session;
+	session_free(session);
+	return NULL;
+}
+
+/* Refusing the newest would let idle connections keep every client out. */
+static void session_make_room(void)
+{
+	struct session *session, *oldest = NULL;
+	unsigned int strangers = 0;
+
+	list_for_each(session, &sessions, node)
+		if (!*session->grant.id && !strangers++)
+			oldest = session;
+	if (strangers >= SESSION_STRANGERS_MAX)
+		session_kill(oldest);
+}
+
+static void session_resume(int fd, short what, void *data)
+{
+	if (session_listener)
+		evconnlistener_enable(session_listener);
+}
+
+static void session_accept(struct evconnlistener *listener, int fd,
+			   struct sockaddr *address, int length, void *data)
+{
+	const struct timeval pause =
+		timeval_ms(SESSION_INTERVAL_NS / NSEC_PER_MSEC);
+	static struct allowance arrivals;
+	struct session *session;
+
+	session_make_room();
+	session = session_new(fd);
+	close(fd);
+	if (session) {
+		listener_format(address, length, session->peer);
+		session_set_timer(session,
+				  RELAY_HANDSHAKE_MS + SESSION_GRACE_MS);
+	}
+	if (!allowance_take(&arrivals, vgpu_now_ns(), SESSION_BURST,
+			    SESSION_INTERVAL_NS) &&
+	    !event_add(session_resumer, &pause))
+		evconnlistener_disable(listener);
+}
+
+static int session_make_identity(const char *path, struct error *error)
+{
+	char dir[PATH_MAX];
+	int err;
+
+	session_identity =
+		sibling_ask(RELAY_PROGRAM, "--make-identity", NULL, error);
+	if (!session_identity)
+		return error_set(error, -EIO,
+				 "cannot make a key for --listen: %s",
+				 error->text);
+	file_path(dir, "%s/remote", vgpud.state_dir);
+	err = file_make_dir(dir, 0700) ?:
+		      file_replace(path, field_print(session_identity), true);
+	return err ? error_set(error, err, "cannot write %s: %s", path,
+			       strerror(-err)) :
+		     0;
+}
+
+/* Every credential depends on it, so one that is damaged is never replaced. */
+static int session_load_identity(struct error *error)
+{
+	char path[PATH_MAX], *text;
+	size_t length;
+	int err = file_path(path, SESSION_IDENTITY, vgpud.state_dir) ?:
+			  file_read(path, MIB, &text, &length);
+
+	json_object_put(session_identity);
+	session_identity = NULL;
+	if (err == -ENOENT)
+		return session_make_identity(path, error);
+	if (!err) {
+		session_identity = field_parse(text, length);
+		free(text);
+	}
+	if (field_number(session_identity, "version") == RELAY_FILE_VERSION &&
+	    field_string(session_identity, "certificate"))
+		return 0;
+	return error_set(
+		error, err ?: -EINVAL,
+		"cannot use %s: %s (restore it, or remove it and export every credential again)",
+		path,
+		err ? strerror(-err) : "it is damaged, or from a newer vgpud");
+}
+
+static void session_close_listener(void)
+{
+	if (session_listener)
+		listener_close(session_listener);
+	session_listener = NULL;
+	*vgpud.listen = '\0';
+}
+
+int session_listen(const char *address, struct error *error)
+{
+	int err;
+
+	session_close_listener();
+	if (!*address || !strcasecmp(address, "off"))
+		return 0;
+	session_resumer = session_resumer ?:
+				  evtimer_new(vgpud.base, session_resume, NULL);
+	if (!session_resumer)
+		return error_set(error, -ENOMEM, "out of memory");
+	err = session_load_identity(error) ?:
+		      listener_open_tcp(&session_listener, address, "listen",
+					"--listen", error);
+	if (err)
+		return err;
+	listener_guard(session_listener);
+	evconnlistener_set_cb(session_listener, session_accept, NULL);
+	listener_name(session_listener, vgpud.listen);
+	log_line("listening for remote clients on %s", vgpud.listen);
+	return 0;
+}
+
+void session_stop(void)
+{
+	struct session *session, *ahead;
+
+	session_close_listener();
+	list_for_each_safe(session, ahead, &sessions, node)
+		session_kill(session);
+	if (session_resumer)
+		event_free(session_resumer);
+	json_object_put(session_identity);
+}

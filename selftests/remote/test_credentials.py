@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: MIT
+"""Who is let in, and what everyone else is told. The device is a mock."""
+
+import json
+import os
+import random
+import shutil
+import socket
+import ssl
+import stat
+import subprocess
+import unittest
+from pathlib import Path
+
+import ktap
+import processes
+from daemon import SEED, Daemon, mock_device
+from exported import LISTEN, split
+
+# Its keys were made for this test, and open nothing else.
+STORED = Path(__file__).with_name("stored-1")
+
+
+class Credentials(unittest.TestCase):
+    def setUp(self):
+        self.host = self.enterContext(Daemon([mock_device()], LISTEN))
+        self.host.env["XDG_RUNTIME_DIR"] = str(self.host.home)
+        self.host.ok("create", "time-1of4", "--name", "a", "--persistent")
+        self.credential = self.export("a")
+
+    def export(self, *args):
+        return json.loads(self.host.ok("export", *args))
+
+    def address(self):
+        """It changes with each start, since the port is the system's pick."""
+        return self.host.request("hello")["result"]["listen"]
+
+    def use(self, text):
+        """Returns why it cannot be used, or nothing."""
+        file = self.host.home / "credential"
+        file.write_bytes(text)
+        result = self.host.vgpuctl("run", "--remote", str(file), "--", "true")
+        self.assertEqual(result.returncode, bool(result.stderr))
+        return result.stderr
+
+    def dial(self, credential=None, **changes):
+        return self.use(json.dumps({**(credential or self.credential),
+                                    "address": self.address(),
+                                    **changes}).encode())
+
+    def states(self):
+        return {entry["id"]: entry["state"]
+                for entry in self.host.query("credentials")}
+
+    def test_it_is_off_by_default(self):
+        self.host.configure("")
+        self.host.ok("reload")
+        self.assertIn("--listen", self.host.vgpuctl("export", "a").stderr)
+        self.assertIn("cannot reach",
+                      self.use(json.dumps(self.credential).encode()))
+        self.host.stop()
+        self.host.start("--listen", "127.0.0.1:0")
+        self.assertEqual(self.dial(), "")
+
+    def test_revoking_one_leaves_the_others(self):
+        self.host.ok("create", "time-1of4", "--name", "b")
+        second, other = self.export("a"), self.export("b")
+        self.host.ok("revoke", self.credential["id"])
+        self.assertIn("revoked", self.dial())
+        self.assertEqual(self.dial(second), "")
+        self.host.ok("revoke", "a")
+        self.assertIn("revoked", self.dial(second))
+        self.assertEqual(self.states(), {other["id"]: "valid"})
+        self.assertIn("no credential", self.host.vgpuctl("revoke", "a").stderr)
+
+    def test_it_does_not_open_an_heir_of_its_vgpu(self):
+        uuid = self.host.query("show", "a")["uuid"]
+        self.host.ok("destroy", "a")
+        self.host.ok("create", "time-1of4", "--name", "a", "--uuid", uuid)
+        self.assertIn("revoked", self.dial())
+
+    def test_it_and_a_revocation_outlast_a_reboot(self):
+        revoked = self.export("a")
+        self.host.ok("revoke", revoked["id"])
+        self.host.reboot()
+        self.assertEqual(self.dial(), "")
+        self.assertIn("revoked", self.dial(revoked))
+
+    def test_version_1_of_the_files_opens(self):
+        self.host.stop()
+        shutil.rmtree(self.host.home / "state")
+        shutil.copytree(STORED / "state", self.host.home / "state")
+        self.host.reboot()
+        stored = json.loads((STORED / "credential.json").read_text())
+        self.assertEqual(self.states(), {stored["id"]: "valid"})
+        self.assertEqual(self.dial(stored), "")
+
+    def test_each_end_refuses_a_stranger(self):
+        with Daemon([mock_device()], LISTEN) as other:
+            other.ok("create", "time-1of4", "--name", "a")
+            foreign = json.loads(other.ok("export", "a"))
+        self.assertIn("is not the vgpud that made", self.dial(foreign))
+        self.assertIn("refuses", self.dial(key=foreign["key"],
+                                           certificate=foreign["certificate"]))
+        self.assertIn("key or certificate is damaged",
+                      self.dial(key=foreign["key"]))
+
+    def test_files_as_people_save_them(self):
+        text = json.dumps(self.credential, indent=2).encode()
+        for saved in (b"\xef\xbb\xbf" + text, text.replace(b"\n", b"\r\n"),
+                      b"\n " + text + b"\n\n"):
+            self.assertEqual(self.use(saved), "")
+
+    def test_a_damaged_one_is_named(self):
+        dice, text = random.Random(SEED), json.dumps(self.credential).encode()
+        for damaged in (b"", b"[]", dice.randbytes(500),
+                        *(text[:dice.randrange(len(text))] for _ in range(9))):
+            self.assertRegex(self.use(damaged), "credential.* damaged.*export")
+        for field in ("key", "certificate", "server_certificate") * 5:
+            pem = self.credential[field]
+            at = dice.choice([at for at in range(50, len(pem) - 35)
+                              if pem[at] != "\n"])
+            changed = pem[:at] + "AB"[pem[at] == "A"] + pem[at + 1:]
+            self.assertRegex(self.dial(**{field: changed}), "is damaged")
+        self.assertIn("HOST:PORT", self.dial(address="nowhere"))
+        self.assertIn("newer", self.dial(version=2))
+        self.assertIn("too large", self.use(b" " * (1 << 20)))
+
+    def test_damaged_state_is_kept_and_lets_nobody_in(self):
+        folder = self.host.home / "state/remote"
+        grant, = folder.rglob(f"{self.credential['id']}.json")
+        grant.write_text(grant.read_text().replace("expires", "expire"))
+        self.assertIn("refuses", self.dial())
+        self.assertEqual(self.states(), {self.credential["id"]: "damaged"})
+        self.host.stop()
+        (folder / "identity.json").write_text("{")
+        result = subprocess.run(self.host.command(), env=self.host.env,
+                                capture_output=True, text=True, timeout=60)
+        self.assertRegex(result.stderr, "identity.json: it is damaged")
+        self.assertEqual((folder / "identity.json").read_text(), "{")
+
+    def test_keys_are_private(self):
+        file = self.host.home / "saved"
+        with open(file, "w") as output:
+            subprocess.run([self.host.bin / "vgpuctl", "export", "a"],
+                           env=self.host.env, stdout=output, check=True)
+        for path in file, self.host.home / "state/remote":
+            self.assertFalse(stat.S_IMODE(path.stat().st_mode) & 0o077)
+        key = self.credential["key"].splitlines()[1]
+        for path in (self.host.home / "state").rglob("*.json"):
+            self.assertNotIn(key, path.read_text().replace("\\/", "/"))
+
+    def test_only_a_manager_exports(self):
+        if os.geteuid():
+            self.skipTest("needs root, to be another user")
+        self.host.ok("create", "time-1of4", "--name", "b", "--owner", "nobody")
+        for args in ("export", "b"), ("credentials",), ("revoke", "a"):
+            result = self.host.vgpuctl(*args, user=65534, group=65534,
+                                       extra_groups=[])
+            self.assertEqual((result.returncode, result.stdout), (1, ""))
+        self.assertEqual(len(self.states()), 1)
+
+    def greeting(self, version, certified):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.maximum_version = version
+        if certified:
+            file = self.host.home / "client.pem"
+            file.write_text(self.credential["key"] +
+                            self.credential["certificate"])
+            context.load_cert_chain(file)
+        with socket.create_connection(split(self.address()), 60) as plain, \
+                context.wrap_socket(plain) as link:
+            return link.recv(16)
+
+    def test_only_tls_1_3_with_a_certificate_is_answered(self):
+        self.assertEqual(self.greeting(ssl.TLSVersion.TLSv1_3, True)[0], 1)
+        with self.assertRaises(OSError):
+            self.greeting(ssl.TLSVersion.TLSv1_2, True)
+        with self.assertRaises(OSError):
+            self.greeting(ssl.TLSVersion.TLSv1_3, False)
+
+    def test_idle_strangers_are_bounded_and_keep_nobody_out(self):
+        address = split(self.address())
+        for _ in range(140):
+            self.enterContext(socket.create_connection(address, 60))
+        self.assertEqual(self.dial(), "")
+        ktap.wait_for(lambda: len(processes.descendants(
+            self.host.process.pid)) <= 128, "the oldest to have been ended", 5)
+
+
+if __name__ == "__main__":
+    ktap.main()
