@@ -2,21 +2,20 @@
 """The benchmarks. Each group measures its baseline again, beside the vGPU."""
 
 import re
-import shutil
 import statistics
 import subprocess
 import threading
 import time
-from typing import Callable, Sequence
+from typing import Callable
 
 import cuda_groups
 import managing
 import processes
+import remoting
 import sharing
 from figure import Figure, Figures, at_least, at_most, at_most_plus, under
-from rig import COMMAND_SECONDS, Rig, Side, Unavailable
-
-Values = dict[str, float]
+from measuring import COPIES, measure, need
+from rig import COMMAND_SECONDS, Rig, Side
 
 CLPEAK_TESTS = {
     "Global memory bandwidth": ("--global-bandwidth", "GB/s"),
@@ -24,24 +23,7 @@ CLPEAK_TESTS = {
     "Double-precision compute": ("--compute-dp", "GFLOPS"),
     "Integer compute": ("--compute-integer", "GIOPS"),
 }
-COPIES = [(kind, way) for kind in ("pinned", "pageable")
-          for way in ("write", "read")]
 IDLE_SECONDS = 2
-
-
-def need(program: str) -> None:
-    if not shutil.which(program):
-        raise Unavailable(f"there is no {program}: run 'make bench'")
-
-
-def measure(sides: Sequence[Side], *command: str,
-            rounds: int = 1) -> list[Values]:
-    """The sides take turns, so that a drift in speed touches them alike."""
-    runs = [[dict(re.findall(r"(?m)^(\w+) ([\d.]+)$",
-                             side.output(*command, side.place)))
-             for side in sides] for _ in range(rounds)]
-    return [{name: statistics.median(float(run[name]) for run in own)
-             for name in own[0]} for own in zip(*runs)]
 
 
 def clpeak(side: Side, option: str) -> list[float]:
@@ -161,21 +143,6 @@ def objects(rig: Rig) -> Figures:
                  ours[many] / ours[few], under(1.2))
 
 
-def remote(rig: Rig) -> Figures:
-    """the baseline here is PoCL-Remote, over loopback"""
-    sides = [rig.remote(), rig.vgpu]
-    peer, ours = measure(sides, "vgpu-measure", "launch")
-    yield Figure("launch and wait", "us", peer["wait_us"], ours["wait_us"],
-                 at_most(1), "pocl-remote")
-    yield Figure("launches", "per s", peer["per_second"], ours["per_second"],
-                 at_least(1), "pocl-remote")
-    peer, ours = measure(sides, "vgpu-measure", "copy")
-    for kind, way in COPIES:
-        key = f"{kind}_{way}_gbps"
-        yield Figure(f"{kind} {way}", "GB/s", peer[key], ours[key],
-                     at_least(1), "pocl-remote")
-
-
 GROUPS = {group.__name__: group for group in (
-    launch, copy, compute, gemm, start, idle, memory, objects, remote,
-    *managing.GROUPS, *sharing.GROUPS, *cuda_groups.GROUPS)}
+    launch, copy, compute, gemm, start, idle, memory, objects,
+    *remoting.GROUPS, *managing.GROUPS, *sharing.GROUPS, *cuda_groups.GROUPS)}

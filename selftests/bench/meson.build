@@ -12,6 +12,15 @@ test_device_dep = declare_dependency(
 
 executable('vgpu-load', 'load.c', dependencies: test_device_dep)
 executable('vgpu-measure', 'measure.c', dependencies: test_device_dep)
+# Its loops are the baseline, so they get all that the compiler can do.
+executable('vgpu-offload', 'offload.c',
+  c_args: ['-O3', '-ffast-math'],
+  dependencies: [test_device_dep, threads, cc.find_library('m')],
+)
+executable('vgpu-shape', 'shape.c', dependencies: test_device_dep)
+executable('vgpu-tls', 'tls.c', tls_sources,
+  dependencies: [test_device_dep, relay_dep],
+)
 executable('vgpu-gemm', 'gemm.c',
   dependencies: [
     test_device_dep,

@@ -12,6 +12,7 @@ from typing import Iterator, NamedTuple, Optional, Sequence
 
 import processes
 from daemon import Daemon
+from exported import LISTEN, split
 from figure import Target
 from tenant import Tenant
 
@@ -49,7 +50,7 @@ class Rig:
                             "OCL_ICD_PLATFORM_SORT=none"],
                            f"{platform}:{index}")
         os.environ.pop("OCL_ICD_FILENAMES", None)
-        self.daemon = stack.enter_context(Daemon())
+        self.daemon = stack.enter_context(Daemon(config=LISTEN))
         os.environ.update(self.daemon.env)
         self.half = Tenant("time-1of2", "--device", "gpu0")
         stack.callback(lambda: self.half.__exit__())
@@ -92,7 +93,23 @@ class Rig:
         pid = self.daemon.process.pid
         return [pid, *processes.descendants(pid)]
 
-    def remote(self) -> Side:
+    def remote(self, *options: str) -> Side:
+        """Our vGPU, as another machine would reach it, but over loopback."""
+        file = self.scratch / "credential"
+        file.write_text(self.daemon.ok("export", self.half.uuid, *options))
+        return Side(["vgpuctl", "run", "--remote", str(file), "--"])
+
+    @contextlib.contextmanager
+    def shaped(self, mbits: int, one_way_ms: float) -> Iterator[Side]:
+        _, port = split(self.daemon.request("hello")["result"]["listen"])
+        with subprocess.Popen(
+                ["vgpu-shape", str(port), str(mbits), str(one_way_ms)],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE) as link:
+            assert link.stdout
+            yield self.remote("--address",
+                              f"127.0.0.1:{int(link.stdout.readline())}")
+
+    def pocl_remote(self) -> Side:
         pocld = shutil.which(os.environ.get("POCLD", "pocld"))
         if self.gpu:
             raise Unavailable("PoCL-Remote is the peer on the CPU only")
