@@ -23,7 +23,7 @@ clean:
 	rm -rf $(BUILD)/user $(BUILD)/stage $(BUILD)/deb $(BUILD)/fuzz \
 		$(BUILD)/asan $(BUILD)/tsan
 
-.PHONY: configure check check-debug check-operator fuzz soak
+.PHONY: configure check check-all check-debug check-operator fuzz soak
 .PHONY: lint format bench bench-tree compare
 
 FUZZ_SECONDS ?= 600
@@ -39,6 +39,9 @@ prepare-%:
 
 check: prepare-check
 	@VGPU_TEST_BUILD=$(BUILD) selftests/run $(TESTS)
+
+check-all: prepare-check
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run --all
 
 check-debug: prepare-debug
 	@VGPU_TEST_BUILD=$(BUILD) selftests/run --on debug $(TESTS)

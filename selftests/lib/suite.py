@@ -45,6 +45,13 @@ FOLDERS = {
 # These count work over time, so nothing else may run beside them.
 TIMED = ("tenants/test_shares", "tenants/test_policies", "hostile/test_floods",
          "libvgpu/cuda/test_gate", "daemon/vgpud/test_private")
+# Under emulation these take minutes, so they need --all or their name. Each
+# also runs here, or on the other kernel.
+LONG = {
+    "6.1": ("hostile/", "remote/", "tenants/test_policies",
+            "tenants/test_shares", "tenants/test_space"),
+    "6.12": ("kmod/host/test_fuzz", "kmod/host/test_races"),
+}
 ON_A_VGPU = "libvgpu/opencl/"
 
 OUTPUT_MAX = 1 << 20

@@ -88,6 +88,14 @@ class Runner(unittest.TestCase):
         self.check(0, "1 passed, 0 failed")
         self.check(1, "0 passed, 1 failed", "--on", "system")
 
+    def test_long_tests_need_all_or_their_name(self):
+        self.write("selftests/tenants/test_space.sh", "")
+        line = "tenants/test_space.sh [6.1]"
+        for args, listed in ([], False), (["--all"], True), (["space"], True):
+            self.assertEqual(line in subprocess.check_output(
+                [self.top / "selftests/run", "--list", *args], text=True),
+                listed)
+
     def test_places_overlap_and_a_timed_test_comes_after_them(self):
         self.write("selftests/test_a.sh", "read -r < pipe; echo 1..1; "
                    "echo ok 1 a; touch done")
