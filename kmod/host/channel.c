@@ -20,6 +20,7 @@ MODULE_PARM_DESC(worker_timeout_ms, "How long a channel waits for a worker");
 /* By id. An entry holds no reference, and is erased before it is freed. */
 static DEFINE_XARRAY(channels);
 static atomic64_t last_id;
+static struct workqueue_struct *free_queue;
 
 #define channel_of(pointer, member) \
 	container_of(pointer, struct vgpu_channel, member)
@@ -183,6 +184,63 @@ const struct vgpu_core_ops vgpu_channel_core_ops = {
 	.trace = vgpu_trace_event,
 };
 
+static void channel_unlist(struct vgpu_channel *channel)
+{
+	struct vgpu_instance *instance = channel->instance;
+
+	cancel_delayed_work_sync(&channel->timeout);
+	mutex_lock(&instance->lock);
+	if (!list_empty(&channel->link)) {
+		list_del(&channel->link);
+		instance->channel_count--;
+	}
+	mutex_unlock(&instance->lock);
+	xa_erase(&channels, channel->id);
+}
+
+static void channel_free(struct work_struct *work)
+{
+	struct vgpu_channel *channel = channel_of(work, free_work);
+	struct vgpu_instance *instance = channel->instance;
+	struct vgpu_extent *extent;
+	unsigned long id;
+
+	xa_for_each(&channel->windows, id, extent)
+		vgpu_aperture_free(&instance->aperture, extent);
+	xa_destroy(&channel->windows);
+	put_pid(channel->client);
+	put_pid(channel->worker);
+	vgpu_object_free(channel);
+	vgpu_instance_put(instance);
+}
+
+static void channel_release(struct kref *ref)
+{
+	struct vgpu_channel *channel = channel_of(ref, ref);
+
+	channel_unlist(channel);
+	channel_free(&channel->free_work);
+}
+
+static void channel_release_later(struct kref *ref)
+{
+	struct vgpu_channel *channel = channel_of(ref, ref);
+
+	channel_unlist(channel);
+	queue_work(free_queue, &channel->free_work);
+}
+
+/* Freeing windows takes as long as the tenant likes, so only it may wait for that. */
+static void channel_put_as_tenant(struct vgpu_channel *channel)
+{
+	kref_put(&channel->ref, channel_release);
+}
+
+void vgpu_channel_put(struct vgpu_channel *channel)
+{
+	kref_put(&channel->ref, channel_release_later);
+}
+
 static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance,
 					  const struct vgpu_end *opener)
 {
@@ -198,41 +256,12 @@ static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance,
 	channel->client_uid = current_uid();
 	channel->client_euid = current_euid();
 	INIT_DELAYED_WORK(&channel->timeout, channel_time_out);
+	INIT_WORK(&channel->free_work, channel_free);
 	INIT_LIST_HEAD(&channel->link);
 	spin_lock_init(&channel->ends_lock);
 	init_rwsem(&channel->windows_lock);
 	xa_init_flags(&channel->windows, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	return channel;
-}
-
-static void channel_release(struct kref *ref)
-{
-	struct vgpu_channel *channel = channel_of(ref, ref);
-	struct vgpu_instance *instance = channel->instance;
-	struct vgpu_extent *extent;
-	unsigned long id;
-
-	cancel_delayed_work_sync(&channel->timeout);
-	xa_for_each(&channel->windows, id, extent)
-		vgpu_aperture_free(&instance->aperture, extent);
-	xa_destroy(&channel->windows);
-
-	mutex_lock(&instance->lock);
-	if (!list_empty(&channel->link)) {
-		list_del(&channel->link);
-		instance->channel_count--;
-	}
-	mutex_unlock(&instance->lock);
-	xa_erase(&channels, channel->id);
-	put_pid(channel->client);
-	put_pid(channel->worker);
-	vgpu_object_free(channel);
-	vgpu_instance_put(instance);
-}
-
-void vgpu_channel_put(struct vgpu_channel *channel)
-{
-	kref_put(&channel->ref, channel_release);
 }
 
 static struct vgpu_channel *channel_get_between(unsigned long first,
@@ -352,7 +381,7 @@ int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client)
 		mutex_unlock(&instance->lock);
 	}
 	if (err)
-		vgpu_channel_put(channel);
+		channel_put_as_tenant(channel);
 	return err;
 }
 
@@ -377,7 +406,7 @@ int vgpu_channel_open_direct(struct vgpu_instance *instance,
 	}
 	mutex_unlock(&instance->lock);
 	if (err)
-		vgpu_channel_put(channel);
+		channel_put_as_tenant(channel);
 	return err;
 }
 
@@ -433,7 +462,12 @@ void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why)
 	mutex_unlock(&channel->instance->lock);
 	up_write(&channel->windows_lock);
 	end->channel = NULL;
-	vgpu_channel_put(channel);
+	/* Until a worker has reported, its end may still be with vgpud. */
+	if (end->side == VGPU_SIDE_WORKER && !channel->is_direct &&
+	    !READ_ONCE(channel->worker))
+		vgpu_channel_put(channel);
+	else
+		channel_put_as_tenant(channel);
 }
 
 void vgpu_channel_kick(struct vgpu_end *end)
@@ -521,4 +555,15 @@ u64 vgpu_channel_window_bytes(struct vgpu_channel *channel, unsigned long id)
 	bytes = extent ? vgpu_extent_bytes(extent) : 0;
 	up_read(&channel->windows_lock);
 	return bytes;
+}
+
+int __init vgpu_channels_init(void)
+{
+	free_queue = alloc_workqueue("vgpu-free", WQ_UNBOUND, 0);
+	return free_queue ? 0 : -ENOMEM;
+}
+
+void vgpu_channels_uninit(void)
+{
+	destroy_workqueue(free_queue);
 }

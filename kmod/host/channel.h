@@ -40,6 +40,7 @@ struct vgpu_channel {
 	struct vgpu_instance *instance;
 	struct vgpu_core_gate gate; /* in the core while a worker is here */
 	struct delayed_work timeout; /* for a worker, or on a hang */
+	struct work_struct free_work;
 	u64 hung_generation; /* the lease whose work last passed the timeout */
 	bool is_direct; /* its one end is the worker's, and the client holds it */
 	struct pid *client; /* who opened it; NULL for a VM */
@@ -60,6 +61,9 @@ struct vgpu_channel {
 };
 
 extern const struct vgpu_core_ops vgpu_channel_core_ops;
+
+int vgpu_channels_init(void);
+void vgpu_channels_uninit(void);
 
 int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client);
 int vgpu_channel_open_direct(struct vgpu_instance *instance,

@@ -21,6 +21,7 @@
 #include <linux/slab.h>
 
 #include "card.h"
+#include "channel.h"
 #include "file.h"
 #include "main.h"
 #include "mdev.h"
@@ -59,9 +60,12 @@ static int __init vgpu_init(void)
 	err = class_register(&vgpu_class);
 	if (err)
 		return err;
-	err = vgpu_file_init();
+	err = vgpu_channels_init();
 	if (err)
 		goto err_class;
+	err = vgpu_file_init();
+	if (err)
+		goto err_channels;
 	err = vgpu_mdev_init();
 	if (err)
 		goto err_file;
@@ -84,6 +88,8 @@ err_mdev:
 	vgpu_mdev_uninit();
 err_file:
 	vgpu_file_uninit();
+err_channels:
+	vgpu_channels_uninit();
 err_class:
 	class_unregister(&vgpu_class);
 	return err;
@@ -101,6 +107,7 @@ static void __exit vgpu_exit(void)
 	vgpu_trace_uninit();
 	vgpu_mdev_uninit();
 	vgpu_file_uninit();
+	vgpu_channels_uninit();
 	class_unregister(&vgpu_class);
 
 	leaked = atomic_long_read(&live_objects);

@@ -155,6 +155,15 @@ class Channel(kernel.DeviceTest):
         client.free(window)
         self.assertEqual(vgpu["window_bytes"], 0.5 * MIB)
 
+    def test_windows_come_back_if_the_daemon_lets_go_last(self):
+        vgpu = self.vgpu()
+        client, unused = vgpu.connect()
+        client.alloc(8 * MIB)
+        client.close()
+        unused.close()
+        self.assertEqual(self.link.dump("CHANNEL_GET"), [])
+        ktap.wait_for(lambda: not vgpu["window_bytes"], "the windows to go")
+
     def test_opens_past_a_burst_are_paced(self):
         vgpu, start = self.vgpu(), time.monotonic()
         for _ in range(UAPI["CHANNELS_MAX"] + 201):
