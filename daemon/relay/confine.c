@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "daemon/relay/confine.h"
@@ -79,15 +81,30 @@ static int confine_calls(scmp_filter_ctx filter)
 	return err ?: seccomp_load(filter);
 }
 
+/* Root in a container may have no other user, and keeps only its number. */
+static int confine_drop_root(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (!geteuid()) {
+		setgroups(0, NULL);
+		if (setgid(CONFINE_NOBODY) && errno != EINVAL && errno != EPERM)
+			return errno;
+		if (setuid(CONFINE_NOBODY) && errno != EINVAL && errno != EPERM)
+			return errno;
+	}
+	return syscall(SYS_capset, &header, none) ? errno : 0;
+}
+
 int confine(void)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int err;
 
-	/* Root in a container may have no other user, and has the filter. */
-	if (!geteuid() && !setgroups(0, NULL) && !setgid(CONFINE_NOBODY) &&
-	    setuid(CONFINE_NOBODY) && errno != EINVAL)
-		return errno;
+	err = confine_drop_root();
+	if (err)
+		return err;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	/* It holds the daemon's key. */
 	prctl(PR_SET_DUMPABLE, 0);

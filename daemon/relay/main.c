@@ -12,7 +12,8 @@
 #include "daemon/relay/modes.h"
 
 static const char usage[] =
-	"usage: vgpu-relay --make-identity | --serve IDENTITY | --dial CREDENTIAL\n"
+	"usage: vgpu-relay --make-identity | --check-identity IDENTITY |\n"
+	"                  --serve IDENTITY | --dial CREDENTIAL\n"
 	"vgpud and vgpuctl start this program.\n";
 
 static int main_make_identity(void)
@@ -34,6 +35,8 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	if (argc == 2 && !strcmp(argv[1], "--make-identity"))
 		return main_make_identity();
+	if (argc == 3 && !strcmp(argv[1], "--check-identity"))
+		return serve_check(argv[2]);
 	/* OpenSSL's exit handlers would do what the sandbox forbids. */
 	if (argc == 3 && !strcmp(argv[1], "--serve"))
 		_exit(serve(argv[2]));

@@ -5,6 +5,8 @@
 
 /* For vgpud: see RELAY_LEASH_FD. */
 int serve(const char *identity_file);
+/* Prints an empty object if serve() could use it. */
+int serve_check(const char *identity_file);
 
 /*
  * For `vgpuctl run`: tries the credential, and prints a JSON object with the

@@ -13,8 +13,8 @@ struct peer {
 	uint64_t heard_at, spoke_at;
 
 	size_t out_start, out_end;
-	const char *
-		bulk; /* a payload that follows @out, sent from where it lies */
+	/* A payload that follows @out, sent from where it lies */
+	const char *bulk;
 	size_t bulk_bytes;
 	char out[2 * FRAME_BYTES_MAX];
 

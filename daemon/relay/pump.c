@@ -255,6 +255,7 @@ bool pump_step(struct pump *pump)
 
 static struct sight pump_look(struct pump *pump)
 {
+	bool watch = pump->has_rings && !pump->hung_up_at;
 	const int *events = pump->local.events;
 	struct sight sight = {
 		.pump = pump,
@@ -262,8 +263,8 @@ static struct sight pump_look(struct pump *pump)
 		.fds = {
 			{ pump->peer.fd, peer_is_flushed(&pump->peer) ? POLLIN : POLLIN | POLLOUT },
 			{ pump->control, POLLIN },
-			{ pump->has_rings ? events[VGPU_SOCKET_EVENT_OWN] : -1, POLLIN },
-			{ pump->has_rings ? events[VGPU_SOCKET_EVENT_NOTICE] : -1, POLLIN },
+			{ watch ? events[VGPU_SOCKET_EVENT_OWN] : -1, POLLIN },
+			{ watch ? events[VGPU_SOCKET_EVENT_NOTICE] : -1, POLLIN },
 		},
 	};
 
@@ -294,21 +295,28 @@ static void pump_sleep(struct pump *pump, struct sight *sight)
 		vgpu_stream_set_awake(&pump->stream, VGPU_AWAKE);
 }
 
-/* Returns whether the local channel's mediator has hung up. */
-static bool pump_attend(struct pump *pump, const struct sight *sight)
+static void pump_attend(struct pump *pump, const struct sight *sight)
 {
 	if (sight->fds[PUMP_FD_CONTROL].revents)
 		pump->on_control(pump);
-	return (sight->fds[PUMP_FD_EVENT].revents ||
-		sight->fds[PUMP_FD_NOTICE].revents) &&
-	       vgpu_endpoint_wait(&pump->local, -1, 0);
+	if ((sight->fds[PUMP_FD_EVENT].revents ||
+	     sight->fds[PUMP_FD_NOTICE].revents) &&
+	    vgpu_endpoint_wait(&pump->local, -1, 0))
+		pump->hung_up_at = vgpu_now_ns();
+}
+
+/* After a step that moved nothing: was that for want of anything to send? */
+static bool pump_is_drained(const struct pump *pump)
+{
+	return !pump->is_pushing && pump_wants_input(pump) &&
+	       peer_is_flushed(&pump->peer);
 }
 
 enum pump_end pump_run(struct pump *pump)
 {
 	uint64_t spin_ns = pump->spin.hold_ns ? PUMP_SPIN_SPARE_NS :
 						PUMP_SPIN_SHARED_NS;
-	bool hung_up = false, worked = false;
+	bool worked = false;
 	uint64_t polled_at = 0;
 
 	for (;;) {
@@ -323,7 +331,9 @@ enum pump_end pump_run(struct pump *pump)
 		if (now - pump->peer.heard_at > FRAME_SILENCE_NS)
 			return PUMP_SILENT;
 		/* Replies from before the end have gone first. */
-		if (hung_up && !moved)
+		if (pump->hung_up_at && !moved &&
+		    (pump_is_drained(pump) ||
+		     now - pump->hung_up_at > FRAME_SILENCE_NS))
 			return PUMP_CHANNEL_ENDED;
 		if (now - polled_at >= PUMP_BUSY_POLL_NS && moved) {
 			poll(sight.fds, PUMP_FDS, 0);
@@ -334,6 +344,6 @@ enum pump_end pump_run(struct pump *pump)
 			pump_sleep(pump, &sight);
 		}
 		worked = moved;
-		hung_up |= pump_attend(pump, &sight);
+		pump_attend(pump, &sight);
 	}
 }

@@ -35,17 +35,18 @@ struct pump {
 		uint64_t bytes;
 	} windows[VGPU_WINDOWS_MAX];
 
-	struct frame
-		call; /* a call or answer that waits for room, if it has a kind */
+	/* A call or answer that waits for room, if it has a kind */
+	struct frame call;
 	_Alignas(8) char call_payload[FRAME_BYTES_MAX];
 
 	bool has_rings;
+	uint64_t hung_up_at; /* when the local mediator did, or 0 */
 	struct vgpu_stream stream;
 	struct vgpu_spin spin;
 	uint64_t credit; /* ours, to send with */
 	uint64_t uncredited; /* bytes that have come since we last gave any */
-	struct vgpu_push
-		head; /* of the ring's next message; or what is left of a push */
+	/* The start of the ring's next message, or what is left of a push */
+	struct vgpu_push head;
 	size_t head_bytes, message_left;
 	bool is_pushing;
 };

@@ -31,6 +31,17 @@ static SSL_CTX *serve_load(const char *path)
 	return context;
 }
 
+int serve_check(const char *identity_file)
+{
+	SSL_CTX *context = serve_load(identity_file);
+
+	if (!context)
+		return EXIT_FAILURE;
+	SSL_CTX_free(context);
+	puts("{}");
+	return EXIT_SUCCESS;
+}
+
 /* Returns the descriptor that vgpud has sent, or -1 with its words noted. */
 static int serve_hear(void)
 {

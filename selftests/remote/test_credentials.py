@@ -17,6 +17,7 @@ import processes
 from daemon import SEED, Daemon, mock_device
 from exported import LISTEN, split
 
+WELCOME = 1  # the kind of the host's first frame
 # Its keys were made for this test, and open nothing else.
 STORED = Path(__file__).with_name("stored-1")
 
@@ -133,11 +134,13 @@ class Credentials(unittest.TestCase):
         self.assertIn("refuses", self.dial())
         self.assertEqual(self.states(), {self.credential["id"]: "damaged"})
         self.host.stop()
-        (folder / "identity.json").write_text("{")
-        result = subprocess.run(self.host.command(), env=self.host.env,
-                                capture_output=True, text=True, timeout=60)
-        self.assertRegex(result.stderr, "identity.json: it is damaged")
-        self.assertEqual((folder / "identity.json").read_text(), "{")
+        identity = folder / "identity.json"
+        for text in identity.read_text().replace("MC4C", "AAAA"), "{":
+            identity.write_text(text)
+            result = subprocess.run(self.host.command(), env=self.host.env,
+                                    capture_output=True, text=True, timeout=60)
+            self.assertRegex(result.stderr, "identity.json: it is damaged")
+            self.assertEqual(identity.read_text(), text)
 
     def test_keys_are_private(self):
         file = self.host.home / "saved"
@@ -160,7 +163,7 @@ class Credentials(unittest.TestCase):
             self.assertEqual((result.returncode, result.stdout), (1, ""))
         self.assertEqual(len(self.states()), 1)
 
-    def greeting(self, version, certified):
+    def context(self, certified, version=ssl.TLSVersion.TLSv1_3):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         context.maximum_version = version
@@ -169,16 +172,29 @@ class Credentials(unittest.TestCase):
             file.write_text(self.credential["key"] +
                             self.credential["certificate"])
             context.load_cert_chain(file)
+        return context
+
+    def greeting(self, version, certified):
+        context = self.context(certified, version)
         with socket.create_connection(split(self.address()), 60) as plain, \
                 context.wrap_socket(plain) as link:
             return link.recv(16)
 
     def test_only_tls_1_3_with_a_certificate_is_answered(self):
-        self.assertEqual(self.greeting(ssl.TLSVersion.TLSv1_3, True)[0], 1)
+        self.assertEqual(self.greeting(ssl.TLSVersion.TLSv1_3, True)[0],
+                         WELCOME)
         with self.assertRaises(OSError):
             self.greeting(ssl.TLSVersion.TLSv1_2, True)
         with self.assertRaises(OSError):
             self.greeting(ssl.TLSVersion.TLSv1_3, False)
+
+    def test_a_burst_of_clients_does_not_evict_itself(self):
+        address, context = split(self.address()), self.context(True)
+        plain = [self.enterContext(socket.create_connection(address, 60))
+                 for _ in range(140)]
+        for connection in plain:
+            with context.wrap_socket(connection) as link:
+                self.assertEqual(link.recv(16)[0], WELCOME)
 
     def test_idle_strangers_are_bounded_and_keep_nobody_out(self):
         address = split(self.address())

@@ -3,6 +3,7 @@
 
 import subprocess
 import unittest
+from pathlib import Path
 
 import ktap
 import processes
@@ -87,6 +88,16 @@ class Link(unittest.TestCase):
         ktap.wait_for(lambda: not any(map(processes.running, workers)),
                       "its worker to end")
         self.check_lost(client, "destroyed")
+
+    def test_a_vgpus_revocation_ends_one_whose_record_is_damaged(self):
+        client = self.hold()
+        state = Path(self.vgpu.host.env["XDG_STATE_HOME"])
+        record, = state.rglob(f"{self.vgpu.credential['id']}.json")
+        record.write_text("{")
+        self.vgpu.export()
+        self.vgpu.host.ok("revoke", self.vgpu.uuid)
+        self.wait_for_its_memory()
+        self.check_lost(client, "revoked")
 
     def test_a_credential_expires_under_its_user(self):
         self.vgpu.export("--expires", "6s")

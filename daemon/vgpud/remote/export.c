@@ -161,11 +161,11 @@ static int export_revoke_one(const struct grant *grant, void *data)
 
 	if (revocation->vgpu && uuid_compare(grant->vgpu, revocation->vgpu))
 		return 0;
+	session_end_all(grant, revocation->why);
 	err = grant_remove(grant);
 	if (err)
 		return err;
 	revocation->count++;
-	session_end_all(grant, revocation->why);
 	log_line("revoked the credential %s", grant->id);
 	journal_add("revoked", NULL, grant->id);
 	return 0;
@@ -174,8 +174,11 @@ static int export_revoke_one(const struct grant *grant, void *data)
 int export_revoke_vgpu(const uuid_t vgpu, const char *why)
 {
 	struct revocation revocation = { vgpu, why };
-	int err = grant_for_each(export_revoke_one, &revocation);
+	int err;
 
+	/* Also those whose credential can no longer be read. */
+	session_end_vgpu(vgpu, why);
+	err = grant_for_each(export_revoke_one, &revocation);
 	return err < 0 ? err : revocation.count;
 }
 
@@ -189,9 +192,10 @@ int export_revoke(struct request *request)
 	struct grant grant;
 	int result;
 
-	if (!grant_load(&grant, name))
+	result = grant_load(&grant, name);
+	if (!result)
 		result = export_revoke_one(&grant, &revocation) ?: 1;
-	else
+	else if (result == -ENOENT)
 		result = vgpu ? export_revoke_vgpu(vgpu->uuid, revocation.why) :
 				0;
 	if (result < 0)

@@ -56,7 +56,8 @@ int grant_load(struct grant *grant, const char *id)
 	if (!grant_is_hex(id, GRANT_ID_LENGTH, "") || grant_path(path, id))
 		return -ENOENT;
 	err = file_read(path, GRANT_BYTES_MAX, &text, &length);
-	if (err == -ENOENT)
+	if (err == -ENOENT || err == -EMFILE || err == -ENFILE ||
+	    err == -ENOMEM || err == -EIO)
 		return err;
 	if (!err) {
 		json = field_parse(text, length);
@@ -113,9 +114,14 @@ int grant_for_each(int (*visit)(const struct grant *grant, void *data),
 	if (count < 0)
 		return errno == ENOENT ? 0 : -errno;
 	for (int i = 0; i < count; i++) {
+		int result = 0;
+
 		entries[i]->d_name[GRANT_ID_LENGTH] = '\0';
-		if (!err && visit && !grant_load(&grant, entries[i]->d_name))
-			err = visit(&grant, data);
+		if (visit)
+			result = grant_load(&grant, entries[i]->d_name) ?:
+					 visit(&grant, data);
+		if (!err && result != -ENOENT)
+			err = result;
 		free(entries[i]);
 	}
 	free(entries);

@@ -16,8 +16,9 @@
 #include "libvgpu/util/allowance.h"
 
 #define SESSION_IDENTITY "%s/remote/identity.json"
-/* Connections that have not proved who they are. One more ends the oldest. */
+/* Connections that have not proved who they are, and the least that each gets. */
 #define SESSION_STRANGERS_MAX 128
+#define SESSION_CHANCE_NS (3 * NSEC_PER_SEC)
 /* New connections: so many at once, and then one in each interval. */
 #define SESSION_BURST 512
 #define SESSION_INTERVAL_NS (10 * NSEC_PER_MSEC)
@@ -30,6 +31,7 @@
 struct session {
 	struct list node;
 	pid_t pid;
+	uint64_t arrived_at;
 	int leash_fd;
 	struct event *leash;
 	struct event *timer; /* for its handshake, its expiry or its grace */
@@ -100,6 +102,16 @@ void session_end_all(const struct grant *grant, const char *why)
 
 	list_for_each(session, &sessions, node)
 		if (!strcmp(session->grant.id, grant->id))
+			session_end(session, why);
+}
+
+void session_end_vgpu(const uuid_t vgpu, const char *why)
+{
+	struct session *session;
+
+	list_for_each(session, &sessions, node)
+		if (*session->grant.id &&
+		    !uuid_compare(session->grant.vgpu, vgpu))
 			session_end(session, why);
 }
 
@@ -275,6 +287,7 @@ static struct session *session_new(int connection)
 		free(session);
 		return NULL;
 	}
+	session->arrived_at = vgpu_now_ns();
 	session->leash_fd = pair[0];
 	listener_refuse_descriptors(pair[0]);
 	list_add_tail(&session->node, &sessions);
@@ -292,7 +305,7 @@ static struct session *session_new(int connection)
 }
 
 /* Refusing the newest would let idle connections keep every client out. */
-static void session_make_room(void)
+static bool session_make_room(void)
 {
 	struct session *session, *oldest = NULL;
 	unsigned int strangers = 0;
@@ -300,26 +313,39 @@ static void session_make_room(void)
 	list_for_each(session, &sessions, node)
 		if (!*session->grant.id && !strangers++)
 			oldest = session;
-	if (strangers >= SESSION_STRANGERS_MAX)
-		session_kill(oldest);
+	if (strangers < SESSION_STRANGERS_MAX)
+		return true;
+	if (vgpu_now_ns() - oldest->arrived_at < SESSION_CHANCE_NS)
+		return false;
+	session_kill(oldest);
+	return true;
+}
+
+static void session_pause(void)
+{
+	const struct timeval pause =
+		timeval_ms(SESSION_INTERVAL_NS / NSEC_PER_MSEC);
+
+	if (!event_add(session_resumer, &pause))
+		evconnlistener_disable(session_listener);
 }
 
 static void session_resume(int fd, short what, void *data)
 {
-	if (session_listener)
+	if (!session_listener)
+		return;
+	if (session_make_room())
 		evconnlistener_enable(session_listener);
+	else
+		session_pause();
 }
 
 static void session_accept(struct evconnlistener *listener, int fd,
 			   struct sockaddr *address, int length, void *data)
 {
-	const struct timeval pause =
-		timeval_ms(SESSION_INTERVAL_NS / NSEC_PER_MSEC);
+	struct session *session = session_new(fd);
 	static struct allowance arrivals;
-	struct session *session;
 
-	session_make_room();
-	session = session_new(fd);
 	close(fd);
 	if (session) {
 		listener_format(address, length, session->peer);
@@ -327,9 +353,9 @@ static void session_accept(struct evconnlistener *listener, int fd,
 				  RELAY_HANDSHAKE_MS + SESSION_GRACE_MS);
 	}
 	if (!allowance_take(&arrivals, vgpu_now_ns(), SESSION_BURST,
-			    SESSION_INTERVAL_NS) &&
-	    !event_add(session_resumer, &pause))
-		evconnlistener_disable(listener);
+			    SESSION_INTERVAL_NS) ||
+	    !session_make_room())
+		session_pause();
 }
 
 static int session_make_identity(const char *path, struct error *error)
@@ -351,6 +377,17 @@ static int session_make_identity(const char *path, struct error *error)
 		     0;
 }
 
+static bool session_identity_is_whole(const char *path)
+{
+	struct error unused;
+	struct json_object *answer =
+		sibling_ask(RELAY_PROGRAM, "--check-identity", path, &unused);
+	bool is_whole = answer;
+
+	json_object_put(answer);
+	return is_whole;
+}
+
 /* Every credential depends on it, so one that is damaged is never replaced. */
 static int session_load_identity(struct error *error)
 {
@@ -368,7 +405,7 @@ static int session_load_identity(struct error *error)
 		free(text);
 	}
 	if (field_number(session_identity, "version") == RELAY_FILE_VERSION &&
-	    field_string(session_identity, "certificate"))
+	    session_identity_is_whole(path))
 		return 0;
 	return error_set(
 		error, err ?: -EINVAL,

@@ -14,6 +14,7 @@ void session_stop(void);
 /* The daemon's certificate, while it listens. */
 const char *session_certificate(void);
 
+void session_end_vgpu(const uuid_t vgpu, const char *why);
 unsigned int session_count(const struct grant *grant);
 void session_end_all(const struct grant *grant, const char *why);
 /* For each child of the daemon's that has ended. */
