@@ -50,7 +50,7 @@ class Usage(unittest.TestCase):
                 ("mig create 01:00.0", "needs a MIG-PROFILE"),
                 ("run a", "give a program"),
                 ("run a true", "put '--' before"),
-                ("run -- true", "either the name of a vGPU or --profile"),
+                ("run -- true", "either the name of a vGPU, --profile or"),
                 ("run a --weight 1 -- true", "go with --profile")]:
             with self.subTest(line):
                 result = host.vgpuctl(*line.split())

@@ -37,8 +37,11 @@ class Function(contextlib.ExitStack):
         self.fd = self.own(fcntl.ioctl(
             group, GET_DEVICE_FD, bytearray(mdev.name.encode() + b"\0"), True))
         self.offsets = [self.region(index)[2] for index in range(8)]
-        self.bar = self.enter_context(
-            mmap.mmap(self.fd, 1 << 31, offset=self.offsets[APERTURE]))
+        self.bar = self.enter_context(self.map_bar())
+
+    def map_bar(self) -> mmap.mmap:
+        """The child of a fork has no mapping of it, and must make its own."""
+        return mmap.mmap(self.fd, 1 << 31, offset=self.offsets[APERTURE])
 
     def own(self, fd: int) -> int:
         self.callback(os.close, fd)

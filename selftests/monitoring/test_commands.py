@@ -96,7 +96,8 @@ class Top(Case):
     def setUp(self):
         super().setUp()
         for name in "idle", "working":
-            self.host.ok("create", "time-1of4", "--name", name)
+            self.host.ok("create", "time-1of4", "--name", name,
+                         "--device", "gpu0")
         self.enterContext(self.client("working")).report("WANT")
 
     def test_a_report_has_the_load_of_its_interval(self):

@@ -21,7 +21,7 @@ class Trace(unittest.TestCase):
     def setUp(self):
         self.daemon = self.enterContext(
             Daemon([mock_device(0), mock_device(1)],
-                   NO_RESERVE + "hang_timeout = 200ms\n"))
+                   f"placement = first\n{NO_RESERVE}hang_timeout = 200ms\n"))
 
     def worker(self, name, *options):
         self.daemon.ok("create", "time-1of8", "--name", name, *options)

@@ -33,11 +33,15 @@ class Races(kernel.DeviceTest):
                           "all to go")
 
     def test_reset_against_a_guest_and_its_workers(self):
+        def guest():
+            with pci.map_bar() as pci.bar:
+                yield from use_function(pci, vgpu)
+
         vgpu = self.vgpu()
         vgpu.add_mdev()
         pci = self.enterContext(vfio.Function(vgpu.mdev))
         pci.listen(vfio.MSIX)
-        with Hustle(*[lambda: use_function(pci, vgpu)] * 2) as hustle:
+        with Hustle(guest, guest) as hustle:
             for _ in range(4 * ROUNDS):
                 hustle.await_steps(self.dice.randrange(1, 10))
                 fcntl.ioctl(pci.fd, vfio.RESET)
