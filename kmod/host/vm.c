@@ -355,7 +355,7 @@ struct vgpu_vm *vgpu_vm_open(struct vgpu_instance *instance,
 	if (!vm)
 		return ERR_PTR(-ENOMEM);
 	vm->shared = __vmalloc((VM_SHARED_PAGES + 1) * PAGE_SIZE,
-			       GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+			       GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	if (!vm->shared)
 		goto err_free;
 	vm->file = anon_inode_getfile("[vgpu-aperture]", &vm_fops, vm, O_RDWR);

@@ -64,9 +64,13 @@ KERNEL_WARNING = re.compile(
 # A cgroup that keeps its limit prints a trace as well, and that is no fault.
 CGROUP_OOM = re.compile(r"(invoked oom-killer.*\n(?:.*\n){1,3})Call Trace:"
                         r"(?=(?:.*\n){1,8}.*mem_cgroup_out_of_memory)")
-# Linux 6.1 itself warns when an allocation fails as VFIO makes a group.
-VFIO_GROUP = re.compile(r"WARNING: .* vfio_group_release\+.*\n(?:.*\n){1,24}?"
-                        r"Call Trace:(?=(?:.*\n){1,12}.*vfio_create_group\+)")
+# Linux 6.1 warns by itself when a test makes an allocation fail as VFIO makes
+# a group, or as netlink takes a large request.
+INJECTED = re.compile(
+    r"WARNING: .* vfio_group_release\+.*\n(?:.*\n){1,24}?"
+    r"Call Trace:(?=(?:.*\n){1,12}.*vfio_create_group\+)|"
+    r"vmalloc error: .*\n(?:.*\n){1,3}"
+    r"Call Trace:(?=(?:.*\n){1,24} vmalloc\+.*\n(?: \?.*\n)* netlink_sendmsg)")
 KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
 KMEMLEAK_AGE_SECONDS = 5
 
@@ -212,7 +216,7 @@ def find_leaks() -> list[str]:
 
 
 def judge_kernel_log(report: Report, lines: list[str]) -> Report:
-    text = VFIO_GROUP.sub("", CGROUP_OOM.sub(r"\1", "\n".join(lines)))
+    text = INJECTED.sub("", CGROUP_OOM.sub(r"\1", "\n".join(lines)))
     warning = next(filter(KERNEL_WARNING.search, text.splitlines()), "")
     return report._replace(
         cases=report.cases + [Case("(kernel)", FAIL, warning)] * bool(warning),

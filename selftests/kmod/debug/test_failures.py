@@ -86,7 +86,7 @@ class Failures(kernel.DeviceTest):
         self.each(self.vgpu, self.destroy_all)
 
     def test_creating_an_mdev(self):
-        # For VFIO_GROUP in lib/suite.py. Any other warning fails the test.
+        # For INJECTED in lib/suite.py. Any other warning fails the test.
         panic = Path("/proc/sys/kernel/panic_on_warn")
         self.addCleanup(panic.write_text, panic.read_text())
         panic.write_text("0")
@@ -113,7 +113,8 @@ class Failures(kernel.DeviceTest):
             window = client.alloc(2 * PAGE)
             touch(worker.map(window))
             worker.report("WANT")
-            worker.status()
+            # Python would not notice that munmap() failed, so undo does it.
+            worker.map(0)
             client.call(chardev.GET_INFO)
             client.call(direct.GET_ACTIVITY)
             client.free(window)
