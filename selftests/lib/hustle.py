@@ -101,7 +101,8 @@ def use_function(pci: vfio.Function, vgpu: kernel.Vgpu) -> Iterator[None]:
         pci.bar[at % len(pci.bar) | PAGE - 1] = 1
         pci.write(vfio.REGISTERS, UAPI["PCI_REG_DOORBELL"], channel)
         yield
-        yield from use_worker(attach(vgpu), window)
+        # A reset, or a rival in the mailbox, may have wiped the answer.
+        yield from use_worker(attach(vgpu), window or UAPI["WINDOW_RINGS"])
         pci.run("WINDOW_FREE", channel, window, expect=None)
     finally:
         pci.run("CLOSE_CHANNEL", channel, expect=None)
