@@ -44,7 +44,8 @@ FOLDERS = {
 }
 # These count work over time, so nothing else may run beside them.
 TIMED = ("tenants/test_shares", "tenants/test_policies", "hostile/test_floods",
-         "libvgpu/cuda/test_gate", "daemon/vgpud/test_private")
+         "libvgpu/cuda/test_gate", "daemon/vgpud/test_private",
+         "remote/test_credentials")
 # Under emulation these take minutes, so they need --all or their name. Each
 # also runs here, or on the other kernel.
 LONG = {
