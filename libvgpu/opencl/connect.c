@@ -13,7 +13,6 @@
 /* GPU drivers spin for as long as they wait, and waking costs five launches. */
 #define CONNECT_SPIN_SPARE_NS (10 * NSEC_PER_MSEC)
 #define CONNECT_SPIN_SHARED_NS (150 * NSEC_PER_USEC)
-#define CONNECT_SPIN_NETWORK_NS (250 * NSEC_PER_USEC) /* more, if remote */
 
 #define CONNECT_STAGING_MAX (64 * MIB)
 #define CONNECT_PINNED_MAX (VGPU_APERTURE_BYTES * 3 / 4)
@@ -49,8 +48,6 @@ static struct link *connect_new(cl_device_id device)
 	link->is_remote = device_number(device, VGPU_FACT_REMOTE);
 	link->poke = -1;
 	link->spin_ns = spare ? CONNECT_SPIN_SPARE_NS : CONNECT_SPIN_SHARED_NS;
-	if (link->is_remote)
-		link->spin_ns += CONNECT_SPIN_NETWORK_NS;
 	vgpu_spin_init(&link->spin, spare);
 	list_init(&link->tickets);
 	list_init(&link->held_queues);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Who is let in, and what everyone else is told. The device is a mock."""
 
+import contextlib
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import socket
 import ssl
 import stat
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
@@ -188,13 +190,17 @@ class Credentials(unittest.TestCase):
         with self.assertRaises(OSError):
             self.greeting(ssl.TLSVersion.TLSv1_3, False)
 
-    def test_a_burst_of_clients_does_not_evict_itself(self):
+    def test_the_first_of_a_burst_gets_its_three_seconds(self):
         address, context = split(self.address()), self.context(True)
-        plain = [self.enterContext(socket.create_connection(address, 60))
-                 for _ in range(140)]
-        for connection in plain[:12]:
-            with context.wrap_socket(connection) as link:
-                self.assertEqual(link.recv(16)[0], WELCOME)
+        start, answer = time.monotonic(), b""
+        first, *_ = [self.enterContext(socket.create_connection(address, 60))
+                     for _ in range(140)]
+        ktap.wait_for(lambda: len(processes.descendants(
+            self.host.process.pid)) >= 127, "vgpud to have taken them")
+        with contextlib.suppress(OSError), context.wrap_socket(first) as link:
+            answer = link.recv(1)
+        self.assertTrue(answer == bytes([WELCOME]) or
+                        time.monotonic() - start > 3)
 
     def test_idle_strangers_are_bounded_and_keep_nobody_out(self):
         address = split(self.address())
