@@ -100,7 +100,7 @@ boot_qemu() {
 
 	append+=" panic_on_warn=1 oops=panic panic=-1 cryptomgr.notests"
 	# The tests read the log afterwards, and a thousand vGPUs overflow it.
-	append+=" log_buf_len=4M"
+	[[ $kernel != *debug* ]] || append+=" log_buf_len=4M"
 	# Each blind scan of all 256 buses takes a nested guest seconds.
 	append+=" pci=noearly,lastbus=0"
 	if boot_has_kvm; then
