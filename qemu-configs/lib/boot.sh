@@ -93,6 +93,16 @@ boot_has_kvm() {
 	[ -r /dev/kvm ] && [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
+# Whenever an emulated CPU restores its FPU, QEMU rewrites a word of CPU 0's
+# state, in a race with CPU 0. That word also holds AMD-V's flags, so sooner or
+# later a guest on CPU 0 crashes, or its host does.
+boot_leave_first_cpu() {
+	local count
+
+	count=$(getconf _NPROCESSORS_ONLN)
+	((count == 1)) || taskset -pc "1-$((count - 1))" $BASHPID >/dev/null
+}
+
 # A kernel warning panics, and a panic ends QEMU with no exit status written.
 boot_qemu() {
 	local at=${job//,/,,} accel=(-accel "tcg,thread=multi" -cpu max)
@@ -105,8 +115,11 @@ boot_qemu() {
 	append+=" pci=noearly,lastbus=0"
 	if boot_has_kvm; then
 		accel=(-accel kvm -cpu host)
-		# KVM on an emulated CPU gets XSAVE's sizes wrong, and Linux warns.
-		! grep -q 'QEMU TCG' /proc/cpuinfo || accel[3]+=,-xsave
+		if grep -q 'QEMU TCG' /proc/cpuinfo; then
+			# KVM then gets XSAVE's sizes wrong, and Linux warns.
+			accel[3]+=,-xsave
+			boot_leave_first_cpu
+		fi
 	fi
 	exec setpriv --pdeathsig KILL qemu-system-x86_64 \
 		-nodefaults -no-user-config -display none -no-reboot \
@@ -136,7 +149,7 @@ boot_clean_up() {
 
 # Boots as role $1 with "${qemu_args[@]}", and exits with the command's status.
 boot() {
-	local qemu out err
+	local qemu out err ended=0
 
 	job=$(mktemp -d -t vgpu-vm.XXXXXX)
 	trap boot_clean_up EXIT
@@ -155,12 +168,14 @@ boot() {
 	out=$!
 	tail -c +1 -f -s 0.1 --pid $qemu "$job/stderr" >&2 &
 	err=$!
-	wait $qemu 2>/dev/null || true
+	wait $qemu 2>/dev/null || ended=$?
 	wait $out $err || true
 
 	[ ! -s "$job/status" ] || exit "$(<"$job/status")"
 	tail -n 150 "$job/console" | tr -d '\r' >&2
 	! grep -q 'Kernel panic' "$job/console" ||
 		die "the VM's kernel warned or crashed; its console is above"
+	((ended <= 128)) ||
+		die "the VM stopped before its job was done: QEMU got SIG$(kill -l $ended)"
 	die "the VM stopped before its job was done"
 }

@@ -14,7 +14,7 @@ XML = """\
 <domain type='kvm' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>{name}</name>
   <memory unit='MiB'>{mib}</memory>
-  <vcpu>1</vcpu>
+  <vcpu cpuset='{cpus}'>1</vcpu>
   <os>
     <type arch='x86_64' machine='q35'>hvm</type>
     <kernel>{images}/vmlinux</kernel>
@@ -83,7 +83,7 @@ class Domain(Agent):
             name=name, mib=768 if disk else 384, images=IMAGES,
             kind="system" if disk else "guest", options=KERNEL_OPTIONS,
             ports=ROOT + PORT * 4, room="" if devices else ROOM,
-            console=self.console, socket=self.socket,
+            console=self.console, socket=self.socket, cpus=vm.guest_cpus,
             devices=devices + (DISK.format(disk) if disk else ""))
         vm.run("virsh define /dev/stdin", self.xml)
 

@@ -54,8 +54,12 @@ class System(Agent):
     """Runs inside `with`. Each of `disks` appears in it, from /dev/vdb on."""
 
     def __init__(self, qemu_args: Sequence[str] = (), append: str = "",
-                 disks: Sequence[Path] = (), image: Path = IMAGE) -> None:
+                 disks: Sequence[Path] = (), image: Path = IMAGE,
+                 cpus: int = 2) -> None:
         super().__init__()
+        self.cpus = cpus
+        # See boot_leave_first_cpu in qemu-configs/lib/boot.sh.
+        self.guest_cpus = f"1-{cpus - 1}"
         assert (image / "disk").exists(), \
             "there is no system VM: run 'scripts/setup operator'"
         self.qemu_args, self.append = qemu_args, append
@@ -95,7 +99,7 @@ class System(Agent):
         argv = [
             "qemu-system-x86_64", "-nodefaults", "-no-user-config",
             "-display", "none", "-no-reboot", "-M", "q35,sata=off,smbus=off",
-            *accelerator(), "-smp", "2", "-m", "4G",
+            *accelerator(), "-smp", str(self.cpus), "-m", "4G",
             "-kernel", f"{self.image}/vmlinux",
             "-initrd", f"{self.image}/system-initramfs",
             "-append", f"{KERNEL_OPTIONS} {self.append}",

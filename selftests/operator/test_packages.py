@@ -85,7 +85,8 @@ class Installed(unittest.TestCase):
                   "systemctl mask libvirtd libvirt-guests apparmor")
         cls.guest_files = install(maker, "vgpu-guest")
         maker.shut_down()
-        cls.vm = cls.enterClassContext(System(disks=[maker.layer()] * 2))
+        cls.vm = cls.enterClassContext(
+            System(disks=[maker.layer()] * 2, cpus=3))
         cls.host_files = install(cls.vm, "vgpu-host libvgpu-dev")
         cls.guests = []
 

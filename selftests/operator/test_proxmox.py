@@ -50,6 +50,7 @@ class Proxmox(Hypervisor):
     def test_2_each_start_gets_the_configured_name_and_limits(self):
         guest = Domain(self.vm, "vm101")  # only for its files and its agent
         qemu = (
+            f"taskset -c {self.vm.guest_cpus} "
             "qemu-system-x86_64 -daemonize -pidfile /run/101.pid -nodefaults "
             "-display none -no-reboot -M q35 -accel kvm -cpu host,-xsave "
             f"-m 384 -kernel {IMAGES}/vmlinux -append '{KERNEL_OPTIONS}' "

@@ -44,7 +44,7 @@ class Source(unittest.TestCase):
         shutil.rmtree(source)
         prefix = self.home / "root/usr/local"
         modules = self.build_modules(prefix)
-        with System() as vm:
+        with System(cpus=3) as vm:
             vm.install_build(tree=prefix, modules=modules)
             vm.run("getent group vgpu; dkms add /usr/local/src/vgpu-[0-9]*; "
                    "dkms add /usr/local/src/vgpu-guest-*")

@@ -4,13 +4,16 @@ One boot serves all of these, so they run in the order of their numbers. The
 guest has a real vGPU, and one on "test0" whose worker the test plays.
 """
 import contextlib
+import os
 import re
 import threading
 import unittest
+from pathlib import Path
 
 import chardev
 import kernel
 import ktap
+import processes
 from guest import TOOLS, Shell
 from load import Load
 from suite import SELFTESTS
@@ -75,6 +78,12 @@ class Guest(unittest.TestCase):
 
     def test_1_the_aperture_is_cached(self):
         self.assertNotIn("uncached", self.guest.run("/run/busybox dmesg"))
+
+    def test_1_only_an_emulated_host_keeps_it_off_cpu_0(self):
+        qemu, = (pid for pid in processes.descendants(self.guest.process.pid)
+                 if "qemu-system" in "".join(processes.command_line(pid)[:1]))
+        emulated = "QEMU TCG" in Path("/proc/cpuinfo").read_text()
+        self.assertEqual(0 in os.sched_getaffinity(qemu), not emulated)
 
     def test_2_the_character_device_is_the_hosts(self):
         output = self.guest.run(f"{PYTHON} -m client_abi")
