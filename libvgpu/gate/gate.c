@@ -111,6 +111,19 @@ static void gate_learn_gap(struct vgpu_gate *gate, uint64_t now)
 		gate->gap_ns = MAX(gap, gate->gap_ns - gate->gap_ns / 64);
 }
 
+static bool gate_has_room(const struct vgpu_gate *gate)
+{
+	return gate->inflight < GATE_INFLIGHT_MAX &&
+	       gate->inflight_ns < vgpu_gate_budget_ns(gate);
+}
+
+bool vgpu_gate_is_flowing(const struct vgpu_gate *gate)
+{
+	return gate->inflight && !gate->empty_since && gate->generation &&
+	       gate->state == VGPU_GATE_STATE_BUSY &&
+	       !vgpu_gate_draining(gate) && gate_has_room(gate);
+}
+
 bool vgpu_gate_enter(struct vgpu_gate *gate, uint64_t now)
 {
 	gate_learn_gap(gate, now);
@@ -128,10 +141,8 @@ bool vgpu_gate_enter(struct vgpu_gate *gate, uint64_t now)
 		return false;
 
 	/* With nobody waiting, a second command keeps the device from idling. */
-	if (gate->inflight < (vgpu_gate_open_ended(gate) ? 2 : 1))
-		return true;
-	return gate->inflight < GATE_INFLIGHT_MAX &&
-	       gate->inflight_ns < vgpu_gate_budget_ns(gate);
+	return gate->inflight < (vgpu_gate_open_ended(gate) ? 2 : 1) ||
+	       gate_has_room(gate);
 }
 
 void vgpu_gate_launched(struct vgpu_gate *gate, uint64_t cost_ns)

@@ -34,6 +34,8 @@ void vgpu_gate_init(struct vgpu_gate *gate, struct vgpu_endpoint *end);
 
 /* There is work: may it start now? If not, the gate has asked for a lease. */
 bool vgpu_gate_enter(struct vgpu_gate *gate, uint64_t now);
+/* If true, so would vgpu_gate_enter() be, and it would change nothing. */
+bool vgpu_gate_is_flowing(const struct vgpu_gate *gate);
 void vgpu_gate_launched(struct vgpu_gate *gate, uint64_t cost_ns);
 void vgpu_gate_completed(struct vgpu_gate *gate, uint64_t cost_ns,
 			 uint64_t now);

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Sequence
 
 from figure import Figure, Figures, at_least, at_most, within
+from ktap import wait_for
 from load import Load, rates
 from rig import COMMAND_SECONDS, Rig, Side, Unavailable
 
@@ -61,24 +62,42 @@ def compete(loads: Sequence[Load], seconds: float = SECONDS) -> list[float]:
     return done
 
 
-def in_turn(sides: Sequence[Side], workload: str, rounds: int,
+def take_turn(load: Load, seconds: float) -> None:
+    taken = len(load.turns)
+    print(seconds, file=load.process.stdin, flush=True)
+    time.sleep(seconds)
+    wait_for(lambda: load.alive() and len(load.turns) > taken, "a turn")
+
+
+def in_turn(sides: Sequence[Side], workload: str, copies: int, rounds: int,
             seconds: float) -> list[float]:
-    """Each side's median rate. They start together, and then work alone."""
+    """Each side's mean rate, over several processes that work one at a time.
+
+    A card slows as it warms, and a host's speed drifts, by more than the
+    targets allow. So turns are short, and their order goes to and fro.
+    """
     with contextlib.ExitStack() as stack:
-        loads = prepare(stack, [(side, [workload]) for side in sides] * rounds)
-        done = [compete([load], seconds)[0] for load in loads]
-    return [statistics.median(done[i::len(sides)]) for i in range(len(sides))]
+        loads = prepare(stack, [(side, [workload, "--turns"])
+                                for side in sides] * copies)
+        for number in range(rounds):
+            for load in loads[::-1] if number % 2 else loads:
+                take_turn(load, seconds)
+        for load in loads:
+            let_end(load)
+            load.finish()
+    done = [statistics.median(load.turns) for load in loads]
+    return [statistics.mean(done[i::len(sides)]) for i in range(len(sides))]
 
 
 def torch_alone(rig: Rig) -> Figures:
     """PyTorch, alone on a vGPU"""
     need(rig, torch=True)
-    native, ours = in_turn(rig.pair, "training", 1, 2 * SECONDS)
+    native, ours = in_turn(rig.pair, "training", 1, 10, 0.4)
     yield Figure("training at GPT-2's size, batch 24", "steps/s", native, ours,
                  at_least(0.99))
-    native, ours = in_turn(rig.pair, "light_training", 3, SECONDS)
+    native, ours = in_turn(rig.pair, "light_training", 3, 10, 0.2)
     yield Figure("the same, batch 8", "steps/s", native, ours, at_least(0.99))
-    native, ours = in_turn(rig.pair, "small", 7, 0.7)
+    native, ours = in_turn(rig.pair, "small", 8, 16, 0.05)
     yield Figure("a launch-bound model", "steps/s", native, ours,
                  at_least(0.97))
 

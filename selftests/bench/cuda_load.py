@@ -39,6 +39,8 @@ def parse_arguments() -> argparse.Namespace:
                              "replay"))
     add("--seconds", type=float, default=5)
     add("--wait", action="store_true", help="for a line, once it is ready")
+    add("--turns", action="store_true", help="work for as many seconds as "
+        "each line of input says, and answer with the steps per second")
     add("--period-us", type=float, default=0, help="pause between steps")
     for name in "blocks", "depth", "steps":
         add(f"--{name}", type=int, default=1, help="of kernels")
@@ -64,6 +66,16 @@ def repeat(step: Callable[[], object], args: argparse.Namespace) -> None:
               took[-1])
 
 
+def take_turn(step: Callable[[], object], seconds: float) -> float:
+    """The first step, which ends a rest, is not counted."""
+    step()
+    start, steps = time.monotonic(), 0
+    while (took := time.monotonic() - start) < seconds:
+        step()
+        steps += 1
+    return steps / took
+
+
 def main() -> None:
     args = parse_arguments()
     signal.signal(signal.SIGTERM, lambda *_: STOP.set())
@@ -73,9 +85,13 @@ def main() -> None:
     for _ in range(3):
         step()
     print(f"ready {args.steps}", flush=True)
-    if args.wait:
-        sys.stdin.readline()
-    repeat(step, args)
+    if args.turns:
+        for line in sys.stdin:
+            print("turn", take_turn(step, float(line)), flush=True)
+    else:
+        if args.wait:
+            sys.stdin.readline()
+        repeat(step, args)
     if not is_right():
         sys.exit("cuda_load: wrong result")
     print("verified", flush=True)

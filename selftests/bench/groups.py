@@ -53,7 +53,7 @@ def gemm(rig: Rig) -> Figures:
     """CLBlast's matrix multiplication"""
     need("vgpu-gemm")
     size = "4096" if rig.gpu else "512"
-    native, ours = measure(rig.pair, "vgpu-gemm", size)
+    native, ours = measure(rig.pair, "vgpu-gemm", size, rounds=3)
     yield Figure(f"SGEMM, {size} x {size}", "GFLOPS", native["gflops"],
                  ours["gflops"], rig.on_gpu(at_least(0.99)))
 

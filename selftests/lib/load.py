@@ -25,6 +25,7 @@ class Load:
         self.steps: Optional[str] = None
         self.samples: list[tuple[float, int]] = []
         self.timing_ms: list[float] = []  # p50, p99 and the longest stall
+        self.turns: list[float] = []
         self.stopped = self.verified = False
         self.messages = ""
         self.reader = threading.Thread(target=self.read, daemon=True)
@@ -48,6 +49,8 @@ class Load:
                     self.samples.append((float(values[0]), int(values[1])))
                 elif word == "timing":
                     self.timing_ms = [float(us) / 1000 for us in values]
+                elif word == "turn":
+                    self.turns.append(float(values[0]))
                 elif word == "verified":
                     self.verified = True
                 else:

@@ -197,10 +197,10 @@ void lane_add(const struct work *work, uint64_t mark_ns)
 	struct batch *batch;
 
 	if (lane && !lane->tail)
-		lane->tail = batch_new(lane->context, work->started_at);
+		lane->tail = batch_new(lane->context, work->started_at ?: vgpu_now_ns());
 	batch = lane ? lane->tail : NULL;
 	if (!batch) {
-		pace_completed(work->cost_ns, work->started_at);
+		pace_completed(work->cost_ns, vgpu_now_ns());
 	} else {
 		batch->items[batch->count].key = work->key;
 		batch->items[batch->count].expected_ns = work->expected_ns;

@@ -16,7 +16,7 @@ struct work {
 	/* Set as it passes the gate */
 	uint64_t expected_ns; /* 0 if unknown */
 	uint64_t cost_ns;
-	uint64_t started_at;
+	uint64_t started_at; /* 0 if the clock was not read */
 };
 
 uint64_t lane_estimate(uint64_t key);

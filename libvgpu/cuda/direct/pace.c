@@ -172,6 +172,27 @@ static void pace_admit(struct work *work, uint64_t now)
 	pace.progress_at = now;
 }
 
+/*
+ * The way of most calls of a program that is alone. Between two launches it
+ * evicts our code from the caches, so every step here costs, the clock too.
+ */
+static bool pace_admit_quickly(struct work *work)
+{
+	struct member *only = pace.members;
+
+	if (pace.count > 1 || !only->ticking || pace.lost || pace.exiting ||
+	    !vgpu_gate_open_ended(&only->gate) ||
+	    !vgpu_gate_is_flowing(&only->gate))
+		return false;
+	work->cost_ns = work->expected_ns = lane_estimate(work->key);
+	if (!work->cost_ns)
+		return false;
+	vgpu_gate_launched(&only->gate, work->cost_ns);
+	lane_prepare(work->stream);
+	pace.submissions++;
+	return true;
+}
+
 /* Of all the gates; it changes whenever one of them needs a look. */
 static uint64_t pace_stamp(void)
 {
@@ -243,13 +264,8 @@ static uint64_t pace_meter(uint64_t bytes)
 	return 0;
 }
 
-int pace_enter(struct work *work)
+static __attribute__((noinline)) int pace_await(struct work *work)
 {
-	uint64_t delay_ns = work->copy_bytes ? pace_meter(work->copy_bytes) : 0;
-
-	if (delay_ns)
-		pace_sleep(delay_ns);
-	TENANT_GUARD();
 	while (!pace.lost && !pace.exiting) {
 		uint64_t now = vgpu_now_ns(), stamp = pace_stamp();
 
@@ -268,6 +284,16 @@ int pace_enter(struct work *work)
 	return pace.lost ? CUDA_DEVICE_UNAVAILABLE : CUDA_OK;
 }
 
+int pace_enter(struct work *work)
+{
+	uint64_t delay_ns = work->copy_bytes ? pace_meter(work->copy_bytes) : 0;
+
+	if (delay_ns)
+		pace_sleep(delay_ns);
+	TENANT_GUARD();
+	return pace_admit_quickly(work) ? CUDA_OK : pace_await(work);
+}
+
 void pace_leave(const struct work *work, bool submitted)
 {
 	TENANT_GUARD();
@@ -278,7 +304,7 @@ void pace_leave(const struct work *work, bool submitted)
 	if (submitted)
 		lane_add(work, pace_budget_ns() / PACE_MARKS_PER_BUDGET);
 	else
-		pace_completed(work->cost_ns, work->started_at);
+		pace_completed(work->cost_ns, vgpu_now_ns());
 }
 
 static uint64_t pace_tick_ns(uint64_t now)
