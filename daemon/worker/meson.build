@@ -1,18 +1,18 @@
 # SPDX-License-Identifier: MIT
 # What handles a client's commands, and reaches nothing but the driver.
 backend_sources = files(
-  'object.c',
+  'backend.c', 'object.c', 'window.c',
   'opencl/backend.c', 'opencl/command.c', 'opencl/copy.c', 'opencl/flight.c',
   'opencl/kernel.c', 'opencl/marker.c', 'opencl/memory.c', 'opencl/program.c',
   'opencl/query.c', 'opencl/queue.c', 'opencl/screen.c', 'opencl/scrub.c',
-  'opencl/window.c',
+  'opencl/pin.c',
 )
 
 worker = executable('vgpu-worker',
   backend_sources,
   'filter.c', 'instances.c', 'keeper.c', 'launcher.c', 'log.c', 'loop.c',
-  'main.c', 'nvidia.c', 'rights.c', 'sandbox.c', 'shelf.c', 'slices.c',
-  'opencl/describe.c', 'opencl/output.c', 'opencl/probe.c', 'opencl/vendor.c',
+  'main.c', 'nvidia.c', 'output.c', 'rights.c', 'sandbox.c', 'shelf.c',
+  'slices.c', 'opencl/describe.c', 'opencl/probe.c', 'opencl/vendor.c',
   dependencies: [
     gate_dep, mig_dep, transport_dep, wire_dep, opencl_headers_dep, threads,
     dependency('json-c'), dependency('libseccomp'), dependency('uuid'),

@@ -4,13 +4,13 @@
 
 #include "daemon/worker/log.h"
 #include "daemon/worker/object.h"
-#include "libvgpu/wire/opencl.h"
+#include "libvgpu/wire/common.h"
 
 #define OBJECT_BLOCK_BYTES 512
 #define OBJECT_SPARES_MAX 2048
 
 /* Clients use the lowest ids first, so few of its pages are ever touched. */
-static struct object *objects[VGPU_CL_IDS_MAX];
+static struct object *objects[VGPU_WIRE_IDS_MAX];
 static uint64_t serials;
 
 /* Most objects are commands, and malloc would be a third of what one costs. */

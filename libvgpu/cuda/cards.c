@@ -9,8 +9,6 @@
 #include "libvgpu/cuda/cards.h"
 #include "libvgpu/transport/discover.h"
 
-#define FACT_VENDOR_ID 0x1001
-#define FACT_UUID 0x106a
 #define VENDOR_NVIDIA 0x10de
 
 struct search {
@@ -45,12 +43,12 @@ void *cards_open_vendor(const char *name, const char *first_symbol)
 static bool card_describe(struct card *card, const struct vgpu_fact_list *facts)
 {
 	size_t bytes;
-	const uint8_t *uuid = vgpu_facts_find(facts, FACT_UUID, &bytes);
+	const uint8_t *uuid = vgpu_facts_find(facts, VGPU_FACT_UUID, &bytes);
 	char *end = stpcpy(card->uuid, vgpu_facts_number(facts, VGPU_FACT_MIG) ?
 					       "MIG" :
 					       "GPU");
 
-	if (vgpu_facts_number(facts, FACT_VENDOR_ID) != VENDOR_NVIDIA ||
+	if (vgpu_facts_number(facts, VGPU_FACT_VENDOR_ID) != VENDOR_NVIDIA ||
 	    bytes != VGPU_UUID_SIZE)
 		return false;
 	for (size_t i = 0; i < bytes; i++) {

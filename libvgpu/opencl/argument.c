@@ -41,7 +41,7 @@ static cl_int argument_ask(cl_kernel kernel, cl_uint index,
 	memcpy(encoded, &arg, sizeof(arg));
 	if (!arg.object)
 		memcpy(encoded + sizeof(arg), value, arg.bytes);
-	err = link_request(kernel->object.link, &check, NULL);
+	err = line_request(&kernel->object.link->line, &check, NULL);
 	free(encoded);
 	return err;
 }

@@ -105,7 +105,7 @@ cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags,
 		create.flags = flags;
 		create.offset = part->origin;
 		create.bytes = part->size;
-		err = link_request(mem->object.link, &create, NULL);
+		err = line_request(&mem->object.link->line, &create, NULL);
 	}
 	return object_result(mem, err, errcode_ret);
 }

@@ -37,9 +37,9 @@ static cl_int context_check(const cl_context_properties *properties,
 static bool context_join(struct link *link)
 {
 	LINK_GUARD(link);
-	link_pump(link);
-	link->contexts += !link->lost;
-	return !link->lost;
+	line_pump(&link->line);
+	link->contexts += !link->line.lost;
+	return !link->line.lost;
 }
 
 /* The channel outlives its contexts, so that the next one starts at once. */

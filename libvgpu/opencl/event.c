@@ -57,7 +57,7 @@ static bool event_ended(void *event)
 cl_int event_wait(cl_event event)
 {
 	order_await(event);
-	return link_wait(event->object.link, event_ended, event) ?
+	return line_wait(&event->object.link->line, event_ended, event) ?
 		       event->status :
 		       LINK_LOST;
 }
@@ -112,8 +112,8 @@ cl_int clSetUserEventStatus(cl_event event, cl_int status)
 		return CL_INVALID_OPERATION;
 	event_set_status(event, status);
 	order_advance(link);
-	link_announce(link);
-	link_changed(link);
+	line_announce(&link->line);
+	line_changed(&link->line);
 	return CL_SUCCESS;
 }
 
@@ -166,9 +166,9 @@ cl_int clReleaseEvent(cl_event event)
 static cl_int event_poll(cl_event event)
 {
 	if (!event_has_ended(event)) {
-		link_pump(event->object.link);
+		line_pump(&event->object.link->line);
 		order_await(event);
-		link_announce(event->object.link);
+		line_announce(&event->object.link->line);
 	}
 	return event->status;
 }

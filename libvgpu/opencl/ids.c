@@ -9,7 +9,7 @@ static bool ids_grow(struct ids *ids)
 	uint32_t room = MAX(2 * ids->room, 256);
 	struct ids_slot *slots;
 
-	if (room > VGPU_CL_IDS_MAX)
+	if (room > VGPU_WIRE_IDS_MAX)
 		return false;
 	slots = reallocarray(ids->slots, room, sizeof(*slots));
 	if (!slots)

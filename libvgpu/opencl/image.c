@@ -220,7 +220,7 @@ cl_int clGetSupportedImageFormats(cl_context context, cl_mem_flags flags,
 	if ((formats && !room) || flags > UINT32_MAX)
 		return CL_INVALID_VALUE;
 	LINK_GUARD(context->object.link);
-	err = link_request(context->object.link, &question, &answer);
+	err = line_request(&context->object.link->line, &question, &answer);
 	if (!err && formats && answer.bytes)
 		memcpy(formats, answer.data,
 		       MIN(answer.bytes, room * sizeof(*formats)));

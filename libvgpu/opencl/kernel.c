@@ -34,7 +34,8 @@ static cl_int function_load(struct function *function, cl_program program,
 		.name_count = strlen(name),
 	};
 	struct ticket result;
-	cl_int err = link_request(program->object.link, &create, &result);
+	cl_int err =
+		line_request(&program->object.link->line, &create, &result);
 
 	free(result.data);
 	function->arg_count = result.value;

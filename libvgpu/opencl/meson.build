@@ -9,13 +9,12 @@ flatten_dep = declare_dependency(
   ),
 )
 
-icd_sources = files(
-  'absent.c', 'argument.c', 'buffer.c', 'build.c', 'callback.c', 'connect.c',
-  'context.c', 'copier.c', 'copy.c', 'device.c', 'dispatch.c', 'event.c',
-  'feature.c', 'handles.c', 'heap.c', 'ids.c', 'image.c', 'info.c', 'kernel.c',
-  'launch.c', 'link.c', 'map.c', 'marker.c', 'memory.c', 'object.c',
-  'order.c', 'platform.c', 'program.c', 'queue.c', 'readwrite.c', 'sampler.c',
-  'transfer.c',
+icd_sources = line_sources + files(
+  'absent.c', 'argument.c', 'buffer.c', 'build.c', 'callback.c', 'context.c',
+  'copy.c', 'device.c', 'dispatch.c', 'event.c', 'feature.c', 'handles.c',
+  'ids.c', 'image.c', 'info.c', 'kernel.c', 'launch.c', 'link.c', 'map.c',
+  'marker.c', 'memory.c', 'object.c', 'order.c', 'platform.c', 'program.c',
+  'queue.c', 'readwrite.c', 'sampler.c', 'transfer.c',
 )
 
 icd = shared_library('vgpu-opencl', icd_sources,

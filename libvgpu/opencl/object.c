@@ -33,12 +33,12 @@ cl_int object_name(struct object *object)
 
 void object_unname(struct object *object)
 {
-	struct vgpu_cl_release release = { .header.opcode = VGPU_CL_RELEASE,
-					   .id = object->id };
+	struct vgpu_wire_release release = { .header.opcode = VGPU_WIRE_RELEASE,
+					     .id = object->id };
 
 	if (!object->id)
 		return;
-	link_send(object->link, &release.header);
+	line_send(&object->link->line, &release.header);
 	ids_give_back(&object->link->ids, object->id);
 	object->id = 0;
 }

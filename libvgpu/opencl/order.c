@@ -65,7 +65,7 @@ static bool order_is_fed(void *data)
 void order_wait_while_starved(const struct order *order)
 {
 	if (!order_is_fed((void *)order))
-		link_wait(order->queue->object.link, order_is_fed,
+		line_wait(&order->queue->object.link->line, order_is_fed,
 			  (void *)order);
 }
 
@@ -90,13 +90,13 @@ static cl_int order_send(cl_command_queue queue,
 	message->order.queue = queue->object.id;
 	message->order.waits = ids;
 	message->order.waits_count = used;
-	err = link_send(link, &message->header);
+	err = line_send(&link->line, &message->header);
 	message->order.waits = NULL;
 	if (ids != few)
 		free(ids);
-	if (link->after_sync)
-		link_announce(link);
-	link->after_sync = false;
+	if (link->line.after_sync)
+		line_announce(&link->line);
+	link->line.after_sync = false;
 	return err;
 }
 
@@ -191,7 +191,7 @@ void order_await(cl_event event)
 		return;
 	event->awaited = true;
 	if (await.event)
-		link_send(event->object.link, &await.header);
+		line_send(&event->object.link->line, &await.header);
 }
 
 static void order_end_piece(struct piece *piece, cl_int status)
@@ -238,7 +238,7 @@ static bool order_try(struct command *command)
 {
 	cl_event event = command->event;
 	struct link *link = event->object.link;
-	int result = link->lost ? LINK_LOST : event->failure;
+	int result = link->line.lost ? LINK_LOST : event->failure;
 
 	result = result ?:
 			  order_waits_ready((cl_event *)command->holds,
@@ -325,8 +325,8 @@ static cl_int order_conclude(const struct order *order, cl_event event,
 	} else if (!err) {
 		/* Commands that have ended free their ids and their memory. */
 		if (event)
-			link_pump(queue->object.link);
-		if (!link_wait_for_room(queue->object.link))
+			line_pump(&queue->object.link->line);
+		if (!line_wait_for_room(&queue->object.link->line))
 			err = LINK_LOST;
 	}
 	if (!err && order->event)
@@ -366,12 +366,12 @@ cl_int order_command(const struct order *order, struct command *command,
 
 	command->holds = calloc(order->wait_count + hold_count + 1,
 				sizeof(*command->holds));
-	if (command->holds && !link->lost)
+	if (command->holds && !link->line.lost)
 		event = order_new_event(order);
 	if (!event) {
 		free(command->holds);
 		free(command);
-		return link->lost ? LINK_LOST : CL_OUT_OF_HOST_MEMORY;
+		return link->line.lost ? LINK_LOST : CL_OUT_OF_HOST_MEMORY;
 	}
 	command->event = event;
 	event->command = command;
@@ -428,7 +428,7 @@ static cl_int order_send_now(const struct order *order,
 
 	if (order->checked) {
 		verdict = (struct ticket){ 0 };
-		message->order.ticket = link_add_ticket(link, &verdict);
+		message->order.ticket = line_add_ticket(&link->line, &verdict);
 	}
 	order->queue->enqueued++;
 	err = event ? order_send_with_event(order, message, event) :
@@ -437,7 +437,7 @@ static cl_int order_send_now(const struct order *order,
 	if (!order->checked)
 		return err;
 	if (!err)
-		err = link_wait_for_ticket(link, &verdict);
+		err = line_wait_for_ticket(&link->line, &verdict);
 	list_del(&verdict.link);
 	free(verdict.data);
 	/* That belongs on the event, as it would had the command been held. */

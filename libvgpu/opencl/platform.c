@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libvgpu/opencl/copier.h"
+#include "libvgpu/line/copier.h"
 #include "libvgpu/opencl/device.h"
 #include "libvgpu/transport/discover.h"
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libvgpu/opencl/copier.h"
+#include "libvgpu/line/copier.h"
 #include "libvgpu/opencl/transfer.h"
 #include "libvgpu/wire/region.h"
 
@@ -142,8 +142,8 @@ static void chunk_stage(struct link *link, const struct chunk *chunk)
 	copier_copy(place->data, chunk->staged_pitch, chunk->host,
 		    chunk->host_pitch, chunk->size);
 	/* If this fails, so does the transfer that follows. */
-	if (link->is_remote)
-		link_send(link, &push.header);
+	if (link->line.is_remote)
+		line_send(&link->line, &push.header);
 }
 
 static cl_int transfer_send_chunk(struct transfer *transfer, struct chunk *plan,
@@ -196,7 +196,7 @@ static int transfer_send_staged(struct command *command)
 		err = transfer_send_chunk(transfer, &plan, box);
 		if (err || !transfer_step(transfer, box))
 			return err ?: 1;
-		link_announce(link);
+		line_announce(&link->line);
 	}
 	return 0;
 }

@@ -11,6 +11,12 @@
 #include "libvgpu/util/util.h"
 
 enum vgpu_fact {
+	/* Those of OpenCL's that other code than the ICD needs */
+	VGPU_FACT_TYPE = 0x1000,
+	VGPU_FACT_VENDOR_ID = 0x1001,
+	VGPU_FACT_NAME = 0x102b,
+	VGPU_FACT_UUID = 0x106a,
+
 	VGPU_FACT_FIRST = 0x10000,
 	/* u64: the device memory that a context takes */
 	VGPU_FACT_CONTEXT_BYTES = VGPU_FACT_FIRST,
@@ -19,6 +25,8 @@ enum vgpu_fact {
 	/* u8: 1 if the worker is on another machine; the relay adds it */
 	VGPU_FACT_REMOTE,
 };
+
+#define VGPU_FACT_TYPE_CPU 2
 
 struct vgpu_fact_list {
 	size_t bytes;

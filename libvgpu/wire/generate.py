@@ -17,6 +17,7 @@ TYPES = {
 }
 HEAD = re.compile(r"(notice|request|enqueue|reply) (\w+) (\d+)")
 FIELD = re.compile(rf"\t({'|'.join(TYPES)}) (\w+)(\[(\d*)\])?")
+COMMON = "vgpu_wire"
 BANNER = "/* Generated from the spec file. Do not edit. */"
 
 
@@ -29,6 +30,7 @@ class Field:
 
 @dataclass
 class Message:
+    prefix: str
     kind: str
     name: str
     opcode: int
@@ -38,6 +40,10 @@ class Message:
     def is_reply(self) -> bool:
         return self.kind == "reply"
 
+    @property
+    def symbol(self) -> str:
+        return f"{self.prefix}_{self.name}"
+
     def arrays(self) -> list[Field]:
         own = [f for f in self.fields if f.length is None]
         if self.kind == "enqueue":
@@ -45,15 +51,15 @@ class Message:
         return own
 
 
-def parse(path: Path) -> list[Message]:
+def parse(path: Path, prefix: str, taken: list[Message]) -> list[Message]:
     messages: list[Message] = []
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if not line or line.startswith("#"):
             continue
         if head := HEAD.fullmatch(line):
-            new = Message(head[1], head[2], int(head[3]))
+            new = Message(prefix, head[1], head[2], int(head[3]))
             if any((m.is_reply, m.opcode) == (new.is_reply, new.opcode)
-                   for m in messages):
+                   for m in taken + messages):
                 sys.exit(f"{path}:{number}: opcode {new.opcode} is taken")
             messages.append(new)
         elif messages and (match := FIELD.fullmatch(line)):
@@ -64,7 +70,7 @@ def parse(path: Path) -> list[Message]:
     return messages
 
 
-def members(message: Message, prefix: str) -> list[str]:
+def members(message: Message) -> list[str]:
     """Padding is spelled out, so that initialisers zero all that is sent."""
     lines = ["struct vgpu_header header;"]
     offset = 0
@@ -72,7 +78,7 @@ def members(message: Message, prefix: str) -> list[str]:
         lines.append("uint32_t ticket;")
         offset = 4
     elif message.kind == "enqueue":
-        lines.append(f"struct {prefix}_order order;")
+        lines.append(f"struct {message.prefix}_order order;")
 
     def align(to: int) -> None:
         nonlocal offset
@@ -98,21 +104,20 @@ def members(message: Message, prefix: str) -> list[str]:
 def header(messages: list[Message], prefix: str) -> list[str]:
     out = []
     for message in messages:
-        name = f"{prefix}_{message.name}"
-        out += [f"#define {name.upper()} {message.opcode}",
-                f"struct {name} {{",
-                *(f"\t{line}" for line in members(message, prefix)), "};"]
+        out += [f"#define {message.symbol.upper()} {message.opcode}",
+                f"struct {message.symbol} {{",
+                *(f"\t{line}" for line in members(message)), "};"]
     for side in ("commands", "replies"):
         out.append(f"extern const struct vgpu_layouts {prefix}_{side};")
     for kind in ("notice", "request", "enqueue"):
         out += [f"#define {prefix.upper()}_FOR_EACH_{kind.upper()}(X) \\",
-                *(f"\tX({m.name}, {prefix.upper()}_{m.name.upper()}) \\"
+                *(f"\tX({m.name}, {m.symbol.upper()}) \\"
                   for m in messages if m.kind == kind), ""]
     return out
 
 
-def layout(message: Message, prefix: str) -> list[str]:
-    struct = f"struct {prefix}_{message.name}"
+def layout(message: Message) -> list[str]:
+    struct = f"struct {message.symbol}"
     arrays = ", ".join(
         f"{{ offsetof({struct}, {a.name}), {TYPES[a.type][1]} }}"
         for a in message.arrays())
@@ -123,7 +128,7 @@ def layout(message: Message, prefix: str) -> list[str]:
 def source(messages: list[Message], prefix: str, include: str) -> list[str]:
     out = [f'#include "{include}"']
     for message in messages:
-        out.append(f"_Static_assert(sizeof(struct {prefix}_{message.name}) <= "
+        out.append(f"_Static_assert(sizeof(struct {message.symbol}) <= "
                    f"VGPU_MESSAGE_FIXED_MAX && {len(message.arrays())} <= "
                    'VGPU_MESSAGE_ARRAYS_MAX, "the message is too large");')
     for side, is_reply in (("commands", False), ("replies", True)):
@@ -131,7 +136,7 @@ def source(messages: list[Message], prefix: str, include: str) -> list[str]:
                 "\t[0] = { sizeof(struct vgpu_push) },"]
         for message in messages:
             if message.is_reply == is_reply:
-                out += layout(message, prefix)
+                out += layout(message)
         out += ["};", f"const struct vgpu_layouts {prefix}_{side} = "
                 f"{{ {side}, ARRAY_SIZE({side}) }};"]
     return out
@@ -142,14 +147,17 @@ def main() -> None:
     parser.add_argument("--prefix", required=True)
     parser.add_argument("--include", required=True,
                         help="the header that includes the generated one")
+    parser.add_argument("--common", type=Path,
+                        help="a spec whose messages the layouts have too")
     for name in ("spec", "header", "source"):
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
-    messages = parse(args.spec)
+    common = parse(args.common, COMMON, []) if args.common else []
+    messages = parse(args.spec, args.prefix, common)
     args.header.write_text(
         "\n".join([BANNER, *header(messages, args.prefix), ""]))
-    args.source.write_text(
-        "\n".join([BANNER, *source(messages, args.prefix, args.include), ""]))
+    args.source.write_text("\n".join(
+        [BANNER, *source(common + messages, args.prefix, args.include), ""]))
 
 
 if __name__ == "__main__":

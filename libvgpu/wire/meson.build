@@ -1,18 +1,25 @@
 # SPDX-License-Identifier: MIT
-opencl_messages = custom_target('opencl_messages',
-  input: 'opencl.spec',
-  output: ['opencl_messages.h', 'opencl_messages.c'],
-  command: [
-    find_program('generate.py'), '--prefix', 'vgpu_cl',
-    '--include', 'libvgpu/wire/opencl.h', '@INPUT@', '@OUTPUT@',
-  ],
-)
+wire_headers = []
+wire_sources = []
+foreach api, prefix : {'common': 'wire', 'opencl': 'cl'}
+  made = custom_target(api + '_messages',
+    input: api + '.spec',
+    output: [api + '_messages.h', api + '_messages.c'],
+    command: [
+      find_program('generate.py'), '--prefix', 'vgpu_' + prefix,
+      api == 'common' ? [] : ['--common', files('common.spec')],
+      '--include', 'libvgpu/wire/' + api + '.h', '@INPUT@', '@OUTPUT@',
+    ],
+  )
+  wire_headers += made[0]
+  wire_sources += api == 'common' ? [] : made[1]
+endforeach
 
 wire_dep = declare_dependency(
-  sources: opencl_messages[0],
+  sources: wire_headers,
   include_directories: top,
   link_with: static_library('wire',
-    'facts.c', 'message.c', 'spin.c', 'stream.c', opencl_messages,
+    'facts.c', 'message.c', 'spin.c', 'stream.c', wire_headers, wire_sources,
     include_directories: top,
     gnu_symbol_visibility: 'hidden',
   ),

@@ -3,24 +3,14 @@
 #ifndef VGPU_WIRE_OPENCL_H
 #define VGPU_WIRE_OPENCL_H
 
-#include "libvgpu/wire/message.h"
+#include "libvgpu/wire/common.h"
 
 #define VGPU_CL_MAJOR 1
 #define VGPU_CL_MINOR 0
-/* There is no shared memory: what is read from the device must be pushed. */
-#define VGPU_CL_FEATURE_PUSH (1ULL << 0)
-#define VGPU_CL_FEATURES VGPU_CL_FEATURE_PUSH
-
-/* Ids of objects and of unfinished events are below this. */
-#define VGPU_CL_IDS_MAX (1U << 20)
 
 #define VGPU_CL_QUEUES_MAX 4096
 #define VGPU_CL_SOURCE_MAX (64 * MIB)
 #define VGPU_CL_OPTIONS_MAX (1 * MIB)
-
-/* Statuses of a hello, outside OpenCL's range. */
-#define VGPU_CL_WRONG_MAJOR (-20000)
-#define VGPU_CL_NO_ROOM_FOR_CONTEXT (-20001)
 
 /**
  * struct vgpu_cl_order - where an enqueued command stands
@@ -41,12 +31,7 @@ struct vgpu_cl_order {
 	VGPU_ARRAY(uint32_t, waits);
 };
 
-/* How every request starts, and how every enqueued command does. */
-struct __attribute__((may_alias)) vgpu_cl_request {
-	struct vgpu_header header;
-	uint32_t ticket;
-};
-
+/* How every enqueued command starts. */
 struct __attribute__((may_alias)) vgpu_cl_enqueue {
 	struct vgpu_header header;
 	struct vgpu_cl_order order;

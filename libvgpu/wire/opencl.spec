@@ -1,18 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The OpenCL wire protocol. generate.py turns it into structures, layouts and
-# the worker's dispatch table.
-#
-#   KIND NAME OPCODE     a message; a released one never changes
-#       TYPE NAME        a field
-#       TYPE NAME[3]     a fixed array
-#       TYPE NAME[]      a counted array, which follows the fields
-#
-# notice   from the client, with no answer
-# request  from the client, answered by a result with its ticket
-# enqueue  from the client, run in a queue's order: see struct vgpu_cl_order
-# reply    from the worker
-#
-# The client picks the ids of objects and events, from one space. 0 is none.
+# The OpenCL wire protocol, beside the messages of common.spec.
 
 # The first message. The result's value is the features that both sides have,
 # and its data the worker's major and minor version.
@@ -21,18 +8,9 @@ request hello 1
 	u32 minor
 	u64 features
 
-notice release 2
-	u32 id
-
 # The client waits for this event of an out-of-order queue.
 notice await 3
 	u32 event
-
-request attach_window 4
-	u32 window
-
-request detach_window 5
-	u32 window
 
 request create_queue 6
 	u32 id
@@ -137,12 +115,6 @@ enqueue marker 19
 # Done when everything before it in the queue is.
 enqueue finish 20
 
-reply result 1
-	u32 ticket
-	s32 status
-	u64 value
-	u8 data[]
-
 # A command has ended. Sent if it has an event, or if it failed unchecked: then
 # failed_queue is its queue. times are those of a profiling queue.
 reply done 2
@@ -150,11 +122,3 @@ reply done 2
 	s32 status
 	u32 failed_queue
 	u64 times[]
-
-# What kernels printed.
-reply output 3
-	char text[]
-
-# Why something was refused, for a person. An OpenCL error cannot say.
-reply complaint 4
-	char text[]

@@ -7,7 +7,7 @@
 #include <setjmp.h>
 
 #include "daemon/worker/opencl/backend.h"
-#include "daemon/worker/opencl/output.h"
+#include "daemon/worker/output.h"
 #include "selftests/fuzz/driver.h"
 #include "selftests/fuzz/fuzz.h"
 
@@ -159,21 +159,21 @@ static void deliver_input(struct input *input, uint32_t opcode)
 	deliver(words);
 }
 
-#define DELIVER(name, NAME, ...)                                           \
-	deliver(&(struct vgpu_cl_##name){ .header.opcode = VGPU_CL_##NAME, \
-					  __VA_ARGS__ })
+#define DELIVER(name, NAME, ...)                                     \
+	deliver(&(struct vgpu_##name){ .header.opcode = VGPU_##NAME, \
+				       __VA_ARGS__ })
 
 /* One of everything, so that a short input has something to work on. */
 static void furnish(void)
 {
-	DELIVER(hello, HELLO, .major = VGPU_CL_MAJOR);
-	DELIVER(attach_window, ATTACH_WINDOW, .window = 2);
-	DELIVER(create_queue, CREATE_QUEUE, .id = 1);
-	DELIVER(create_buffer, CREATE_BUFFER, .id = 2, .bytes = 100);
-	DELIVER(create_program, CREATE_PROGRAM, .id = 3);
+	DELIVER(cl_hello, CL_HELLO, .major = VGPU_CL_MAJOR);
+	DELIVER(wire_attach_window, WIRE_ATTACH_WINDOW, .window = 2);
+	DELIVER(cl_create_queue, CL_CREATE_QUEUE, .id = 1);
+	DELIVER(cl_create_buffer, CL_CREATE_BUFFER, .id = 2, .bytes = 100);
+	DELIVER(cl_create_program, CL_CREATE_PROGRAM, .id = 3);
 	step();
-	DELIVER(create_kernel, CREATE_KERNEL, .id = 4, .program = 3);
-	DELIVER(create_image, CREATE_IMAGE, .id = 5,
+	DELIVER(cl_create_kernel, CL_CREATE_KERNEL, .id = 4, .program = 3);
+	DELIVER(cl_create_image, CL_CREATE_IMAGE, .id = 5,
 		.type = CL_MEM_OBJECT_IMAGE2D, .size = { 4, 4 });
 }
 
@@ -185,9 +185,10 @@ static void clear_out(void)
 		uint32_t id =
 			input_word(&(struct input){ &(uint8_t){ byte }, 1 });
 
-		if (id && id < VGPU_CL_IDS_MAX) {
-			DELIVER(release, RELEASE, .id = id);
-			DELIVER(detach_window, DETACH_WINDOW, .window = id);
+		if (id && id < VGPU_WIRE_IDS_MAX) {
+			DELIVER(wire_release, WIRE_RELEASE, .id = id);
+			DELIVER(wire_detach_window, WIRE_DETACH_WINDOW,
+				.window = id);
 		}
 	}
 }

@@ -19,11 +19,11 @@ static struct input input;
 static void send_result(uint32_t ticket, bool lies)
 {
 	uint32_t data[4] = { 'k' };
-	struct vgpu_cl_result result = { .header.opcode = VGPU_CL_RESULT,
-					 .ticket = ticket,
-					 .value = 1,
-					 .data = (void *)data,
-					 .data_count = 8 };
+	struct vgpu_wire_result result = { .header.opcode = VGPU_WIRE_RESULT,
+					   .ticket = ticket,
+					   .value = 1,
+					   .data = (void *)data,
+					   .data_count = 8 };
 
 	if (lies) {
 		result.ticket += input_word(&input);
@@ -56,12 +56,12 @@ static void send_done(uint32_t event, bool lies)
 /* Each bit of a byte of the input is one way to depart from the truth. */
 static void answer(const struct vgpu_header *message)
 {
-	const struct vgpu_cl_request *request = (const void *)message;
+	const struct vgpu_wire_request *request = (const void *)message;
 	const struct vgpu_cl_enqueue *enqueue = (const void *)message;
 	bool is_enqueue = message->opcode >= VGPU_CL_LAUNCH;
 	uint8_t ways = input_byte(&input);
 
-	if (message->opcode == VGPU_CL_RELEASE ||
+	if (message->opcode == VGPU_WIRE_RELEASE ||
 	    message->opcode == VGPU_CL_AWAIT)
 		return;
 	if (ways & 1)
@@ -235,11 +235,11 @@ static void end_link(cl_device_id device)
 
 	if (!link)
 		return;
-	pthread_mutex_lock(&link->lock);
-	link->end.status = &gone;
-	link_pump(link);
+	pthread_mutex_lock(&link->line.lock);
+	link->line.end.status = &gone;
+	line_pump(&link->line);
 	link->contexts = 0;
-	pthread_mutex_unlock(&link->lock);
+	pthread_mutex_unlock(&link->line.lock);
 	link_tidy(link);
 	device->link = NULL;
 }

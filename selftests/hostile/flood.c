@@ -88,8 +88,8 @@ static void report(void)
 /* Commands that need no lease. */
 static void chatter(void)
 {
-	struct vgpu_cl_release release = { .header.opcode = VGPU_CL_RELEASE,
-					   .id = 1 };
+	struct vgpu_wire_release release = { .header.opcode = VGPU_WIRE_RELEASE,
+					     .id = 1 };
 
 	if (!vgpu_stream_backlog(&stream))
 		check(vgpu_stream_send(&stream, &release.header), "a command");

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "daemon/worker/opencl/command.h"
-#include "daemon/worker/opencl/output.h"
+#include "daemon/worker/output.h"
 #include "daemon/worker/opencl/scrub.h"
 
 static void command_destroy(struct object *object)

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/worker/opencl/backend.h"
-#include "daemon/worker/opencl/output.h"
+#include "daemon/worker/backend.h"
+#include "daemon/worker/output.h"
 
 static off_t forwarded;
 
@@ -38,8 +38,8 @@ void output_capture(void)
 void output_forward(void)
 {
 	char text[16384];
-	struct vgpu_cl_output reply = { .header.opcode = VGPU_CL_OUTPUT,
-					.text = text };
+	struct vgpu_wire_output reply = { .header.opcode = VGPU_WIRE_OUTPUT,
+					  .text = text };
 	off_t before = forwarded;
 	ssize_t bytes;
 

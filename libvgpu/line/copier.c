@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "libvgpu/opencl/copier.h"
+#include "libvgpu/line/copier.h"
 #include "libvgpu/util/thread.h"
 #include "libvgpu/wire/spin.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* One thread's memcpy is slower than the bus, so large copies use several. */
-#ifndef ICD_COPIER_H
-#define ICD_COPIER_H
+#ifndef VGPU_COPIER_H
+#define VGPU_COPIER_H
 
 #include "libvgpu/util/util.h"
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* Pieces of windows, which the worker sees too. Everything needs the lock. */
-#ifndef ICD_HEAP_H
-#define ICD_HEAP_H
+#ifndef VGPU_HEAP_H
+#define VGPU_HEAP_H
 
 #include "libvgpu/util/list.h"
 
-struct link;
+struct line;
 
 struct heap {
-	struct link *link;
+	struct line *line;
 	struct list windows;
 	uint64_t bytes, used, limit;
 };
@@ -28,11 +28,14 @@ struct extent {
 	uint64_t bytes;
 };
 
-void heap_init(struct heap *heap, struct link *link, uint64_t limit);
-/* For a link that is lost. */
+/*
+ * A line's two heaps: one that pageable data passes through, and one for the
+ * program's pinned memory. With @reserve, the first has a window from the start.
+ */
+void heap_start(struct line *line, struct heap *staging, struct heap *pinned,
+		bool reserve);
+/* Before its line is closed. */
 void heap_uninit(struct heap *heap);
-/* Makes a small window, which stays. */
-void heap_reserve(struct heap *heap);
 /* NULL past the heap's limit, or if the aperture is full. Never waits. */
 struct extent *heap_alloc(struct heap *heap, uint64_t bytes);
 void heap_free(struct extent *extent);

@@ -3,18 +3,26 @@
 #ifndef WORKER_WINDOW_H
 #define WORKER_WINDOW_H
 
-#include "daemon/worker/opencl/backend.h"
+#include "daemon/worker/backend.h"
 
 struct window {
 	struct object object;
 	char *data;
 	uint64_t bytes;
 	bool ready; /* pinning has ended, whether it worked or not */
-	cl_mem pin;
-	void *pin_mapping;
+	void *pin, *pin_mapping; /* the backend's */
 	uint32_t ticket; /* to answer once it is unmapped */
 	struct job job;
 };
+
+/* How a backend lets the device reach a window by DMA. */
+struct window_pinning {
+	void (*pin)(struct window *window); /* without the lock; it may fail */
+	void (*unpin)(struct window *window);
+};
+
+/* NULL where the device is the host's own processors. */
+extern const struct window_pinning *window_pinning;
 
 struct window *window_find(uint32_t id);
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <sys/mman.h>
 
-#include "daemon/worker/opencl/window.h"
+#include "daemon/worker/window.h"
 
+const struct window_pinning *window_pinning;
 static struct window *windows[VGPU_WINDOWS_MAX];
 
 struct window *window_find(uint32_t id)
@@ -14,35 +15,17 @@ static void window_destroy(struct object *object)
 {
 	struct window *window = container_of(object, struct window, object);
 
-	if (window->pin_mapping) {
-		cl->clEnqueueUnmapMemObject(vendor.service, window->pin,
-					    window->pin_mapping, 0, NULL, NULL);
-		cl->clFinish(vendor.service);
-	}
-	if (window->pin)
-		cl->clReleaseMemObject(window->pin);
+	if (window_pinning)
+		window_pinning->unpin(window);
 	munmap(window->data, window->bytes);
-	backend_answer(window->ticket, CL_SUCCESS);
+	backend_answer(window->ticket, 0);
 }
 
 static const struct object_type window_type = { window_destroy };
 
-/*
- * Drivers move memory by DMA if it lies in a mapped buffer of their own. The
- * client is already writing, so the mapping must not fetch anything. If this
- * fails, the driver stages copies itself.
- */
 static void window_pin(struct job *job)
 {
-	struct window *window = container_of(job, struct window, job);
-
-	window->pin = cl->clCreateBuffer(vendor.context, CL_MEM_USE_HOST_PTR,
-					 window->bytes, window->data, NULL);
-	if (window->pin)
-		window->pin_mapping = cl->clEnqueueMapBuffer(
-			vendor.service, window->pin, CL_TRUE,
-			CL_MAP_WRITE_INVALIDATE_REGION, 0, window->bytes, 0,
-			NULL, NULL, NULL);
+	window_pinning->pin(container_of(job, struct window, job));
 }
 
 static void window_pinned(struct job *job)
@@ -53,7 +36,7 @@ static void window_pinned(struct job *job)
 	object_put(&window->object);
 }
 
-void handle_attach_window(const struct vgpu_cl_attach_window *message)
+void handle_attach_window(const struct vgpu_wire_attach_window *message)
 {
 	struct vgpu_window query = { .id = message->window };
 	struct window *window;
@@ -63,13 +46,13 @@ void handle_attach_window(const struct vgpu_cl_attach_window *message)
 	    windows[query.id] ||
 	    vgpu_endpoint_map(&loop_end, VGPU_IOC_WINDOW_QUERY, &query,
 			      &data)) {
-		backend_answer(message->ticket, CL_OUT_OF_HOST_MEMORY);
+		backend_answer(message->ticket, VGPU_WIRE_CANNOT_MAP);
 		return;
 	}
 	window = object_new(&window_type, sizeof(*window));
 	window->data = data;
 	window->bytes = query.bytes;
-	window->ready = vendor.is_cpu;
+	window->ready = !window_pinning;
 	windows[message->window] = window;
 	if (!window->ready) {
 		window->job.run = window_pin;
@@ -77,15 +60,15 @@ void handle_attach_window(const struct vgpu_cl_attach_window *message)
 		object_get(&window->object);
 		loop_start_job(&window->job);
 	}
-	backend_answer(message->ticket, CL_SUCCESS);
+	backend_answer(message->ticket, 0);
 }
 
-void handle_detach_window(const struct vgpu_cl_detach_window *message)
+void handle_detach_window(const struct vgpu_wire_detach_window *message)
 {
 	struct window *window = window_find(message->window);
 
 	if (!window) {
-		backend_answer(message->ticket, CL_INVALID_VALUE);
+		backend_answer(message->ticket, VGPU_WIRE_NO_WINDOW);
 		return;
 	}
 	windows[message->window] = NULL;

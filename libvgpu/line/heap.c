@@ -2,7 +2,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "libvgpu/opencl/link.h"
+#include "libvgpu/line/heap.h"
+#include "libvgpu/line/line.h"
 #include "libvgpu/wire/region.h"
 
 /* No less than any device's alignment of a buffer's start. */
@@ -10,6 +11,8 @@
 #define HEAP_WINDOW_MIN MIB
 /* Windows grow with the heap up to this; larger ones hold one extent. */
 #define HEAP_WINDOW_STEP (32 * MIB)
+#define HEAP_STAGING_MAX (64 * MIB)
+#define HEAP_PINNED_MAX (VGPU_APERTURE_BYTES * 3 / 4)
 
 struct window {
 	struct list link;
@@ -20,9 +23,9 @@ struct window {
 	struct ticket detached;
 };
 
-void heap_init(struct heap *heap, struct link *link, uint64_t limit)
+static void heap_init(struct heap *heap, struct line *line, uint64_t limit)
 {
-	*heap = (struct heap){ .link = link, .limit = limit };
+	*heap = (struct heap){ .line = line, .limit = limit };
 	list_init(&heap->windows);
 }
 
@@ -31,7 +34,7 @@ static void window_free(struct window *window)
 	struct extent *extent, *ahead;
 
 	/* The child of a fork has no mapping, and may have reused its place. */
-	if (window->heap->link->poke >= 0)
+	if (window->heap->line->poke >= 0)
 		munmap(window->start.data, window->bytes);
 	list_for_each_safe(extent, ahead, &window->extents, link)
 		free(extent);
@@ -47,29 +50,29 @@ void heap_uninit(struct heap *heap)
 	list_init(&heap->windows);
 }
 
-static void window_detached(struct link *link, struct ticket *ticket)
+static void window_detached(struct line *line, struct ticket *ticket)
 {
 	struct window *window = container_of(ticket, struct window, detached);
 	struct vgpu_window request = { .id = window->start.window };
 
 	window_free(window);
-	vgpu_endpoint_call(&link->end, VGPU_IOC_WINDOW_FREE, &request);
+	vgpu_endpoint_call(&line->end, VGPU_IOC_WINDOW_FREE, &request);
 }
 
 /* Its pages go once the worker has let go of them. */
 static void window_retire(struct window *window)
 {
-	struct link *link = window->heap->link;
-	struct vgpu_cl_detach_window detach = {
-		.header.opcode = VGPU_CL_DETACH_WINDOW,
+	struct line *line = window->heap->line;
+	struct vgpu_wire_detach_window detach = {
+		.header.opcode = VGPU_WIRE_DETACH_WINDOW,
 		.window = window->start.window,
 	};
 
 	list_del(&window->link);
 	window->heap->bytes -= window->bytes;
 	window->detached.answered = window_detached;
-	detach.ticket = link_add_ticket(link, &window->detached);
-	link_send(link, &detach.header);
+	detach.ticket = line_add_ticket(line, &window->detached);
+	line_send(line, &detach.header);
 }
 
 /* Making a window is slow, so small ones stay, and so does @keep. */
@@ -78,7 +81,7 @@ static void heap_trim(struct heap *heap, const struct window *keep)
 	struct window *window, *ahead;
 	uint64_t idle = 0;
 
-	if (heap->link->lost)
+	if (heap->line->lost)
 		return;
 	list_for_each_safe(window, ahead, &heap->windows, link) {
 		if (window->used || window == keep)
@@ -91,15 +94,16 @@ static void heap_trim(struct heap *heap, const struct window *keep)
 
 static struct window *heap_add_window(struct heap *heap, uint64_t bytes)
 {
-	struct vgpu_cl_attach_window attach = { .header.opcode =
-							VGPU_CL_ATTACH_WINDOW };
+	struct vgpu_wire_attach_window attach = {
+		.header.opcode = VGPU_WIRE_ATTACH_WINDOW
+	};
 	struct vgpu_window request = { .bytes = bytes };
 	struct window *window = calloc(1, sizeof(*window));
 	struct extent *all = malloc(sizeof(*all));
 	void *data;
 
-	if (!window || !all || heap->link->lost ||
-	    vgpu_endpoint_map(&heap->link->end, VGPU_IOC_WINDOW_ALLOC, &request,
+	if (!window || !all || heap->line->lost ||
+	    vgpu_endpoint_map(&heap->line->end, VGPU_IOC_WINDOW_ALLOC, &request,
 			      &data)) {
 		free(window);
 		free(all);
@@ -119,14 +123,20 @@ static struct window *heap_add_window(struct heap *heap, uint64_t bytes)
 	heap->bytes += bytes;
 
 	attach.window = request.id;
-	link_send(heap->link, &attach.header);
-	link_announce(heap->link);
+	line_send(heap->line, &attach.header);
+	line_announce(heap->line);
 	return window;
 }
 
-void heap_reserve(struct heap *heap)
+void heap_start(struct line *line, struct heap *staging, struct heap *pinned,
+		bool reserve)
 {
-	heap_add_window(heap, HEAP_WINDOW_MIN);
+	heap_init(staging, line, HEAP_STAGING_MAX);
+	/* Only staging knows when the program's data is ready to be sent. */
+	heap_init(pinned, line, line->is_remote ? 0 : HEAP_PINNED_MAX);
+	/* Transfers then work however full others make the aperture. */
+	if (reserve)
+		heap_add_window(staging, HEAP_WINDOW_MIN);
 }
 
 static struct window *heap_grow(struct heap *heap, uint64_t bytes)

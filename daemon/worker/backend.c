@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/worker/backend.h"
+
+bool backend_pushes;
+static bool greeted;
+
+void backend_complain(const char *format, ...)
+{
+	char text[256];
+	struct vgpu_wire_complaint reply = {
+		.header.opcode = VGPU_WIRE_COMPLAINT, .text = text
+	};
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	reply.text_count = strlen(text);
+	loop_send(&reply.header);
+}
+
+void backend_answer_data(uint32_t ticket, int status, uint64_t value,
+			 const void *data, size_t bytes)
+{
+	struct vgpu_wire_result result = {
+		.header.opcode = VGPU_WIRE_RESULT,
+		.ticket = ticket,
+		.status = status,
+		.value = value,
+		.data = data,
+		.data_count = bytes,
+	};
+
+	if (ticket)
+		loop_send(&result.header);
+}
+
+bool backend_charge(uint64_t bytes)
+{
+	struct vgpu_charge charge = { .bytes = bytes };
+
+	return !bytes ||
+	       !vgpu_endpoint_call(&loop_end, VGPU_IOC_CHARGE_MEMORY, &charge);
+}
+
+void backend_uncharge(uint64_t bytes)
+{
+	struct vgpu_charge charge = { .bytes = bytes };
+
+	if (bytes)
+		vgpu_endpoint_call(&loop_end, VGPU_IOC_UNCHARGE_MEMORY,
+				   &charge);
+}
+
+static bool backend_charge_context(void)
+{
+	static struct vgpu_fact_list facts;
+
+	return !loop_end.ops->get_facts(&loop_end, &facts) &&
+	       backend_charge(
+		       vgpu_facts_number(&facts, VGPU_FACT_CONTEXT_BYTES));
+}
+
+bool backend_greet(const struct vgpu_wire_hello *hello, uint32_t major,
+		   uint32_t minor)
+{
+	const uint32_t version[] = { major, minor };
+	uint64_t features = hello->features & VGPU_WIRE_FEATURE_PUSH;
+	int status = 0;
+
+	if (hello->major != major)
+		status = VGPU_WIRE_WRONG_MAJOR;
+	else if (!greeted && !backend_charge_context())
+		status = VGPU_WIRE_NO_ROOM_FOR_CONTEXT;
+	greeted |= !status;
+	backend_pushes = features;
+	backend_answer_data(hello->ticket, status, features, version,
+			    sizeof(version));
+	return !status;
+}
+
+void handle_release(const struct vgpu_wire_release *message)
+{
+	object_forget(message->id);
+}
+
+bool backend_handle_common(const struct vgpu_header *message, uint32_t hello)
+{
+	if (!greeted && message->opcode != hello)
+		log_fatal("the client sent a command before its hello");
+	switch (message->opcode) {
+		VGPU_WIRE_FOR_EACH_NOTICE(BACKEND_HANDLE)
+		VGPU_WIRE_FOR_EACH_REQUEST(BACKEND_HANDLE)
+	default:
+		return false;
+	}
+	return true;
+}
