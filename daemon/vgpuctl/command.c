@@ -36,6 +36,8 @@ const struct command_option command_options[] = {
 	  "the order of each device's vGPUs" },
 	{ "config", OPTION_CONFIG, "FILE", "as given to vgpud" },
 	{ "remote", OPTION_REMOTE, "FILE" },
+	{ "forward-cuda", OPTION_FORWARD, NULL,
+	  "send CUDA's calls to a worker, as a guest does" },
 	{ "expires", OPTION_EXPIRES, "TIME",
 	  "such as 12h or 30d; by default, never" },
 	{ "address", OPTION_ADDRESS, "HOST:PORT",
@@ -60,7 +62,8 @@ static const struct command commands[] = {
 	{ "destroy", manage_destroy, "NAME", OPTION_FORCE, "NAME [--force]",
 	  "Destroy a vGPU; one in use needs --force" },
 	{ "run", run_command, "NAME",
-	  OPTION_PROFILE | OPTION_IDENTITY | OPTION_LIMIT | OPTION_REMOTE,
+	  OPTION_PROFILE | OPTION_IDENTITY | OPTION_LIMIT | OPTION_REMOTE |
+		  OPTION_FORWARD,
 	  "NAME[,NAME...] -- CMD...\n"
 	  "       vgpuctl run --profile PROFILE [OPTIONS] [LIMITS] -- CMD...\n"
 	  "       vgpuctl run --remote FILE -- CMD...",

@@ -28,6 +28,7 @@ enum {
 	OPTION_REMOTE = 1 << 22,
 	OPTION_EXPIRES = 1 << 23,
 	OPTION_ADDRESS = 1 << 24,
+	OPTION_FORWARD = 1 << 25,
 };
 
 /* An array of these ends with an empty one. */

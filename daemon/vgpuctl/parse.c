@@ -110,6 +110,9 @@ static int parse_option(const struct command *command,
 	case OPTION_REMOTE:
 		call->remote = optarg;
 		break;
+	case OPTION_FORWARD:
+		call->forward = true;
+		break;
 	case OPTION_PROFILE:
 		call->profile = optarg;
 		break;

@@ -65,6 +65,23 @@ static int run_select_cuda(const struct vgpu_record *daemon)
 	return EXIT_SUCCESS;
 }
 
+/* The same for the libcuda that forwards, which needs no vendor's library. */
+static int run_select_forwarding(void)
+{
+	char dir[PATH_MAX];
+
+	if (paths_sibling(dir, VGPU_LIB_FROM_BIN "/vgpu/forward") ||
+	    strpbrk(dir, ":;$"))
+		return complain(
+			"cannot put %s in LD_LIBRARY_PATH (install vgpu in a folder without ':', ';' and '$')",
+			dir);
+	if (setenv(PATHS_HOST_LIBRARY_PATH, getenv("LD_LIBRARY_PATH") ?: "",
+		   0) ||
+	    run_prepend("LD_LIBRARY_PATH", dir, ""))
+		return complain("out of memory");
+	return EXIT_SUCCESS;
+}
+
 /* Appends the vGPU to VGPU_DEVICES. */
 static int run_add_device(const struct invocation *call,
 			  const struct vgpu_record *vgpu)
@@ -83,7 +100,7 @@ static int run_add_device(const struct invocation *call,
 			name, path, name);
 	if (run_has_device(devices, path))
 		return EXIT_SUCCESS;
-	if (vgpu_record_number(vgpu, "cuda") &&
+	if (vgpu_record_number(vgpu, "cuda") && !call->forward &&
 	    run_select_cuda(vgpu_manager_daemon(call->manager)))
 		return EXIT_FAILURE;
 	manage_warn_unsandboxed(vgpu);
@@ -171,6 +188,8 @@ int run_command(const struct invocation *call)
 	else
 		status = call->profile ? run_add_temporary(call) :
 					 run_add_named(call);
+	if (!status && (call->remote || call->forward))
+		status = run_select_forwarding();
 	status = status ?: run_select_icd(vgpu_manager_daemon(call->manager));
 	if (status)
 		return status;

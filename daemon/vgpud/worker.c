@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "daemon/vgpud/cache.h"
+#include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/process.h"
 #include "daemon/vgpud/remote/session.h"
@@ -23,6 +24,7 @@
 #define WORKER_MARKS "workers"
 #define WORKER_CHANNEL_FD 3
 #define WORKER_CHANNEL_FD_TEXT "3"
+#define WORKER_WORDS_MAX 20
 #define WORKER_GRACE_MS 2000
 
 struct worker {
@@ -149,7 +151,8 @@ static pid_t worker_spawn(const struct worker *worker)
 {
 	const struct vgpu *vgpu = warden_vgpu(&worker->ward);
 	char cache[PATH_MAX], procs[PATH_MAX], build_ms[16];
-	char *argv[] = {
+	const char *cuda = field_string(cuda_driver(vgpu->device), "library");
+	char *argv[WORKER_WORDS_MAX] = {
 		worker_path,
 		"--device",
 		(char *)field_string(vgpu->device->probed, "id"),
@@ -161,15 +164,20 @@ static pid_t worker_spawn(const struct worker *worker)
 		(char *)vgpu->name,
 		"--build-ms",
 		build_ms,
-		NULL,
-		NULL,
-		NULL,
 	};
-	char **flag = &argv[ARRAY_SIZE(argv) - 3];
+	char **flag = argv;
 	bool has_cgroup = warden_cgroup(&worker->ward, procs);
 	pid_t pid = cache_make(vgpu->uuid, cache);
 
 	snprintf(build_ms, sizeof(build_ms), "%u", vgpud.config.build_ms);
+	while (*flag)
+		flag++;
+	if (cuda) {
+		*flag++ = "--cuda";
+		*flag++ = (char *)cuda;
+		*flag++ = "--card";
+		*flag++ = (char *)field_string(vgpu->device->probed, "uuid");
+	}
 	if (device_is_cpu(vgpu->device))
 		*flag++ = "--cpu";
 	if (!vgpu->device->sandboxed)

@@ -312,14 +312,43 @@ static void *loop_thread(void *unused)
 	return NULL;
 }
 
+static void loop_open(int fd)
+{
+	int err;
+
+	if (loop_end.rings)
+		return;
+	err = vgpu_endpoint_adopt(&loop_end, fd) ?:
+						   vgpu_endpoint_start(&loop_end);
+	if (err)
+		log_fatal("cannot open the channel: %s", strerror(-err));
+}
+
+uint32_t loop_first_opcode(int fd)
+{
+	const struct vgpu_header *first;
+	struct vgpu_rings *rings;
+
+	loop_open(fd);
+	rings = loop_end.rings;
+	first = (const void *)rings->commands;
+	/* A relay may ring for a part of it, and not again for the rest. */
+	while (rings->sides[VGPU_SIDE_CLIENT].written.value < sizeof(*first)) {
+		if (vgpu_endpoint_ended(&loop_end) ||
+		    vgpu_endpoint_wait(&loop_end, -1, LOOP_NAPPING_NS))
+			_exit(0);
+		if (!allowance_take(&loop.empty_doorbells, vgpu_now_ns(),
+				    LOOP_EMPTY_DOORBELLS, 2 * LOOP_NAP_NS))
+			usleep(LOOP_NAP_NS / NSEC_PER_USEC);
+	}
+	return __atomic_load_n(&first->opcode, __ATOMIC_RELAXED);
+}
+
 void loop_run(int fd, const struct loop_backend *backend)
 {
 	bool spare = !backend->uses_processors && vgpu_spin_processors() >= 4;
-	int err = vgpu_endpoint_adopt(&loop_end, fd) ?:
-			  vgpu_endpoint_start(&loop_end);
 
-	if (err)
-		log_fatal("cannot open the channel: %s", strerror(-err));
+	loop_open(fd);
 	loop.poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (loop.poke < 0)
 		log_fatal("cannot make an eventfd");

@@ -37,6 +37,8 @@ struct loop_backend {
 extern struct vgpu_endpoint loop_end;
 extern struct vgpu_gate loop_gate;
 
+/* Waits for the first message on @fd, which says what backend it needs. */
+uint32_t loop_first_opcode(int fd);
 /* Serves the channel on @fd, and ends the process when the channel ends. */
 _Noreturn void loop_run(int fd, const struct loop_backend *backend);
 void loop_send(const struct vgpu_header *reply);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "daemon/worker/bounds.h"
+#include "daemon/worker/cuda/backend.h"
 #include "daemon/worker/filter.h"
 #include "daemon/worker/launcher.h"
 #include "daemon/worker/log.h"
@@ -36,7 +37,7 @@ static _Noreturn void main_usage(FILE *to, int status)
 {
 	fputs("usage: vgpu-worker --probe [--cache-dir DIR]\n"
 	      "       vgpu-worker --device ID --channel FD [--cache-dir DIR] [--no-sandbox]\n"
-	      "                   [--cpu] [--name VGPU] [--build-ms N]\n"
+	      "                   [--cpu] [--name VGPU] [--build-ms N] [--cuda LIBRARY --card UUID]\n"
 	      "       vgpu-worker --device ID --prove [--cache-dir DIR] [--no-sandbox] [--cpu]\n"
 	      "\n"
 	      "vgpud starts this program. --probe prints the devices as JSON, and --prove\n"
@@ -60,8 +61,10 @@ static void main_parse(int argc, char **argv, struct options *options)
 	static const struct option known[] = {
 		{ "build-ms", required_argument, NULL, 'b' },
 		{ "cache-dir", required_argument, NULL, 'c' },
+		{ "card", required_argument, NULL, 'U' },
 		{ "channel", required_argument, NULL, 'f' },
 		{ "cpu", no_argument, NULL, 'C' },
+		{ "cuda", required_argument, NULL, 'L' },
 		{ "device", required_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "inside", no_argument, NULL, 'i' },
@@ -101,6 +104,12 @@ static void main_parse(int argc, char **argv, struct options *options)
 		case 'd':
 			sandbox->device = optarg;
 			break;
+		case 'L':
+			sandbox->cuda = optarg;
+			break;
+		case 'U':
+			sandbox->card = optarg;
+			break;
 		case 'i':
 			options->confinement = INSIDE_SANDBOX;
 			break;
@@ -124,7 +133,8 @@ static void main_parse(int argc, char **argv, struct options *options)
 	}
 	if (optind < argc ||
 	    options->probe + prove + (sandbox->channel >= 0) != 1 ||
-	    options->probe == !!sandbox->device)
+	    options->probe == !!sandbox->device ||
+	    !sandbox->cuda != !sandbox->card)
 		main_usage(stderr, 2);
 }
 
@@ -145,6 +155,12 @@ int main(int argc, char **argv)
 	else
 		sandbox_enter(sandbox);
 	filter_before_driver();
+	if (sandbox->cuda && sandbox->channel >= 0 &&
+	    loop_first_opcode(sandbox->channel) == VGPU_CU_HELLO) {
+		cuda_open(sandbox->cuda, sandbox->card);
+		filter_after_driver(false);
+		cuda_serve(sandbox->channel, sandbox->build_ms);
+	}
 	vendor_open(sandbox->device);
 	filter_after_driver(sandbox->is_cpu);
 	if (sandbox->channel < 0)

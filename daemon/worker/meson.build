@@ -1,15 +1,21 @@
 # SPDX-License-Identifier: MIT
 # What handles a client's commands, and reaches nothing but the driver.
-backend_sources = files(
-  'backend.c', 'object.c', 'window.c',
+backend_sources = files('backend.c', 'object.c', 'window.c')
+opencl_backend_sources = files(
   'opencl/backend.c', 'opencl/command.c', 'opencl/copy.c', 'opencl/flight.c',
   'opencl/kernel.c', 'opencl/marker.c', 'opencl/memory.c', 'opencl/program.c',
   'opencl/query.c', 'opencl/queue.c', 'opencl/screen.c', 'opencl/scrub.c',
   'opencl/pin.c',
 )
 
+cuda_backend_sources = lane_source + files(
+  'cuda/ask.c', 'cuda/backend.c', 'cuda/copy.c', 'cuda/flow.c', 'cuda/graph.c',
+  'cuda/handle.c', 'cuda/launch.c', 'cuda/memory.c', 'cuda/module.c',
+  'cuda/open.c', 'cuda/stream.c', 'cuda/wait.c',
+)
+
 worker = executable('vgpu-worker',
-  backend_sources,
+  backend_sources, opencl_backend_sources, cuda_backend_sources,
   'filter.c', 'instances.c', 'keeper.c', 'launcher.c', 'log.c', 'loop.c',
   'main.c', 'nvidia.c', 'output.c', 'rights.c', 'sandbox.c', 'shelf.c',
   'slices.c', 'opencl/describe.c', 'opencl/probe.c', 'opencl/vendor.c',

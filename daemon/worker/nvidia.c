@@ -12,11 +12,12 @@
 
 #include "daemon/worker/log.h"
 #include "daemon/worker/nvidia.h"
-#include "libvgpu/util/util.h"
+#include "libvgpu/wire/cuda.h"
 
 #define NVIDIA_RESOURCE_SM 1
 #define NVIDIA_SLICE_SMS 8
 #define NVIDIA_SLICES_MAX 64
+#define NVIDIA_ATTRIBUTES 148 /* those of CUDA 13.0 */
 
 /* CUdevResource */
 struct nvidia_resource {
@@ -169,7 +170,27 @@ json_object *nvidia_find_files(const char *uuid)
 					   NULL;
 }
 
-void nvidia_describe(json_object *device)
+/* A forwarding client answers from these until it has a context. */
+static void nvidia_add_facts(void *cuda, int card, struct vgpu_fact_list *facts)
+{
+	int (*get_version)(int *version) = dlsym(cuda, "cuDriverGetVersion");
+	int (*get)(int *value, int which, int card) =
+		dlsym(cuda, "cuDeviceGetAttribute");
+	int32_t attributes[NVIDIA_ATTRIBUTES], version = 0;
+
+	if (!get || !get_version || get_version(&version) ||
+	    version < VGPU_CU_DRIVER_MIN)
+		return;
+	for (int i = 0; i < NVIDIA_ATTRIBUTES; i++)
+		if (get(&attributes[i], i, card))
+			attributes[i] = INT32_MIN;
+	if (!vgpu_facts_add(facts, VGPU_FACT_CUDA_ATTRIBUTES, attributes,
+			    sizeof(attributes)))
+		vgpu_facts_add(facts, VGPU_FACT_CUDA_VERSION, &version,
+			       sizeof(version));
+}
+
+void nvidia_describe(json_object *device, struct vgpu_fact_list *facts)
 {
 	const char *uuid =
 		json_object_get_string(json_object_object_get(device, "uuid"));
@@ -179,6 +200,7 @@ void nvidia_describe(json_object *device)
 
 	if (!cuda || !nvidia_find_card(cuda, uuid, &card))
 		return;
+	nvidia_add_facts(cuda, card, facts);
 	json_object_object_add(
 		device, "slices",
 		json_object_new_uint64(nvidia_count_slices(cuda, card)));

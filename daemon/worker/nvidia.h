@@ -5,14 +5,16 @@
 
 #include <json.h>
 
+#include "libvgpu/wire/facts.h"
+
 #define NVIDIA_VENDOR_ID 0x10de
 
 /*
  * If CUDA has a card with the "uuid" of @device, sets "slices", "exclusive" and
  * "cuda": the paths "library", "nvml", "smi" and "mps_control", each if it was
- * found, and the lists of paths "helpers" and "nodes".
+ * found, and the lists of paths "helpers" and "nodes". It adds CUDA's own @facts.
  */
-void nvidia_describe(json_object *device);
+void nvidia_describe(json_object *device, struct vgpu_fact_list *facts);
 /* What CUDA needs on the card with that UUID; NULL without a CUDA driver. */
 json_object *nvidia_find_files(const char *uuid);
 

@@ -192,6 +192,7 @@ static void sandbox_files(struct words *argv, const struct sandbox *sandbox,
 	sandbox_show(argv, self);
 	dl_iterate_phdr(sandbox_show_loaded, argv);
 	sandbox_show_driver(argv, sandbox->device);
+	sandbox_show_driver(argv, sandbox->cuda ?: "");
 	sandbox_show_list(argv, "LD_LIBRARY_PATH");
 	sandbox_show_list(argv, "VGPU_DRIVER_PATHS");
 	if (cache)
@@ -259,6 +260,9 @@ void sandbox_exec(const struct sandbox *sandbox, const char *cache, int log_fd)
 	words_add(&argv, "--", self, "--inside", "--device", sandbox->device,
 		  sandbox->channel >= 0 ? "--channel=3" : "--prove",
 		  sandbox->is_cpu ? "--cpu" : NULL);
+	if (sandbox->cuda)
+		words_add(&argv, "--cuda", sandbox->cuda, "--card",
+			  sandbox->card);
 	words_add_number(&argv, "--user", sandbox->user);
 	words_add_number(&argv, "--build-ms", sandbox->build_ms);
 	sandbox_environment(&envp);

@@ -8,6 +8,8 @@
 
 struct sandbox {
 	const char *device;
+	const char *cuda,
+		*card; /* NVIDIA's library and the card's UUID, or NULL */
 	const char *cache_dir; /* NULL for a cache that ends with the worker */
 	int channel; /* -1 to run --prove */
 	bool is_cpu; /* so the tenant's kernels are native code */

@@ -18,12 +18,19 @@ enum cuda_result {
 	CUDA_DEVICE_UNAVAILABLE = 46,
 	CUDA_NO_DEVICE = 100,
 	CUDA_INVALID_DEVICE = 101,
+	CUDA_INVALID_IMAGE = 200,
 	CUDA_INVALID_CONTEXT = 201,
+	CUDA_FILE_NOT_FOUND = 301,
+	CUDA_INVALID_HANDLE = 400,
+	CUDA_ILLEGAL_STATE = 401,
 	CUDA_NOT_FOUND = 500,
 	CUDA_NOT_READY = 600,
+	CUDA_CONTEXT_DESTROYED = 709,
 	CUDA_NOT_SUPPORTED = 801,
 	CUDA_DRIVER_MISMATCH = 803,
 	CUDA_MPS_CONNECTION_FAILED = 805,
+	CUDA_CAPTURE_UNSUPPORTED = 900,
+	CUDA_CAPTURE_INVALIDATED = 901,
 };
 
 #define CUDA_STREAM_LEGACY ((void *)1)
@@ -35,6 +42,7 @@ enum cuda_result {
 #define CUDA_LOOKUP_PER_THREAD 2
 
 #define CUDA_DEVICE_SM_COUNT 16
+#define CUDA_DEVICE_SM_THREADS 39
 #define CUDA_DEVICE_MPS_ENABLED 133
 #define CUDA_POINTER_MEMORY_TYPE 2
 #define CUDA_POOL_RESERVED 5
@@ -60,6 +68,43 @@ struct cuda_launch {
 	void *attributes;
 	uint32_t attribute_count;
 };
+
+#define CUDA_LAUNCH_COOPERATIVE 2
+
+struct cuda_launch_attribute {
+	uint32_t id, reserved;
+	uint32_t value[16];
+};
+
+/* The first form ends before @kernel. */
+struct cuda_kernel_node {
+	void *function;
+	uint32_t grid[3], block[3], shared_bytes;
+	void **args, **extra;
+	void *kernel, *context;
+};
+
+struct cuda_fill_node {
+	uint64_t address;
+	size_t pitch;
+	uint32_t value, element_bytes;
+	size_t width, rows;
+};
+
+struct cuda_update {
+	uint32_t result;
+	void *nodes[2];
+};
+
+enum cuda_jit_option {
+	CUDA_JIT_INFO_LOG = 3,
+	CUDA_JIT_INFO_BYTES,
+	CUDA_JIT_ERROR_LOG,
+	CUDA_JIT_ERROR_BYTES,
+};
+
+/* Options that are plain numbers, and only go in: a bit for each. */
+#define CUDA_JIT_NUMBERS 0x7f81
 
 struct cuda_device_launch {
 	void *function;

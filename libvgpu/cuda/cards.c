@@ -77,6 +77,7 @@ static bool cards_repeats(const struct search *search, const struct card *card)
 
 static int cards_add(const char *path, void *data)
 {
+	static char paths[CARDS_MAX][PATH_MAX];
 	struct search *search = data;
 	struct vgpu_info info;
 	struct card card;
@@ -86,10 +87,13 @@ static int cards_add(const char *path, void *data)
 		return err;
 	memcpy(card.name, info.name, sizeof(card.name));
 	if (search->count < CARDS_MAX && card_describe(&card, &search->facts) &&
-	    !cards_repeats(search, &card))
+	    !cards_repeats(search, &card)) {
+		card.path = paths[search->count];
+		snprintf(paths[search->count], PATH_MAX, "%s", path);
 		search->cards[search->count++] = card;
-	else
+	} else {
 		vgpu_endpoint_close(&card.end);
+	}
 	return 0;
 }
 
@@ -108,4 +112,46 @@ size_t cards_find(struct card cards[CARDS_MAX])
 		cards_complain(
 			"this process has no vGPU on an NVIDIA card; start it with 'vgpuctl run', or its container with --device vgpu.io/gpu=NAME");
 	return count;
+}
+
+/* An entry of CUDA_VISIBLE_DEVICES is a number, or the start of a UUID. */
+static size_t cards_match(const struct card *cards, size_t count,
+			  const char *entry, size_t length)
+{
+	char *end;
+	unsigned long number = strtoul(entry, &end, 10);
+
+	if (end > entry)
+		return MIN(number, count);
+	for (size_t i = 0; length > strlen("GPU-") && i < count; i++)
+		if (!strncmp(cards[i].uuid, entry, length))
+			return i;
+	return count;
+}
+
+/* The program's own list chooses among its vGPUs, up to its first bad entry. */
+int cards_find_visible(struct card visible[CARDS_MAX])
+{
+	struct card cards[CARDS_MAX];
+	size_t count = cards_find(cards);
+	int chosen = 0;
+	const char *list = getenv(CARDS_VISIBLE);
+	bool taken[CARDS_MAX] = { 0 };
+
+	for (size_t next = 0; next < count; next++) {
+		size_t length = list ? strcspn(list, ",") : 0;
+		size_t i = list ? cards_match(cards, count, list, length) :
+				  next;
+
+		if (i == count || taken[i])
+			break;
+		taken[i] = true;
+		visible[chosen++] = cards[i];
+		if (list)
+			list += length + !!list[length];
+	}
+	for (size_t i = 0; i < count; i++)
+		if (!taken[i])
+			vgpu_endpoint_close(&cards[i].end);
+	return chosen;
 }

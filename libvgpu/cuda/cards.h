@@ -6,12 +6,14 @@
 #include "libvgpu/transport/endpoint.h"
 
 #define CARDS_MAX 16
+#define CARDS_VISIBLE "CUDA_VISIBLE_DEVICES"
 /* vgpud, or a container's mount, gives the vendor's libraries these names. */
 #define CARDS_VENDOR_CUDA "libvgpu-vendor-cuda.so.1"
 #define CARDS_VENDOR_NVML "libvgpu-vendor-nvml.so.1"
 
 struct card {
 	struct vgpu_endpoint end; /* open, with no channel yet */
+	const char *path;
 	char name[VGPU_NAME_SIZE]; /* the vGPU's */
 	char uuid[41]; /* the card's, as NVIDIA writes it */
 	uint64_t context_bytes;
@@ -19,6 +21,8 @@ struct card {
 
 /* Returns how many there are, and says on stderr if that is none. */
 size_t cards_find(struct card cards[CARDS_MAX]);
+/* Those of them that the program has chosen, in its order. */
+int cards_find_visible(struct card visible[CARDS_MAX]);
 /* The vendor's library of that name; NULL, with a message, if there is none. */
 void *cards_open_vendor(const char *name, const char *first_symbol);
 void cards_complain(const char *format, ...) VGPU_PRINTF(1, 2);

@@ -28,7 +28,11 @@ front_args = [
 ]
 front_rpath = '$ORIGIN:$ORIGIN/absent'
 
+make_hooks = find_program('make_hooks.py')
+lane_source = files('lane.c')
+
 subdir('direct')
+subdir('forward')
 
 shared_library('nvidia-ml', 'nvml/nvml.c',
   dependencies: cards_dep,

@@ -24,6 +24,10 @@ enum vgpu_fact {
 	VGPU_FACT_MIG,
 	/* u8: 1 if the worker is on another machine; the relay adds it */
 	VGPU_FACT_REMOTE,
+	/* u32: the CUDA driver's version, if workers can forward CUDA */
+	VGPU_FACT_CUDA_VERSION,
+	/* s32[]: CUDA's device attributes, or INT32_MIN where there is none */
+	VGPU_FACT_CUDA_ATTRIBUTES,
 };
 
 #define VGPU_FACT_TYPE_CPU 2

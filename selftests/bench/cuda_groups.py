@@ -14,6 +14,7 @@ from typing import Sequence
 from figure import Figure, Figures, at_least, at_most, within
 from ktap import wait_for
 from load import Load, rates
+from measuring import COPIES, measure
 from rig import COMMAND_SECONDS, Rig, Side, Unavailable
 
 PROGRAM = (sys.executable, str(Path(__file__).with_name("cuda_load.py")))
@@ -22,6 +23,7 @@ SECONDS = 2
 SMALL = ("kernels", "--blocks", "24")
 CALIBRATION_STEPS = 20000
 STARTERS = 32
+CARD_PART = 0.7  # of its memory, which all processes together may take
 
 
 def need(rig: Rig, torch: bool = False) -> None:
@@ -69,35 +71,42 @@ def take_turn(load: Load, seconds: float) -> None:
     wait_for(lambda: load.alive() and len(load.turns) > taken, "a turn")
 
 
-def in_turn(sides: Sequence[Side], workload: str, copies: int, rounds: int,
+def in_turn(rig: Rig, workload: str, gib: int, copies: int, rounds: int,
             seconds: float) -> list[float]:
-    """Each side's mean rate, over several processes that work one at a time.
+    """Each side's median rate, over processes that work one at a time.
 
     A card slows as it warms, and a host's speed drifts, by more than the
     targets allow. So turns are short, and their order goes to and fro.
     """
-    with contextlib.ExitStack() as stack:
-        loads = prepare(stack, [(side, [workload, "--turns"])
-                                for side in sides] * copies)
-        for number in range(rounds):
-            for load in loads[::-1] if number % 2 else loads:
-                take_turn(load, seconds)
-        for load in loads:
-            let_end(load)
-            load.finish()
-    done = [statistics.median(load.turns) for load in loads]
-    return [statistics.mean(done[i::len(sides)]) for i in range(len(sides))]
+    at_once = int(CARD_PART * rig.device["memory_bytes"] / (2 * gib << 30))
+    if not at_once:
+        raise Unavailable(f"two processes of {gib} GiB would crowd the card")
+    done: list[float] = []
+    for first in range(0, copies, at_once):
+        with contextlib.ExitStack() as stack:
+            loads = prepare(stack, [(side, [workload, "--turns"]) for side in
+                                    rig.pair * min(at_once, copies - first)])
+            for number in range(rounds):
+                for load in loads[::-1] if number % 2 else loads:
+                    take_turn(load, seconds)
+            for load in loads:
+                let_end(load)
+                load.finish()
+        done += (statistics.median(load.turns) for load in loads)
+    for name, own in ("native", done[::2]), ("vGPU", done[1::2]):
+        print(f"  each {name} process:", *(f"{x:.4g}" for x in sorted(own)))
+    return [statistics.median(done[side::2]) for side in range(2)]
 
 
 def torch_alone(rig: Rig) -> Figures:
     """PyTorch, alone on a vGPU"""
     need(rig, torch=True)
-    native, ours = in_turn(rig.pair, "training", 1, 10, 0.4)
+    native, ours = in_turn(rig, "training", 26, 1, 10, 0.4)
     yield Figure("training at GPT-2's size, batch 24", "steps/s", native, ours,
                  at_least(0.99))
-    native, ours = in_turn(rig.pair, "light_training", 3, 10, 0.2)
+    native, ours = in_turn(rig, "light_training", 9, 9, 10, 0.12)
     yield Figure("the same, batch 8", "steps/s", native, ours, at_least(0.99))
-    native, ours = in_turn(rig.pair, "small", 8, 16, 0.05)
+    native, ours = in_turn(rig, "small", 1, 9, 16, 0.05)
     yield Figure("a launch-bound model", "steps/s", native, ours,
                  at_least(0.97))
 
@@ -172,4 +181,18 @@ def cuda_start(rig: Rig) -> Figures:
     yield Figure("all have ended", "s", native, ours, at_most(1.2))
 
 
-GROUPS = (torch_alone, torch_shares, cuda_start, cuda_space)
+def cuda_forward(rig: Rig) -> Figures:
+    """CUDA's driver API through the rings, as a guest has it"""
+    need(rig)
+    native, ours = measure([rig.native, rig.forwarding()], "vgpu-cuda-measure",
+                           rounds=3)
+    for key, name, unit, target in (
+            ("kernels", "kernels that fill the card", "per s", at_least(0.97)),
+            ("wait_us", "launch and wait", "us", at_most(1.3)),
+            ("launches", "empty launches", "per s", None),
+            *((f"{kind}_{way}_gbps", f"{kind} {way}", "GB/s", None)
+              for kind, way in COPIES)):
+        yield Figure(name, unit, native[key], ours[key], target)
+
+
+GROUPS = (torch_alone, torch_shares, cuda_start, cuda_space, cuda_forward)

@@ -24,8 +24,8 @@ cl_kernel device_build(struct device *device, const char *source,
 		       const char *name);
 cl_mem device_buffer(struct device *device, cl_mem_flags flags, size_t bytes);
 
-/* Exits with 2 unless @text is a number from @least to @most. */
 double quantile(double *samples, size_t count, double fraction);
+/* Exits with 2 unless @text is a number from @least to @most. */
 double parse_number(const char *option, const char *text, double least,
 		    double most);
 

@@ -93,6 +93,9 @@ class Rig:
         pid = self.daemon.process.pid
         return [pid, *processes.descendants(pid)]
 
+    def forwarding(self) -> Side:
+        return Side([*self.half.prefix[:-1], "--forward-cuda", "--"])
+
     def remote(self, *options: str) -> Side:
         """Our vGPU, as another machine would reach it, but over loopback."""
         file = self.scratch / "credential"

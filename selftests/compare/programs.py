@@ -154,6 +154,20 @@ def cuda(quick: bool) -> Iterator[Program]:
                 str(CUDA / "runtime.cu")], said_ok)
 
 
+def driver_api(quick: bool) -> Iterator[Program]:
+    calls = CUDA.parents[1] / "libvgpu/cuda/driver_api.py"
+    yield Program("calls", [sys.executable, str(calls)], lambda _, output: set(
+        re.findall(r"^ok \d+ (\S+)", output, re.M)))
+    if importlib.util.find_spec("cuda") and importlib.util.find_spec("numpy"):
+        yield Program("cuda-python", [sys.executable, str(CUDA / "bindings.py")],
+                      said_ok)
+    if shutil.which("nvcc"):
+        yield Program("nvrtc", [
+            "sh", "-c", 'nvcc -arch=native -fatbin -o kernels.fatbin "$0/kernels.cu" && '
+            'nvcc -cudart none "$0/driver.cpp" -lcuda -lnvrtc && '
+            './a.out "$0/kernels.cu" kernels.fatbin', str(CUDA)], said_ok)
+
+
 SUITES: dict[str, Callable[[bool], Iterator[Program]]] = {
     "piglit-api": piglit_api,
     "piglit-kernels": piglit_kernels,
@@ -164,5 +178,7 @@ SUITES: dict[str, Callable[[bool], Iterator[Program]]] = {
     "pyopencl": pyopencl,
     "pytorch": pytorch,
     "cuda": cuda,
+    "driver-api": driver_api,
 }
-NEED_CUDA = ("pytorch", "cuda")
+NEED_RUNTIME = ["pytorch", "cuda"]
+NEED_CUDA = [*NEED_RUNTIME, "driver-api"]

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Real podman, and an image with nothing of ours in it, on both mediators."""
 
-import contextlib
-import os
 import re
 import shutil
 import subprocess
@@ -89,8 +87,7 @@ class Containers(unittest.TestCase):
             (home / name).write_text(script)
             (home / name).chmod(0o755)
         host = fake_cuda.daemon(smi=f"{home}/smi", mps_control=f"{home}/mps")
-        host.config.write_text(host.config.read_text().replace(
-            "mediator = userspace\n", f"mediator = {mediator}\n{CDI}"))
+        host.configure(CDI + daemon.NO_RESERVE, mediator)
         return self.enterContext(host)
 
     def test_opencl_on_the_kernel_mediator(self):
@@ -107,7 +104,7 @@ class Containers(unittest.TestCase):
         self.assertEqual(self.output(run("a", "peek opencl")), "32 4\n")
 
     def test_cuda_on_the_kernel_mediator(self):
-        self.enterContext(without_the_vms_daemon())
+        self.enterContext(kernel.without_the_vms_daemon())
         host = self.cuda_host("kernel")
         self.create(host, "s", CONTEXT_MIB + 16, profile="space-1of4")
         self.assertEqual(
@@ -123,24 +120,6 @@ class Containers(unittest.TestCase):
         self.create(host, "b", 512, "--device", "gpu0")
         self.create(host, "another", 640, "--device", "gpu0")
         self.check_limits("cuda", f"{CONTEXT_MIB + 32} 512 4")
-
-
-def unregister_devices():
-    with kernel.Netlink() as link:
-        for name in os.listdir("/sys/class/mdev_bus"):
-            link.call("DEVICE_DEL", device=name)
-
-
-@contextlib.contextmanager
-def without_the_vms_daemon():
-    script = suite.TOP / "qemu-configs/lib/daemon"
-    subprocess.run([script, "stop"], check=True)
-    try:
-        unregister_devices()
-        yield
-    finally:
-        unregister_devices()
-        subprocess.run([script, "start"], check=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ fuzzed_daemon = declare_dependency(
 
 fuzzers = {
   'commands': {
-    'sources': ['driver.c', backend_sources],
+    'sources': ['driver.c', backend_sources, opencl_backend_sources],
     'needs': [gate_dep, opencl_headers_dep],
     'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map'],
   },

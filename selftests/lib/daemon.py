@@ -114,8 +114,8 @@ class Daemon(Host):
             self.install_mock()
             self.set_devices(devices)
 
-    def configure(self, config: str) -> None:
-        self.config.write_text("[daemon]\nmediator = userspace\n"
+    def configure(self, config: str, mediator: str = "userspace") -> None:
+        self.config.write_text(f"[daemon]\nmediator = {mediator}\n"
                                "metrics = 127.0.0.1:0\n" + config)
 
     def install_mock(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import suite
-from daemon import NO_RESERVE, Daemon, mock_device
+from daemon import NO_RESERVE, Daemon, mock_device, stage
 
 FAKES = suite.BUILD / "user/selftests/libvgpu/cuda"
 CONTEXT_BYTES = 300 << 20
@@ -26,7 +26,10 @@ def card(index: int, **cuda: str) -> dict[str, Any]:
     """One entry of the probe; `cuda` adds to or replaces its paths."""
     facts = (fact(0x1001, struct.pack("I", 0x10de)) +
              fact(0x106a, (index + 1).to_bytes(16, "big")) +
-             fact(0x10000, struct.pack("Q", CONTEXT_BYTES)))
+             fact(0x10000, struct.pack("Q", CONTEXT_BYTES)) +
+             fact(0x102b, b"Fake card\0") +
+             fact(0x10003, struct.pack("I", 12080)) +
+             fact(0x10004, struct.pack("148i", *range(1, 149))))
     return mock_device(index, facts=facts, slices=15, exclusive=True,
                        cuda={"library": f"{FAKES}/libcuda.so.1",
                              "nvml": f"{FAKES}/libnvidia-ml.so.1", **cuda})
@@ -43,3 +46,11 @@ def install_mps(folder: Path) -> str:
 
 def daemon(**cuda: str) -> Daemon:
     return Daemon([card(index, **cuda) for index in range(2)], NO_RESERVE)
+
+
+def forwarding(config: str = "") -> Daemon:
+    """Its workers are real ones, on a fake that has data in its memory."""
+    host = Daemon([card(index) for index in range(2)], config + NO_RESERVE)
+    host.env.update(VGPU_TEST_REAL_WORKER=f"{stage()}/bin/vgpu-worker",
+                    CUDA_FAKE_DATA="1")
+    return host

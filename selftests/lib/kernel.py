@@ -5,12 +5,14 @@ import contextlib
 import os
 import socket
 import struct
+import subprocess
 import unittest
 import uuid
 from pathlib import Path
 from typing import Any, Iterator
 
 from chardev import ATTACH, UAPI, End
+from suite import TOP
 
 MIB = 1 << 20
 DEVICE = "test0"
@@ -187,3 +189,21 @@ def unprivileged() -> Iterator[None]:
         yield
     finally:
         os.seteuid(0)
+
+
+def unregister_devices() -> None:
+    with Netlink() as link:
+        for name in os.listdir("/sys/class/mdev_bus"):
+            link.call("DEVICE_DEL", device=name)
+
+
+@contextlib.contextmanager
+def without_the_vms_daemon() -> Iterator[None]:
+    script = TOP / "qemu-configs/lib/daemon"
+    subprocess.run([script, "stop"], check=True)
+    try:
+        unregister_devices()
+        yield
+    finally:
+        unregister_devices()
+        subprocess.run([script, "start"], check=True)

@@ -11,6 +11,9 @@ if "--probe" in sys.argv:
         print(probe.read())
     sys.exit()
 
+if real := os.environ.get("VGPU_TEST_REAL_WORKER"):
+    os.execv(real, [real, *sys.argv[1:]])
+
 channel = int(sys.argv[sys.argv.index("--channel") + 1])
 inherited = ",".join(sorted(os.listdir("/proc/self/fd")))
 with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as test:

@@ -31,6 +31,7 @@ ASKED_FOR = (SYSTEM, DEBUG, SOAK)
 FOLDERS = {
     "kmod/debug/": (DEBUG,),
     "kmod/host/": (*KERNELS, DEBUG),
+    "kmod/guest/test_cuda": (KERNELS[0],),
     "kmod/guest/": (*KERNELS, DEBUG),
     "soak/": (SOAK,),
     "hostile/test_sandbox": (HERE, KERNELS[0]),
@@ -50,7 +51,8 @@ TIMED = ("tenants/test_shares", "tenants/test_policies", "hostile/test_floods",
 # also runs here, or on the other kernel.
 LONG = {
     "6.1": ("hostile/", "remote/", "tenants/test_policies",
-            "tenants/test_shares", "tenants/test_space"),
+            "tenants/test_shares", "tenants/test_space",
+            "kmod/guest/test_cuda"),
     "6.12": ("kmod/host/test_fuzz", "kmod/host/test_races"),
 }
 ON_A_VGPU = "libvgpu/opencl/"

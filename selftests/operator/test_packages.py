@@ -71,7 +71,8 @@ class Built(unittest.TestCase):
             self.assertNotRegex(shlibs, "cuda|nvidia")
         self.assertIn("libcuda.so.1", [Path(name).name for name in names])
         for name in names:
-            self.assertRegex(name, r"^usr/lib/[^/]+/vgpu/cuda/[^/]+$")
+            self.assertRegex(name,
+                             r"^usr/lib/[^/]+/vgpu/(cuda|forward)/[^/]+$")
 
 
 class Installed(unittest.TestCase):
@@ -143,6 +144,8 @@ class Installed(unittest.TestCase):
         self.guests += main_job.start_guests(self.vm, ["/dev/vdb", "/dev/vdc"])
         self.assertEqual(self.guests[0].run("stat -c '%G %a' /dev/vgpu/*"),
                          "render 660")
+        self.assertIn("/vgpu/forward/libcuda.so.1",
+                      self.guests[0].run("ldconfig -p"))
         main_job.run(self.vm, self.guests)
 
     def test_5_tenants_outlast_a_reload_and_a_restart(self):

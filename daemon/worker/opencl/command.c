@@ -106,6 +106,8 @@ void command_end(struct command *command, cl_int status, bool profiled)
 		command->type->push(command);
 	if (command->may_print)
 		output_forward();
+	if (command->needs_scrub)
+		scrub_confirm(command, !status);
 	/* Memory is back in the quota before the client hears of the end. */
 	for (uint32_t i = 0; i < command->hold_count; i++)
 		object_put(command->holds[i]);

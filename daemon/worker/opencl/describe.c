@@ -190,8 +190,8 @@ json_object *describe_device(const struct vendor_device *device)
 							       0));
 	describe_summary(to, &facts);
 	describe_address(to, &facts);
-	describe_hex(to, &facts);
 	if (vgpu_facts_number(&facts, CL_DEVICE_VENDOR_ID) == NVIDIA_VENDOR_ID)
-		nvidia_describe(to);
+		nvidia_describe(to, &facts);
+	describe_hex(to, &facts);
 	return to;
 }

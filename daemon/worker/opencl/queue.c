@@ -154,7 +154,7 @@ static cl_int queue_hand_over(struct command *command)
 static void queue_submit(struct command *command, uint64_t now)
 {
 	bool is_finish = !command->type->submit;
-	cl_int err = command->needs_scrub ? scrub_result(command) : CL_SUCCESS;
+	cl_int err = command->needs_scrub ? scrub_finish(command) : CL_SUCCESS;
 
 	if (!err && !is_finish)
 		err = queue_hand_over(command);

@@ -2,8 +2,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "daemon/worker/opencl/queue.h"
 #include "daemon/worker/opencl/scrub.h"
 
+/* NVIDIA fills fastest with this size: 128 MiB in 62 us on an H100. */
 #define SCRUB_PATTERN_BYTES 16
 
 struct scrub {
@@ -13,8 +15,9 @@ struct scrub {
 	cl_int err;
 };
 
-static cl_int scrub_fill(cl_mem mem, size_t pattern_bytes, size_t offset,
-			 size_t bytes)
+static cl_int scrub_fill(cl_command_queue queue, cl_mem mem,
+			 size_t pattern_bytes, size_t offset, size_t bytes,
+			 bool wait)
 {
 	static const char zeroes[SCRUB_PATTERN_BYTES];
 	cl_event filled;
@@ -22,23 +25,23 @@ static cl_int scrub_fill(cl_mem mem, size_t pattern_bytes, size_t offset,
 
 	if (!bytes)
 		return CL_SUCCESS;
-	err = cl->clEnqueueFillBuffer(vendor.service, mem, zeroes,
-				      pattern_bytes, offset, bytes, 0, NULL,
-				      &filled);
-	if (err)
+	err = cl->clEnqueueFillBuffer(queue, mem, zeroes, pattern_bytes, offset,
+				      bytes, 0, NULL, wait ? &filled : NULL);
+	if (err || !wait)
 		return err;
 	err = cl->clWaitForEvents(1, &filled);
 	cl->clReleaseEvent(filled);
 	return err;
 }
 
-static cl_int scrub_buffer(const struct memory *buffer)
+static cl_int scrub_buffer(cl_command_queue queue, const struct memory *buffer,
+			   bool wait)
 {
 	size_t tail = buffer->region[0] % SCRUB_PATTERN_BYTES;
 	size_t body = buffer->region[0] - tail;
 
-	return scrub_fill(buffer->mem, SCRUB_PATTERN_BYTES, 0, body) ?:
-		       scrub_fill(buffer->mem, 1, body, tail);
+	return scrub_fill(queue, buffer->mem, SCRUB_PATTERN_BYTES, 0, body, wait) ?:
+		       scrub_fill(queue, buffer->mem, 1, body, tail, wait);
 }
 
 /* A fill converts a colour, which drivers cannot do for every format. */
@@ -66,7 +69,7 @@ static void scrub_run(struct job *job)
 
 	scrub->err = memory_is_image(scrub->memory) ?
 			     scrub_image(scrub->memory) :
-			     scrub_buffer(scrub->memory);
+			     scrub_buffer(vendor.service, scrub->memory, true);
 }
 
 static void scrub_done(struct job *job)
@@ -82,21 +85,30 @@ static void scrub_done(struct job *job)
 	free(scrub);
 }
 
-/* The first storage of @command's that is not zeroed. */
-static struct memory *scrub_next(struct command *command)
-{
-	struct memory *memory = NULL;
-
-	for (uint32_t i = 0; !memory && i < command->hold_count; i++)
-		memory = scrub_subject(command->holds[i]);
-	return memory;
-}
-
 bool scrub_is_under_way(struct command *command)
 {
-	const struct memory *memory = scrub_next(command);
+	for (uint32_t i = 0; i < command->hold_count; i++) {
+		const struct memory *memory = scrub_subject(command->holds[i]);
 
-	return memory && memory->in_scrub;
+		if (memory && (memory->in_scrub ||
+			       (memory->scrubber &&
+				memory->scrubber->queue != command->queue)))
+			return true;
+	}
+	return false;
+}
+
+/* The first storage of @command's that its own queue cannot zero in time. */
+static struct memory *scrub_next(struct command *command)
+{
+	for (uint32_t i = 0; i < command->hold_count; i++) {
+		struct memory *memory = scrub_subject(command->holds[i]);
+
+		if (memory &&
+		    (memory_is_image(memory) || command->queue->out_of_order))
+			return memory;
+	}
+	return NULL;
 }
 
 bool scrub_start(struct command *command)
@@ -119,16 +131,36 @@ bool scrub_start(struct command *command)
 	return true;
 }
 
-cl_int scrub_result(struct command *command)
+cl_int scrub_finish(struct command *command)
 {
-	/* One without a key moves nothing, and has started no scrub. */
-	struct memory *memory = command->key ? scrub_next(command) : NULL;
-	cl_int err;
+	cl_int err = CL_SUCCESS;
 
-	if (!memory)
-		return CL_SUCCESS;
-	/* The next command tries again: the device may have room by then. */
-	err = memory->scrub_error;
-	memory->scrub_error = CL_SUCCESS;
+	/* One without a key moves nothing, and has started no scrub. */
+	for (uint32_t i = 0; command->key && !err && i < command->hold_count;
+	     i++) {
+		struct memory *memory = scrub_subject(command->holds[i]);
+
+		if (!memory || memory->scrubber)
+			continue;
+		/* The next command tries again: the device may have room by then. */
+		err = memory->scrub_error ?:
+			      scrub_buffer(command->queue->queue, memory,
+					   false);
+		memory->scrub_error = CL_SUCCESS;
+		if (!err)
+			memory->scrubber = command;
+	}
 	return err;
+}
+
+void scrub_confirm(const struct command *command, bool has_run)
+{
+	for (uint32_t i = 0; i < command->hold_count; i++) {
+		struct memory *memory = scrub_subject(command->holds[i]);
+
+		if (memory && memory->scrubber == command) {
+			memory->scrubber = NULL;
+			memory->is_scrubbed = has_run;
+		}
+	}
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "libvgpu/cuda/direct/capture.h"
-#include "libvgpu/cuda/direct/lane.h"
+#include "libvgpu/cuda/lane.h"
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/util/list.h"
 

@@ -3,9 +3,8 @@
 #ifndef CUDA_CAPTURE_H
 #define CUDA_CAPTURE_H
 
-#include "libvgpu/util/util.h"
+#include "libvgpu/cuda/lane.h"
 
-bool capture_any(void);
 bool capture_has(void *stream);
 
 /* Both need the tenant's lock. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A context takes memory itself, and its end frees what was allocated in it. */
 #include "libvgpu/cuda/direct/capture.h"
-#include "libvgpu/cuda/direct/lane.h"
+#include "libvgpu/cuda/lane.h"
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/partition.h"
 #include "libvgpu/cuda/direct/tenant.h"

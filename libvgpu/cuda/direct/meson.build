@@ -2,13 +2,15 @@
 cuda_hooks = custom_target('cuda_hooks',
   input: 'cuda.spec',
   output: ['handlers.h', 'hooks.c'],
-  command: [find_program('make_hooks.py'), '@INPUT@', '@OUTPUT@'],
+  command: [
+    make_hooks, '--include', 'libvgpu/cuda/direct/driver.h', '@INPUT@', '@OUTPUT@',
+  ],
 )
 
 shared_library('cuda',
-  'array.c', 'capture.c', 'context.c', 'driver.c', 'lane.c', 'ledger.c',
+  'array.c', 'capture.c', 'context.c', 'driver.c', 'ledger.c',
   'memory.c', 'pace.c', 'partition.c', 'pool.c', 'submit.c', 'tenant.c',
-  'virtual.c', cuda_hooks,
+  'virtual.c', lane_source, cuda_hooks,
   dependencies: [cards_dep, gate_dep],
   link_depends: absent['cuda'],
   link_args: [front_args, absent['cuda'].full_path()],

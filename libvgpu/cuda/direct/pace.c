@@ -24,6 +24,7 @@
 
 /* How often work in flight is looked at. */
 #define PACE_TICK_ALONE_NS NSEC_PER_MSEC
+#define PACE_TICK_DOUBLINGS 3
 #define PACE_TICK_SHARED_NS (150 * NSEC_PER_USEC)
 #define PACE_TICK_DRAINING_NS (15 * NSEC_PER_USEC)
 #define PACE_SPIN_NS (25 * NSEC_PER_MSEC)
@@ -43,6 +44,7 @@ struct member {
 	int poke;
 	bool ticking; /* its thread will look again soon, unasked */
 	uint64_t seen_submissions;
+	unsigned int lively_ticks; /* in a row that saw calls, up to a few */
 };
 
 static struct {
@@ -307,14 +309,17 @@ void pace_leave(const struct work *work, bool submitted)
 		pace_completed(work->cost_ns, vgpu_now_ns());
 }
 
-static uint64_t pace_tick_ns(uint64_t now)
+static uint64_t pace_tick_ns(const struct member *member, uint64_t now)
 {
+	/* Each look takes the lock from a program that keeps calling. */
+	if (pace_is_alone() && !pace_is_draining())
+		return PACE_TICK_ALONE_NS << (member->lively_ticks / 2);
 	if (now - MIN(pace.progress_at, now) > PACE_SPIN_NS)
 		return PACE_TICK_ALONE_NS;
 	if (pace_is_draining())
 		return pace.waiters ? PACE_TICK_SHARED_NS :
 				      PACE_TICK_DRAINING_NS;
-	return pace_is_alone() ? PACE_TICK_ALONE_NS : PACE_TICK_SHARED_NS;
+	return PACE_TICK_SHARED_NS;
 }
 
 /* Returns when to look again. */
@@ -329,6 +334,9 @@ static uint64_t pace_review(struct member *member, uint64_t now)
 		lane_poll(now);
 	}
 	member->seen_submissions = pace.submissions;
+	member->lively_ticks =
+		quiet ? 0 :
+			MIN(member->lively_ticks + 1, 2 * PACE_TICK_DOUBLINGS);
 	if (now >= pace.recount_at)
 		pace.recount_at = pool_recount() ? now + PACE_RECOUNT_NS :
 						   VGPU_FOREVER;
@@ -337,7 +345,7 @@ static uint64_t pace_review(struct member *member, uint64_t now)
 		&member->gate,
 		pace.waiters && member <= pace.members + pace.kept, now);
 	if (member->gate.state == VGPU_GATE_STATE_BUSY) {
-		uint64_t tick = now + pace_tick_ns(now);
+		uint64_t tick = now + pace_tick_ns(member, now);
 
 		deadline = MIN(deadline, tick);
 	}

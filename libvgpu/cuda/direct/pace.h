@@ -7,11 +7,10 @@
 #ifndef CUDA_PACE_H
 #define CUDA_PACE_H
 
-#include "libvgpu/cuda/direct/lane.h"
+#include "libvgpu/cuda/lane.h"
 
-/* These three need the tenant's lock. */
+/* These two need the tenant's lock. */
 int pace_start(void);
-void pace_completed(uint64_t cost_ns, uint64_t now);
 /* Has pool_recount() called until it returns false. */
 void pace_recount_soon(void);
 

@@ -7,48 +7,9 @@
 #include "libvgpu/cuda/direct/partition.h"
 #include "libvgpu/cuda/direct/tenant.h"
 
-#define VISIBLE "CUDA_VISIBLE_DEVICES"
 #define MPS_FOLDER "CUDA_MPS_PIPE_DIRECTORY"
 
 struct tenant tenant = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-/* An entry of CUDA_VISIBLE_DEVICES is a number, or the start of a UUID. */
-static size_t tenant_match(const struct card *cards, size_t count,
-			   const char *entry, size_t length)
-{
-	char *end;
-	unsigned long number = strtoul(entry, &end, 10);
-
-	if (end > entry)
-		return MIN(number, count);
-	for (size_t i = 0; length > strlen("GPU-") && i < count; i++)
-		if (!strncmp(cards[i].uuid, entry, length))
-			return i;
-	return count;
-}
-
-/* The program's own list chooses among its vGPUs, up to its first bad entry. */
-static void tenant_choose(struct card *cards, size_t count)
-{
-	const char *list = getenv(VISIBLE);
-	bool taken[CARDS_MAX] = { 0 };
-
-	for (size_t next = 0; next < count; next++) {
-		size_t length = list ? strcspn(list, ",") : 0;
-		size_t i = list ? tenant_match(cards, count, list, length) :
-				  next;
-
-		if (i == count || taken[i])
-			break;
-		taken[i] = true;
-		tenant.cards[tenant.count++] = cards[i];
-		if (list)
-			list += length + !!list[length];
-	}
-	for (size_t i = 0; i < count; i++)
-		if (!taken[i])
-			vgpu_endpoint_close(&cards[i].end);
-}
 
 static int tenant_open(struct card *card)
 {
@@ -93,10 +54,10 @@ static int tenant_start_driver(struct call *call, const char *mps_folder)
 
 	for (int i = 0; i < tenant.count; i++)
 		end = stpcpy(stpcpy(end, i ? "," : ""), tenant.cards[i].uuid);
-	visible = tenant_override(VISIBLE, list);
+	visible = tenant_override(CARDS_VISIBLE, list);
 	mps = tenant_override(MPS_FOLDER, mps_folder);
 	err = call_vendor(call);
-	tenant_restore(VISIBLE, visible);
+	tenant_restore(CARDS_VISIBLE, visible);
 	tenant_restore(MPS_FOLDER, mps);
 
 	err = err ?: driver.cuDeviceGetCount(&count);
@@ -120,11 +81,10 @@ static void tenant_forked(void)
 
 static int tenant_start(struct call *call)
 {
-	struct card cards[CARDS_MAX];
 	const char *mps_folder = NULL;
 	int err;
 
-	tenant_choose(cards, cards_find(cards));
+	tenant.count = cards_find_visible(tenant.cards);
 	err = tenant.count ? CUDA_OK : CUDA_NO_DEVICE;
 	for (int i = 0; !err && i < tenant.count; i++)
 		err = tenant_open(&tenant.cards[i]);

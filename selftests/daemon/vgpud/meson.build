@@ -4,6 +4,5 @@ executable('test_config', 'test_config.c',
 )
 executable('describe-nvidia', 'describe_nvidia.c',
   objects: worker.extract_objects('log.c', 'nvidia.c'),
-  include_directories: top,
-  dependencies: [dependency('json-c'), dependency('uuid')],
+  dependencies: [wire_dep, dependency('json-c'), dependency('uuid')],
 )

@@ -82,6 +82,8 @@ FAKE(cuDeviceGetCount, int *count)
 FAKE(cuDeviceGetAttribute, int *value, int which, int device)
 {
 	*value = which == CUDA_DEVICE_SM_COUNT ? 132 : served;
+	if (which == CUDA_DEVICE_SM_THREADS)
+		*value = 2048;
 	return CUDA_OK;
 }
 
@@ -165,6 +167,12 @@ FAKE(cuStreamCreate, struct stream **stream, unsigned int flags)
 	return CUDA_OK;
 }
 
+FAKE(cuStreamCreateWithPriority, struct stream **stream, unsigned int flags,
+     int priority)
+{
+	return cuStreamCreate(stream, flags);
+}
+
 FAKE(cuStreamDestroy_v2, struct stream *stream)
 {
 	free(stream);
@@ -189,6 +197,8 @@ FAKE(cuStreamSynchronize, struct stream *stream)
 	struct timespec time = { (time_t)(until / NSEC_PER_SEC),
 				 (long)(until % NSEC_PER_SEC) };
 
+	if (fake_stream(stream)->capture)
+		return CUDA_CAPTURE_UNSUPPORTED;
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 	fake_synchronized();
 	return CUDA_OK;
@@ -208,7 +218,8 @@ FAKE(cuEventDestroy_v2, struct event *event)
 
 FAKE(cuEventRecord, struct event *event, struct stream *stream)
 {
-	*event = (struct event){ fake_stream(stream)->busy_until,
+	*event = (struct event){ MAX(fake_stream(stream)->busy_until,
+				     fake_has_data() ? vgpu_now_ns() : 0),
 				 fake_stream(stream)->capture };
 	return CUDA_OK;
 }
@@ -218,7 +229,25 @@ FAKE(cuEventQuery, struct event *event)
 	/* The real driver spoils the capture. */
 	if (event->capture)
 		abort();
-	return vgpu_now_ns() < event->at ? CUDA_NOT_READY : CUDA_OK;
+	return vgpu_now_ns() < event->at ? CUDA_NOT_READY : fake_kernel_fault;
+}
+
+FAKE(cuEventRecordWithFlags, struct event *event, struct stream *stream,
+     unsigned int flags)
+{
+	return cuEventRecord(event, stream);
+}
+
+FAKE(cuEventElapsedTime, float *ms, struct event *start, struct event *end)
+{
+	*ms = (float)(end->at - start->at) / NSEC_PER_MSEC;
+	return cuEventQuery(end);
+}
+
+FAKE(cuStreamQuery, struct stream *stream)
+{
+	return cuEventQuery(&(struct event){ fake_stream(stream)->busy_until,
+					     fake_stream(stream)->capture });
 }
 
 FAKE(cuStreamWaitEvent, struct stream *stream, struct event *event,
@@ -269,40 +298,6 @@ void fake_run(struct stream *stream, uint64_t ns)
 		fprintf(history, "%d %f %f %u\n", stream->context->device,
 			(double)start / 1e9, (double)stream->busy_until / 1e9,
 			stream->sm_count);
-}
-
-FAKE(cuModuleLoadData, void **module, const void *image)
-{
-	*module = visible;
-	return CUDA_OK;
-}
-
-FAKE(cuModuleGetFunction, void **function, void *module, const char *name)
-{
-	*function = module;
-	return CUDA_OK;
-}
-
-/* A kernel's second argument is its length in microseconds. */
-#define FAKE_LAUNCH(name)                                                 \
-	FAKE(name, void *function, unsigned int gx, unsigned int gy,      \
-	     unsigned int gz, unsigned int bx, unsigned int by,           \
-	     unsigned int bz, unsigned int shared, struct stream *stream, \
-	     uint32_t **args)                                             \
-	{                                                                 \
-		fake_run(stream, *args[1] * NSEC_PER_USEC);               \
-		return CUDA_OK;                                           \
-	}
-
-FAKE_LAUNCH(cuLaunchKernel)
-FAKE_LAUNCH(cuLaunchKernel_ptsz)
-FAKE_LAUNCH(cuLaunchCooperativeKernel)
-
-FAKE(cuLaunchKernelEx, const struct cuda_launch *launch, void *function,
-     uint32_t **args)
-{
-	fake_run(launch->stream, *args[1] * NSEC_PER_USEC);
-	return CUDA_OK;
 }
 
 FAKE(cuDeviceGetDevResource, int device, struct cuda_resource *whole, int type)

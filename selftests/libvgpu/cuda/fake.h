@@ -26,14 +26,40 @@ struct context {
 	} legacy;
 };
 
+#define FAKE_OPERATIONS_MAX 16
+
+/* One of the three is set. */
+struct operation {
+	struct cuda_volume_copy copy;
+	struct cuda_fill_node fill;
+	struct {
+		uint32_t *state;
+		uint64_t items;
+		uint32_t steps;
+	} kernel;
+};
+
+/* Its operations run in the order in which they were added. */
 struct graph {
 	uint64_t ns, bytes;
+	size_t count;
+	struct operation operations[FAKE_OPERATIONS_MAX];
 };
 
 extern __thread struct context *fake_current;
 
 struct stream *fake_stream(struct stream *stream);
 void fake_run(struct stream *stream, uint64_t ns);
+/* With $CUDA_FAKE_DATA memory is real, and work changes it as it is submitted. */
+bool fake_has_data(void);
+int fake_back(uint64_t address, uint64_t bytes);
+void fake_perform(struct stream *stream, const struct operation *operation);
+int fake_launch(struct stream *stream, const uint32_t grid[3],
+		const uint32_t block[3], uint32_t **args);
+/* What a kernel with no memory has caused, for good. */
+extern int fake_kernel_fault;
+/* What modules have taken of the card's memory */
+extern uint64_t fake_module_bytes;
 /* Pools give back what they do not use. */
 void fake_synchronized(void);
 int fake_list_memory(uintptr_t card, unsigned int *count, void *list);

@@ -24,8 +24,10 @@ static int fake_allocate(uint64_t *address, uint64_t bytes)
 	if (!bytes || bytes > FAKE_MEMORY_BYTES)
 		return bytes ? CUDA_OUT_OF_MEMORY : CUDA_INVALID_VALUE;
 	*address = next_address;
-	next_address += bytes;
-	return CUDA_OK;
+	next_address += ALIGN_UP(bytes, fake_has_data() ? 64 * KIB : 1);
+	if (fake_has_data() && bytes > MIB)
+		next_address = ALIGN_UP(next_address, 2 * MIB);
+	return fake_has_data() ? fake_back(*address, bytes) : CUDA_OK;
 }
 
 #define FAKE_ALLOC(name)                              \
@@ -52,17 +54,35 @@ FAKE_OBJECT(cuMemAllocPitch_v2)
 FAKE_OBJECT(cuArrayCreate_v2)
 FAKE_OBJECT(cuMipmappedArrayCreate)
 FAKE_NOTHING(cuArrayDestroy)
-FAKE_NOTHING(cuGraphDestroy)
+FAKE_NOTHING(cuCtxSetLimit)
+FAKE_NOTHING(cuFuncSetAttribute)
+FAKE_NOTHING(cuFuncSetCacheConfig)
+FAKE_NOTHING(cuGraphAddDependencies)
 FAKE_NOTHING(cuMemAddressFree)
 FAKE_NOTHING(cuMemFree_v2)
+FAKE_NOTHING(cuMemHostRegister_v2)
+FAKE_NOTHING(cuMemHostUnregister)
 FAKE_NOTHING(cuMemMap)
 FAKE_NOTHING(cuMemRelease)
 FAKE_NOTHING(cuMemUnmap)
 FAKE_NOTHING(cuMipmappedArrayDestroy)
 
+FAKE(cuCtxGetLimit, size_t *value, int which)
+{
+	*value = KIB;
+	return CUDA_OK;
+}
+
+FAKE(cuCtxGetStreamPriorityRange, int *least, int *greatest)
+{
+	*least = 0;
+	*greatest = -5;
+	return CUDA_OK;
+}
+
 FAKE(cuMemGetInfo_v2, size_t *unused, size_t *total)
 {
-	*unused = FAKE_MEMORY_BYTES;
+	*unused = FAKE_MEMORY_BYTES - fake_module_bytes;
 	*total = FAKE_MEMORY_BYTES;
 	return CUDA_OK;
 }
@@ -172,14 +192,20 @@ FAKE(cuMemFreeAsync, uint64_t address, struct stream *stream)
 FAKE(cuGraphInstantiateWithFlags, struct graph **executable,
      struct graph *graph, uint64_t flags)
 {
-	*executable = graph;
+	*executable = malloc(sizeof(*graph));
+	**executable = *graph;
+	return CUDA_OK;
+}
+
+FAKE(cuGraphDestroy, struct graph *graph)
+{
+	free(graph);
 	return CUDA_OK;
 }
 
 FAKE(cuGraphExecDestroy, struct graph *graph)
 {
-	free(graph);
-	return CUDA_OK;
+	return cuGraphDestroy(graph);
 }
 
 FAKE(cuGraphUpload, struct graph *graph, struct stream *stream)
@@ -190,6 +216,8 @@ FAKE(cuGraphUpload, struct graph *graph, struct stream *stream)
 
 FAKE(cuGraphLaunch, struct graph *graph, struct stream *stream)
 {
+	for (size_t i = 0; i < graph->count; i++)
+		fake_perform(stream, &graph->operations[i]);
 	fake_run(stream, graph->ns);
 	return cuGraphUpload(graph, stream);
 }

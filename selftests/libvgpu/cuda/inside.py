@@ -20,10 +20,15 @@ class OnFakeCards(unittest.TestCase):
     """Has the vGPUs "a" on the first card and "b" on the second."""
 
     host: Daemon
+    options: tuple[str, ...] = ()  # of vgpuctl run
+
+    @classmethod
+    def daemon(cls) -> Daemon:
+        return fake_cuda.daemon(smi="/bin/true")
 
     @classmethod
     def setUpClass(cls) -> None:
-        cls.host = cls.enterClassContext(fake_cuda.daemon(smi="/bin/true"))
+        cls.host = cls.enterClassContext(cls.daemon())
         for index, name in enumerate("ab"):
             cls.host.ok("create", "time-1of16", "--name", name, "--device",
                         f"gpu{index}")
@@ -38,9 +43,10 @@ class OnFakeCards(unittest.TestCase):
               **env: str) -> "subprocess.Popen[str]":
         """`body` is a function at the top of the test's file."""
         process = subprocess.Popen(
-            [f"{self.host.bin}/vgpuctl", "run", names, "--", sys.executable,
-             sys.argv[0]], text=True, stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            [f"{self.host.bin}/vgpuctl", "run", names, *self.options, "--",
+             sys.executable, sys.argv[0]], text=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             env=dict(self.host.env, INSIDE=body.__name__, **SANITIZER, **env))
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)

@@ -9,13 +9,18 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
+import fake_cuda
 import inside
 import ktap
 import libcuda
 from libcuda import MIB, Failure, Library
+from load import Load, rates
+from suite import SELFTESTS
 
 KERNEL_US = 2000
+CUDA_LOAD = (sys.executable, f"{SELFTESTS}/bench/cuda_load.py")
 
 
 def until_told(step):
@@ -125,13 +130,15 @@ def overlap(ours, theirs):
                for start, end in ours for begin, stop in theirs)
 
 
-class Gate(inside.OnFakeCards):
+class OnOwnVgpus(inside.OnFakeCards):
     def vgpu(self, *options, device="gpu0"):
         uuid = self.host.ok("create", "time-1of16", "--device", device,
                             *options)
         self.addCleanup(self.host.vgpuctl, "destroy", uuid, "--force")
         return uuid
 
+
+class Gate(OnOwnVgpus):
     def test_weights_divide_the_card(self):
         light, heavy = record([Job(self, self.vgpu("--weight", weight),
                                    launches) for weight in ("300", "700")], 2)
@@ -171,6 +178,38 @@ class Gate(inside.OnFakeCards):
 
     def test_a_call_that_work_in_flight_may_need_goes_through(self):
         self.inside(self.vgpu("--cap", "50"), behind_a_stuck_kernel)
+
+
+class Forwarded(OnOwnVgpus):
+    """The fake's record is in the sandbox, so the clients count their work."""
+
+    @classmethod
+    def daemon(cls):
+        return fake_cuda.forwarding()
+
+    def rates(self, *limits):
+        loads = [self.enterContext(Load(
+            [f"{self.host.bin}/vgpuctl", "run", self.vgpu(*own.split()),
+             "--forward-cuda", "--"], "kernels", "--depth", "10", "--steps",
+            str(KERNEL_US), program=CUDA_LOAD)) for own in limits]
+        for load in loads:
+            load.go()
+        done = rates(loads, 2)
+        for load in loads:
+            load.finish()
+        return [rate * 10 * KERNEL_US / 1e6 for rate in done]
+
+    def setUp(self):
+        self.enterContext(mock.patch.dict(os.environ, self.host.env,
+                                          **inside.SANITIZER))
+
+    def test_weights_divide_the_card(self):
+        light, heavy = self.rates("--weight 300", "--weight 700")
+        self.assertAlmostEqual(light / (light + heavy), 0.3, delta=0.05)
+        self.assertLess(light + heavy, 1.02)
+
+    def test_a_cap_holds(self):
+        self.assertAlmostEqual(*self.rates("--cap 30"), 0.3, delta=0.05)
 
 
 if __name__ == "__main__":

@@ -320,6 +320,28 @@ static void ranges_that_wrap_are_refused(void **state)
 }
 
 /* A driver's allocator hands the same memory out again, as PoCL's does. */
+static void zeroing_spares_what_another_queue_writes(void **state)
+{
+	cl_command_queue queues[] = { queue, make_queue(0) };
+	static const char text[] = "ab";
+
+	for (size_t round = 0; round < 32; round++) {
+		cl_mem buffer = make_buffer(0, 4 << 20, NULL);
+		char seen[3];
+
+		for (size_t i = 0; i < 2; i++)
+			OK(clEnqueueWriteBuffer(queues[(i + round) % 2], buffer,
+						CL_FALSE, i, 1, &text[i], 0,
+						NULL, NULL));
+		OK(clFinish(queues[1]));
+		OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof(seen),
+				       seen, 0, NULL, NULL));
+		assert_memory_equal(seen, text, sizeof(seen));
+		OK(clReleaseMemObject(buffer));
+	}
+	OK(clReleaseCommandQueue(queues[1]));
+}
+
 static void new_memory_is_zeroed_whatever_first_uses_it(void **state)
 {
 	static const cl_image_format format = { CL_RGBA, CL_UNSIGNED_INT8 };
@@ -369,6 +391,7 @@ int main(void)
 		cmocka_unit_test(a_sub_buffer_maps_into_the_programs_memory),
 		cmocka_unit_test(destructors_run_newest_first),
 		cmocka_unit_test(ranges_that_wrap_are_refused),
+		cmocka_unit_test(zeroing_spares_what_another_queue_writes),
 		cmocka_unit_test(new_memory_is_zeroed_whatever_first_uses_it),
 	};
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: MIT
-"""Generate the exported functions of our libcuda from cuda.spec."""
+"""Generate the exported functions of a libcuda from its cuda.spec."""
 
 import argparse
 import re
@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 BANNER = "/* Generated from the spec file. Do not edit. */"
-LINE = re.compile(r"(\w+)\s+(\d+)\s+(\d+)\s+(\w+)(?:\s+(ptds|ptsz))?"
-                  r"((?:\s+(?:stream|size|at)=\d+(?:\*\d+)?)*)")
+LINE = re.compile(
+    r"(\w+)\s+(\d+)\s+(\d+)\s+(\w+)(?:\s+(ptds|ptsz))?"
+    r"((?:\s+(?:stream|size|at)=\d+(?:\*\d+)?|\s+needs=[a-z]+)*)")
 PER_THREAD_SINCE = 7000
 
 
@@ -45,24 +46,43 @@ def parse(path: Path) -> Iterator[Hook]:
 
 def function(index: int, hook: Hook) -> str:
     names = [f"a{n}" for n in range(hook.arity)]
-    head = (f"int {hook.symbol}"
-            f"({', '.join(f'uint64_t {name}' for name in names)})")
+    declared = ", ".join(f"uint64_t {name}" for name in names) or "void"
+    head = f"int {hook.symbol}({declared})"
     return (f"VGPU_EXPORT {head};\n{head}\n{{\n"
             f"\tstruct call call = {{ &hooks[{index}], "
-            f"{{ {', '.join(names)} }} }};\n\n"
-            f"\treturn driver_admit(&call) ?: {hook.handler}(&call);\n}}")
+            f"{{ {', '.join(names) or 0} }} }};\n\n"
+            f"\treturn call_run(&call, {hook.handler});\n}}")
 
 
 def entry(hook: Hook) -> str:
     size = [*hook.roles.get("size", "-1").split("*"), "-1"]
     return (f'\t{{ "{hook.symbol}", "{hook.name}", {hook.since}, '
-            f"{hook.symbol}, {int(hook.per_thread)}, "
+            f"{hook.arity}, {hook.symbol}, {int(hook.per_thread)}, "
             f"{hook.roles.get('stream', -1)}, {{ {size[0]}, {size[1]} }}, "
-            f"{hook.roles.get('at', -1)} }},")
+            f"{hook.roles.get('at', -1)}, "
+            f"CALL_NEEDS_{hook.roles.get('needs', 'context').upper()} }},")
+
+
+def refusals(path: Path, hooks: list[Hook]) -> list[str]:
+    """A function for each name in the file that the spec lacks."""
+    served = {hook.symbol for hook in hooks}
+    names = [name for line in path.read_text().splitlines()
+             if not line.startswith("#")
+             for name in line.split() if name not in served]
+    return [*(f"VGPU_EXPORT int {name}(void);\nint {name}(void)\n{{\n"
+              f"\treturn entry_refuse(&refusals[{index}]);\n}}"
+              for index, name in enumerate(names)),
+            "struct refusal refusals[] = {",
+            *(f'\t{{ "{name}", {name} }},' for name in names),
+            "\t{ 0 },", "};"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--include", required=True,
+                        help="the header that has call_run()")
+    parser.add_argument("--others", type=Path,
+                        help="the names of calls that are to be refused")
     for name in ("spec", "header", "source"):
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
@@ -71,9 +91,10 @@ def main() -> None:
         [BANNER, *(f"int {handler}(struct call *call);" for handler in
                    sorted({hook.handler for hook in hooks})), ""]))
     args.source.write_text("\n".join([
-        BANNER, '#include "libvgpu/cuda/direct/driver.h"',
+        BANNER, f'#include "{args.include}"',
         *(function(*pair) for pair in enumerate(hooks)),
-        "struct hook hooks[] = {", *map(entry, hooks), "\t{ 0 },", "};", ""]))
+        "struct hook hooks[] = {", *map(entry, hooks), "\t{ 0 },", "};",
+        *(refusals(args.others, hooks) if args.others else []), ""]))
 
 
 if __name__ == "__main__":

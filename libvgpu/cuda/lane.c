@@ -2,9 +2,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "libvgpu/cuda/direct/capture.h"
-#include "libvgpu/cuda/direct/driver.h"
-#include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/lane.h"
+#include "libvgpu/cuda/vendor.h"
 #include "libvgpu/gate/estimate.h"
 #include "libvgpu/util/list.h"
 
@@ -14,7 +13,7 @@
 struct batch {
 	struct list link;
 	void *context, *event;
-	uint64_t started_at, cost_ns;
+	uint64_t serial, started_at, cost_ns;
 	unsigned int count;
 	struct {
 		uint64_t key, expected_ns, cost_ns;
@@ -34,7 +33,8 @@ static struct list lanes = { &lanes, &lanes };
 static struct list spares = { &spares, &spares };
 static unsigned int spare_count;
 static struct vgpu_estimates estimates;
-static uint64_t last_landing;
+static uint64_t last_landing, serials;
+static int fault;
 
 uint64_t lane_estimate(uint64_t key)
 {
@@ -95,6 +95,7 @@ static struct batch *batch_new(void *context, uint64_t now)
 		found->event = NULL;
 		list_init(&found->link);
 	}
+	found->serial = ++serials;
 	found->started_at = now;
 	found->cost_ns = 0;
 	found->count = 0;
@@ -151,6 +152,7 @@ static void lane_mark(struct lane *lane)
 			driver.cuCtxPopCurrent_v2(&current);
 	}
 	/* A context that has faulted runs nothing more. */
+	fault = fault ?: err;
 	if (err)
 		batch_end(batch, NULL, vgpu_now_ns());
 	else
@@ -197,7 +199,8 @@ void lane_add(const struct work *work, uint64_t mark_ns)
 	struct batch *batch;
 
 	if (lane && !lane->tail)
-		lane->tail = batch_new(lane->context, work->started_at ?: vgpu_now_ns());
+		lane->tail = batch_new(lane->context,
+				       work->started_at ?: vgpu_now_ns());
 	batch = lane ? lane->tail : NULL;
 	if (!batch) {
 		pace_completed(work->cost_ns, vgpu_now_ns());
@@ -229,15 +232,23 @@ void lane_mark_all(bool fully)
 	}
 }
 
+static bool lane_has_ended(int status)
+{
+	if (status == CUDA_NOT_READY)
+		return false;
+	fault = fault ?: status;
+	return true;
+}
+
 /* Batches that are seen to have ended at one time are measured as one. */
-static bool lane_land(struct lane *lane, uint64_t now)
+static bool lane_land(struct lane *lane, bool all, uint64_t now)
 {
 	struct vgpu_batch timing = { 0 };
 	struct batch *batch, *ahead;
 	unsigned int ended = 0;
 
 	list_for_each(batch, &lane->marked, link) {
-		if (driver.cuEventQuery(batch->event) == CUDA_NOT_READY)
+		if (!all && !lane_has_ended(driver.cuEventQuery(batch->event)))
 			break;
 		if (!ended++)
 			timing.took_ns =
@@ -267,7 +278,7 @@ bool lane_poll(uint64_t now)
 	if (capturing)
 		driver.cuThreadExchangeStreamCaptureMode(&mode);
 	list_for_each_safe(lane, ahead, &lanes, link) {
-		landed |= lane_land(lane, now);
+		landed |= lane_land(lane, false, now);
 		lane_drop_if_empty(lane);
 	}
 	if (capturing)
@@ -275,6 +286,61 @@ bool lane_poll(uint64_t now)
 	if (landed)
 		last_landing = now;
 	return landed;
+}
+
+static void lane_land_all(struct lane *lane, uint64_t now)
+{
+	if (lane->tail)
+		list_add_tail(&lane->tail->link, &lane->marked);
+	lane->tail = NULL;
+	lane_land(lane, true, now);
+	lane_drop_if_empty(lane);
+	last_landing = now;
+}
+
+void lane_finished(void *stream, uint64_t now)
+{
+	struct lane *lane = lane_find(stream, lane_owner(stream));
+
+	if (lane)
+		lane_land_all(lane, now);
+}
+
+bool lane_catch_up(uint64_t now)
+{
+	struct lane *lane, *ahead;
+
+	list_for_each_safe(lane, ahead, &lanes, link)
+		if (lane->tail &&
+		    lane_has_ended(driver.cuStreamQuery(lane->stream)))
+			lane_land_all(lane, now);
+	lane_poll(now);
+	return list_empty(&lanes);
+}
+
+uint64_t lane_fence(void)
+{
+	lane_mark_all(true);
+	return serials;
+}
+
+bool lane_has_passed(uint64_t fence)
+{
+	struct lane *lane;
+
+	list_for_each(lane, &lanes, link) {
+		const struct batch *oldest =
+			list_first(&lane->marked, struct batch, link);
+
+		if (oldest && oldest->serial <= fence)
+			return false;
+	}
+	return true;
+}
+
+int lane_fault(void)
+{
+	return fault;
 }
 
 /* Its work runs on, and its events stay good. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What is in flight on each stream. An event costs half a launch, so one marks
- * the end of a whole batch. Everything here needs the tenant's lock.
+ * the end of a whole batch. The owner serialises calls.
  */
 #ifndef CUDA_LANE_H
 #define CUDA_LANE_H
@@ -19,6 +19,11 @@ struct work {
 	uint64_t started_at; /* 0 if the clock was not read */
 };
 
+/* The owner supplies these two. */
+void pace_completed(uint64_t cost_ns, uint64_t now);
+/* Some stream of the process is being captured. */
+bool capture_any(void);
+
 uint64_t lane_estimate(uint64_t key);
 bool lane_is_idle(void *stream);
 /* Before work goes to @stream. */
@@ -29,6 +34,16 @@ void lane_add(const struct work *work, uint64_t mark_ns);
 void lane_mark_all(bool fully);
 /* Calls pace_completed() for what has ended; true if anything had. */
 bool lane_poll(uint64_t now);
+
+/* The owner has seen that @stream is idle. */
+void lane_finished(void *stream, uint64_t now);
+/* Like lane_poll(), but needs no marks; true if nothing is in flight. */
+bool lane_catch_up(uint64_t now);
+/* Stands for all that has been submitted so far. */
+uint64_t lane_fence(void);
+bool lane_has_passed(uint64_t fence);
+/* The first error with which work has ended. */
+int lane_fault(void);
 
 /* Before a stream, or a context that has our events, goes away. */
 void lane_forget_stream(void *stream);

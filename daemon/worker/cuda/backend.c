@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "daemon/worker/cuda/flow.h"
+#include "daemon/worker/cuda/memory.h"
+#include "daemon/worker/cuda/module.h"
+#include "daemon/worker/cuda/wait.h"
+#include "daemon/worker/output.h"
+#include "libvgpu/wire/spin.h"
+
+/* Like the driver, we spin while the client waits, but not for a long kernel. */
+#define BACKEND_SPIN_NS (25 * NSEC_PER_MSEC)
+#define BACKEND_TICK_AWAITED_NS (80 * NSEC_PER_USEC)
+#define BACKEND_TICK_SHARED_NS (150 * NSEC_PER_USEC)
+#define BACKEND_TICK_ALONE_NS NSEC_PER_MSEC
+
+static struct vgpu_header *held;
+static int late_error;
+static bool may_spin;
+
+int cuda_take_late_error(void)
+{
+	int err = late_error;
+
+	late_error = 0;
+	return err;
+}
+
+int cuda_hello(const struct vgpu_cu_hello *message, struct answer *answer)
+{
+	backend_greet((const void *)message, VGPU_CU_MAJOR, VGPU_CU_MINOR);
+	return CUDA_LATER;
+}
+
+#define BACKEND_CALL(name, opcode) \
+	case opcode:               \
+		return cuda_##name((const void *)message, answer);
+
+static int backend_call(const struct vgpu_header *message,
+			struct answer *answer)
+{
+	switch (message->opcode) {
+		VGPU_CU_FOR_EACH_REQUEST(BACKEND_CALL)
+	}
+	return CUDA_NOT_SUPPORTED;
+}
+
+/* False if it is held back. */
+static bool backend_try(const struct vgpu_header *message)
+{
+	uint32_t ticket = ((const struct vgpu_wire_request *)message)->ticket;
+	struct answer answer = { 0 };
+	int status = backend_call(message, &answer);
+
+	if (status == CUDA_HELD || status == CUDA_LATER)
+		return status == CUDA_LATER;
+	if (!ticket)
+		late_error = late_error ?: status;
+	backend_answer_data(ticket, status, answer.value, answer.data,
+			    answer.bytes);
+	return true;
+}
+
+static void backend_handle(const struct vgpu_header *message)
+{
+	cuda_bind();
+	if (!backend_handle_common(message, VGPU_CU_HELLO) &&
+	    !backend_try(message))
+		held = vgpu_message_copy(&vgpu_cu_commands, message,
+					 must_have(malloc(message->bytes)));
+}
+
+static bool backend_full(void)
+{
+	return held || module_is_loading() || wait_is_full();
+}
+
+/* Somebody waits for work in flight to end. */
+static bool backend_is_awaited(void)
+{
+	return wait_any() ||
+	       (loop_gate.inflight && (held || vgpu_gate_draining(&loop_gate)));
+}
+
+static bool backend_advance(uint64_t now)
+{
+	bool draining = vgpu_gate_draining(&loop_gate), moved;
+
+	cuda_bind();
+	moved = wait_poll(now);
+	if (loop_gate.inflight && (held || draining)) {
+		lane_mark_all(draining);
+		moved |= lane_poll(now);
+	}
+	if (draining)
+		vgpu_gate_poll(&loop_gate, held, now);
+	if (held && backend_try(held)) {
+		free(held);
+		held = NULL;
+		moved = true;
+	}
+	/* Alone, a command waits only while much is in flight. */
+	return moved || (may_spin && backend_is_awaited() &&
+			 (wait_any() || !vgpu_gate_open_ended(&loop_gate)) &&
+			 now - MIN(flow_progress_at(), now) < BACKEND_SPIN_NS);
+}
+
+static uint64_t backend_tick_ns(void)
+{
+	if (backend_is_awaited())
+		return BACKEND_TICK_AWAITED_NS;
+	return vgpu_gate_open_ended(&loop_gate) ? BACKEND_TICK_ALONE_NS :
+						  BACKEND_TICK_SHARED_NS;
+}
+
+static uint64_t backend_settle(uint64_t now, bool quiet)
+{
+	uint64_t deadline = MIN(module_deadline(now), flow_deadline()), gate;
+
+	if (quiet && loop_gate.inflight && !backend_is_awaited()) {
+		lane_mark_all(true);
+		lane_poll(now);
+	}
+	if (loop_gate.inflight || wait_any())
+		deadline = MIN(deadline, now + backend_tick_ns());
+	/* A copy that waits out its limit needs no lease meanwhile. */
+	gate = vgpu_gate_poll(&loop_gate,
+			      held && flow_deadline() == VGPU_FOREVER, now);
+	return MIN(deadline, gate);
+}
+
+void cuda_serve(int channel, unsigned int build_ms)
+{
+	const struct loop_backend backend = {
+		.commands = &vgpu_cu_commands,
+		.replies = &vgpu_cu_replies,
+		.handle = backend_handle,
+		.full = backend_full,
+		.advance = backend_advance,
+		.settle = backend_settle,
+	};
+
+	cuda_device.build_ms = build_ms;
+	may_spin = vgpu_spin_processors() >= 4;
+	window_pinning = &memory_pinning;
+	output_capture();
+	loop_run(channel, &backend);
+}
