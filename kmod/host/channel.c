@@ -198,9 +198,8 @@ static void channel_unlist(struct vgpu_channel *channel)
 	xa_erase(&channels, channel->id);
 }
 
-static void channel_free(struct work_struct *work)
+static void channel_free(struct vgpu_channel *channel)
 {
-	struct vgpu_channel *channel = channel_of(work, free_work);
 	struct vgpu_instance *instance = channel->instance;
 	struct vgpu_extent *extent;
 	unsigned long id;
@@ -208,10 +207,23 @@ static void channel_free(struct work_struct *work)
 	xa_for_each(&channel->windows, id, extent)
 		vgpu_aperture_free(&instance->aperture, extent);
 	xa_destroy(&channel->windows);
+	mutex_destroy(&channel->worker_port_lock);
 	put_pid(channel->client);
 	put_pid(channel->worker);
 	vgpu_object_free(channel);
 	vgpu_instance_put(instance);
+}
+
+/* The last of them may free the instance, and @work with it. */
+void vgpu_channels_free_dead(struct work_struct *work)
+{
+	struct vgpu_instance *instance =
+		container_of(work, struct vgpu_instance, free_work);
+	struct llist_node *dead = llist_del_all(&instance->dead_channels);
+	struct vgpu_channel *channel, *ahead;
+
+	llist_for_each_entry_safe(channel, ahead, dead, dead_link)
+		channel_free(channel);
 }
 
 static void channel_release(struct kref *ref)
@@ -219,15 +231,18 @@ static void channel_release(struct kref *ref)
 	struct vgpu_channel *channel = channel_of(ref, ref);
 
 	channel_unlist(channel);
-	channel_free(&channel->free_work);
+	channel_free(channel);
 }
 
 static void channel_release_later(struct kref *ref)
 {
 	struct vgpu_channel *channel = channel_of(ref, ref);
+	struct vgpu_instance *instance = channel->instance;
 
 	channel_unlist(channel);
-	queue_work(free_queue, &channel->free_work);
+	/* One work for each vGPU, so that none can fill the queue. */
+	if (llist_add(&channel->dead_link, &instance->dead_channels))
+		queue_work(free_queue, &instance->free_work);
 }
 
 /* Freeing windows takes as long as the tenant likes, so only it may wait for that. */
@@ -256,7 +271,7 @@ static struct vgpu_channel *channel_alloc(struct vgpu_instance *instance,
 	channel->client_uid = current_uid();
 	channel->client_euid = current_euid();
 	INIT_DELAYED_WORK(&channel->timeout, channel_time_out);
-	INIT_WORK(&channel->free_work, channel_free);
+	mutex_init(&channel->worker_port_lock);
 	INIT_LIST_HEAD(&channel->link);
 	spin_lock_init(&channel->ends_lock);
 	init_rwsem(&channel->windows_lock);
@@ -453,14 +468,17 @@ void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why)
 {
 	struct vgpu_channel *channel = end->channel;
 
-	down_write(&channel->windows_lock);
 	mutex_lock(&channel->instance->lock);
 	if (end->side == VGPU_SIDE_WORKER)
 		vgpu_arbiter_remove_gate(&channel->gate);
 	channel_set_end_locked(channel, end->side, NULL);
 	vgpu_channel_end_locked(channel, why);
 	mutex_unlock(&channel->instance->lock);
-	up_write(&channel->windows_lock);
+	if (end->side == VGPU_SIDE_WORKER) {
+		/* Waits for an unmap of its port, which has no mappings left. */
+		mutex_lock(&channel->worker_port_lock);
+		mutex_unlock(&channel->worker_port_lock);
+	}
 	end->channel = NULL;
 	/* Until a worker has reported, its end may still be with vgpud. */
 	if (end->side == VGPU_SIDE_WORKER && !channel->is_direct &&
@@ -526,17 +544,18 @@ int vgpu_channel_free_window(struct vgpu_end *client, u32 id)
 		return -EINVAL;
 	down_write(&channel->windows_lock);
 	extent = xa_erase(&channel->windows, id);
-	/* No fault can find it now, so what is unmapped stays unmapped. */
-	downgrade_write(&channel->windows_lock);
-	spin_lock(&channel->ends_lock);
-	worker = channel->ends[VGPU_SIDE_WORKER];
-	spin_unlock(&channel->ends_lock);
-	if (extent && worker)
-		vgpu_port_unmap(worker->port, id);
-	up_read(&channel->windows_lock);
+	up_write(&channel->windows_lock);
 	if (!extent)
 		return -ENOENT;
 
+	/* No fault can find it now, so what is unmapped stays unmapped. */
+	mutex_lock(&channel->worker_port_lock);
+	spin_lock(&channel->ends_lock);
+	worker = channel->ends[VGPU_SIDE_WORKER];
+	spin_unlock(&channel->ends_lock);
+	if (worker)
+		vgpu_port_unmap(worker->port, id);
+	mutex_unlock(&channel->worker_port_lock);
 	if (client->port)
 		vgpu_port_unmap(client->port, id);
 	vgpu_aperture_free(&channel->instance->aperture, extent);

@@ -40,7 +40,7 @@ struct vgpu_channel {
 	struct vgpu_instance *instance;
 	struct vgpu_core_gate gate; /* in the core while a worker is here */
 	struct delayed_work timeout; /* for a worker, or on a hang */
-	struct work_struct free_work;
+	struct llist_node dead_link;
 	u64 hung_generation; /* the lease whose work last passed the timeout */
 	bool is_direct; /* its one end is the worker's, and the client holds it */
 	struct pid *client; /* who opened it; NULL for a VM */
@@ -55,8 +55,9 @@ struct vgpu_channel {
 
 	spinlock_t ends_lock; /* this or the instance's to read; both to write */
 	struct vgpu_end *ends[VGPU_SIDES];
+	struct mutex worker_port_lock; /* keeps that end while it is unmapped */
 
-	struct rw_semaphore windows_lock; /* keeps a window, or an end, in use */
+	struct rw_semaphore windows_lock; /* keeps a window in use */
 	struct xarray windows; /* struct vgpu_extent by id */
 };
 
@@ -64,6 +65,7 @@ extern const struct vgpu_core_ops vgpu_channel_core_ops;
 
 int vgpu_channels_init(void);
 void vgpu_channels_uninit(void);
+void vgpu_channels_free_dead(struct work_struct *work);
 
 int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client);
 int vgpu_channel_open_direct(struct vgpu_instance *instance,

@@ -48,6 +48,8 @@ instance_alloc(struct vgpu_parent *parent,
 			 &spec->uuid);
 	vgpu_aperture_init(&instance->aperture);
 	mutex_init(&instance->lock);
+	init_llist_head(&instance->dead_channels);
+	INIT_WORK(&instance->free_work, vgpu_channels_free_dead);
 	INIT_LIST_HEAD(&instance->channels);
 	return instance;
 }

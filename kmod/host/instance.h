@@ -7,6 +7,8 @@
 #define VGPU_INSTANCE_H
 
 #include <linux/kref.h>
+#include <linux/llist.h>
+#include <linux/workqueue.h>
 
 #include "aperture.h"
 #include "node.h"
@@ -42,6 +44,10 @@ struct vgpu_instance {
 	unsigned int channel_count;
 	unsigned int live_channels; /* those that have not ended */
 	u64 open_clock_ns; /* when the channels opened so far are paid for */
+
+	/* Channels whose last reference was not the tenant's to drop */
+	struct llist_head dead_channels;
+	struct work_struct free_work;
 
 	atomic64_t doorbells;
 	atomic64_t traps;

@@ -11,6 +11,7 @@
  *   parents_lock		registration of parents
  *   vgpu_registry_lock		which parents and instances exist; limits
  *   vfio->lock, file->lock	one tenant's requests
+ *   channel->worker_port_lock
  *   mmap_lock			nothing below copies from or to user space
  *   channel->windows_lock, aperture->lock
  *   instance->lock		its channels and their states

@@ -36,6 +36,7 @@ struct vgpu_vm {
 	/* The guest can write all of it. The scratch page follows it. */
 	struct vgpu_pci_shared *shared;
 	u32 resets;
+	bool closed; /* it shows no window, and never will */
 	atomic_t scratch_faults;
 	struct vm_client clients[VGPU_CHANNELS_MAX];
 };
@@ -304,6 +305,14 @@ static vm_fault_t vm_fault(struct vm_fault *vmf)
 	vm_fault_t result;
 	struct page *page;
 
+	/* A mapping that outlasts the device must not hold up the next user. */
+	if (READ_ONCE(vm->closed)) {
+		vm_bound_scratch(vm);
+		page = vm_own_page(vm,
+				   min_t(pgoff_t, vmf->pgoff, VM_SHARED_PAGES));
+		return vmf_insert_page(vmf->vma, vmf->address, page);
+	}
+
 	/* Inserted under the lock, or it could slip in behind an unmap. */
 	down_read(&aperture->lock);
 	page = vm_page_locked(vm, vmf->pgoff);
@@ -382,5 +391,6 @@ err_free:
 void vgpu_vm_close(struct vgpu_vm *vm)
 {
 	vm_close_channels(vm, VGPU_CHANNEL_CLIENT_GONE);
+	WRITE_ONCE(vm->closed, true);
 	fput(vm->file);
 }
