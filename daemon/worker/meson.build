@@ -11,7 +11,7 @@ opencl_backend_sources = files(
 cuda_backend_sources = lane_source + files(
   'cuda/ask.c', 'cuda/backend.c', 'cuda/copy.c', 'cuda/flow.c', 'cuda/graph.c',
   'cuda/handle.c', 'cuda/launch.c', 'cuda/memory.c', 'cuda/module.c',
-  'cuda/open.c', 'cuda/stream.c', 'cuda/wait.c',
+  'cuda/stream.c', 'cuda/wait.c',
 )
 
 worker = executable('vgpu-worker',
@@ -19,6 +19,7 @@ worker = executable('vgpu-worker',
   'filter.c', 'instances.c', 'keeper.c', 'launcher.c', 'log.c', 'loop.c',
   'main.c', 'nvidia.c', 'output.c', 'rights.c', 'sandbox.c', 'shelf.c',
   'slices.c', 'opencl/describe.c', 'opencl/probe.c', 'opencl/vendor.c',
+  'cuda/open.c',
   dependencies: [
     gate_dep, mig_dep, transport_dep, wire_dep, opencl_headers_dep, threads,
     dependency('json-c'), dependency('libseccomp'), dependency('uuid'),

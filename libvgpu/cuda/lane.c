@@ -74,7 +74,7 @@ static void batch_free(struct batch *batch)
 	free(batch);
 }
 
-static struct batch *batch_new(void *context, uint64_t now)
+static struct batch *batch_new(void *context)
 {
 	struct batch *batch, *found = NULL;
 
@@ -96,7 +96,7 @@ static struct batch *batch_new(void *context, uint64_t now)
 		list_init(&found->link);
 	}
 	found->serial = ++serials;
-	found->started_at = now;
+	found->started_at = 0;
 	found->cost_ns = 0;
 	found->count = 0;
 	return found;
@@ -199,12 +199,13 @@ void lane_add(const struct work *work, uint64_t mark_ns)
 	struct batch *batch;
 
 	if (lane && !lane->tail)
-		lane->tail = batch_new(lane->context,
-				       work->started_at ?: vgpu_now_ns());
+		lane->tail = batch_new(lane->context);
 	batch = lane ? lane->tail : NULL;
 	if (!batch) {
 		pace_completed(work->cost_ns, vgpu_now_ns());
 	} else {
+		if (!batch->count)
+			batch->started_at = work->started_at ?: vgpu_now_ns();
 		batch->items[batch->count].key = work->key;
 		batch->items[batch->count].expected_ns = work->expected_ns;
 		batch->items[batch->count++].cost_ns = work->cost_ns;
@@ -219,6 +220,16 @@ void lane_add(const struct work *work, uint64_t mark_ns)
 	}
 	if (lane)
 		lane_drop_if_empty(lane);
+}
+
+void lane_touch(void *stream)
+{
+	struct lane *lane = lane_get(stream);
+
+	if (lane && !lane->tail) {
+		lane->tail = batch_new(lane->context);
+		lane_drop_if_empty(lane);
+	}
 }
 
 void lane_mark_all(bool fully)
@@ -250,7 +261,8 @@ static bool lane_land(struct lane *lane, bool all, uint64_t now)
 	list_for_each(batch, &lane->marked, link) {
 		if (!all && !lane_has_ended(driver.cuEventQuery(batch->event)))
 			break;
-		if (!ended++)
+		ended++;
+		if (!timing.count)
 			timing.took_ns =
 				now -
 				MIN(MAX(batch->started_at, last_landing), now);

@@ -30,6 +30,8 @@ bool lane_is_idle(void *stream);
 void lane_prepare(void *stream);
 /* From the thread that submitted it. Marks a batch that costs @mark_ns. */
 void lane_add(const struct work *work, uint64_t mark_ns);
+/* @stream has got something that costs nothing, and fences must cover it. */
+void lane_touch(void *stream);
 /* Unless @fully, only the streams that have no mark in flight. */
 void lane_mark_all(bool fully);
 /* Calls pace_completed() for what has ended; true if anything had. */

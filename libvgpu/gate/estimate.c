@@ -4,7 +4,7 @@
 
 uint64_t vgpu_estimate_key(uint64_t identity, uint64_t size)
 {
-	return vgpu_hash_word(identity, __builtin_clzll(size | 1));
+	return vgpu_hash_word(identity, __builtin_clzll(size | 1)) ?: 1;
 }
 
 uint64_t vgpu_estimate_get(const struct vgpu_estimates *estimates, uint64_t key)

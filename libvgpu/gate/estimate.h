@@ -25,7 +25,7 @@ struct vgpu_batch {
 	unsigned int unknown; /* those that had none */
 };
 
-/* Sizes within a factor of two of each other share a key. */
+/* Sizes within a factor of two of each other share a key, which is never 0. */
 uint64_t vgpu_estimate_key(uint64_t identity, uint64_t size);
 /* 0 if nothing is known. */
 uint64_t vgpu_estimate_get(const struct vgpu_estimates *estimates,

@@ -7,9 +7,7 @@
 #define VGPU_FUZZ_DRIVER_H
 
 #include "daemon/worker/opencl/vendor.h"
-
-extern long driver_handles; /* that have not been released */
-extern bool driver_refuses; /* the next command, which clears this */
+#include "selftests/fuzz/worker.h"
 
 void driver_start(void);
 

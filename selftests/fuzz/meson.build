@@ -12,12 +12,17 @@ fuzzed_daemon = declare_dependency(
 
 fuzzers = {
   'commands': {
-    'sources': ['driver.c', backend_sources, opencl_backend_sources],
+    'sources': ['driver.c', 'worker.c', backend_sources, opencl_backend_sources],
     'needs': [gate_dep, opencl_headers_dep],
     'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map'],
   },
   'config': {'needs': vgpud_config_dep},
   'control': {'needs': fuzzed_daemon},
+  'cuda': {
+    'sources': ['worker.c', backend_sources, cuda_backend_sources],
+    'needs': gate_dep,
+    'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map'],
+  },
   'relay': {
     'sources': relay_sources,
     'needs': relay_dep,

@@ -38,15 +38,24 @@ static int ask_window(uint32_t id, uint64_t *address)
 /* These take device memory. The other limits would touch the neighbours. */
 static int ask_set_limit(uint64_t which, uint64_t bytes)
 {
-	static uint64_t charged[ASK_LIMITS];
+	static uint64_t charges[ASK_LIMITS];
+	uint64_t *charged = &charges[which % ASK_LIMITS], before;
+	int err;
 
 	if (which >= ASK_LIMITS)
 		return CUDA_NOT_SUPPORTED;
-	if (which == ASK_LIMIT_STACK ?
-		    !memory_charge_stacks(bytes) :
-		    !memory_charge_up_to(&charged[which], bytes))
+	if (which == ASK_LIMIT_STACK)
+		charged = &memory_stacks_charged;
+	before = *charged;
+	if (which == ASK_LIMIT_STACK ? !memory_charge_stacks(bytes) :
+				       !memory_charge_up_to(charged, bytes))
 		return CUDA_OUT_OF_MEMORY;
-	return driver.cuCtxSetLimit((int)which, bytes);
+	err = driver.cuCtxSetLimit((int)which, bytes);
+	if (err) {
+		backend_uncharge(*charged - before);
+		*charged = before;
+	}
+	return err;
 }
 
 static int ask_elapsed(uint32_t start_id, uint32_t end_id, int *bits)

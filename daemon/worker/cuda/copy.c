@@ -30,7 +30,13 @@ static int copy_describe_side(const struct vgpu_cu_copy *message, size_t index,
 		return CUDA_INVALID_VALUE;
 	memory->type = CUDA_MEMORY_HOST;
 	memory->host = window->data + message->address[index];
-	return window->ready ? CUDA_OK : CUDA_HELD;
+	if (!window->ready)
+		return CUDA_HELD;
+	if (!message->graph &&
+	    !stream_is_captured(stream_find(message->stream)))
+		return CUDA_OK;
+	graph_lend(&window->object);
+	return window->pin ? CUDA_OK : CUDA_NOT_SUPPORTED;
 }
 
 static int copy_submit(const struct cuda_volume_copy *copy, void *stream)

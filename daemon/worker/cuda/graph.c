@@ -1,23 +1,56 @@
 // SPDX-License-Identifier: MIT
+#include <search.h>
+
 #include "daemon/worker/cuda/flow.h"
 #include "daemon/worker/cuda/graph.h"
-#include "daemon/worker/cuda/module.h"
 #include "daemon/worker/cuda/stream.h"
 #include "libvgpu/gate/estimate.h"
 
 /* A graph that the device launches by itself would pass the gate. */
 #define GRAPH_DEVICE_LAUNCH 4
 
+static unsigned int pins;
+static void *lent;
+
+static int graph_compare(const void *a, const void *b)
+{
+	return (a > b) - (a < b);
+}
+
+static void graph_give_back(void *object)
+{
+	object_put(object);
+}
+
+void graph_pin(void)
+{
+	pins++;
+}
+
+void graph_unpin(void)
+{
+	if (--pins)
+		return;
+	tdestroy(lent, graph_give_back);
+	lent = NULL;
+}
+
+void graph_lend(struct object *object)
+{
+	if (pins && !tfind(object, &lent, graph_compare))
+		must_have(tsearch(object_get(object), &lent, graph_compare));
+}
+
 static void graph_destroy(struct object *object)
 {
 	driver.cuGraphDestroy(handle_vendor(object));
-	module_unpin();
+	graph_unpin();
 }
 
 static void executable_destroy(struct object *object)
 {
 	driver.cuGraphExecDestroy(handle_vendor(object));
-	module_unpin();
+	graph_unpin();
 }
 
 static const struct object_type graph_type = { graph_destroy };
@@ -26,7 +59,7 @@ const struct object_type node_type = { handle_drop_parent };
 
 void graph_adopt(uint32_t id, void *graph)
 {
-	module_pin();
+	graph_pin();
 	handle_new(&graph_type, sizeof(struct handle), id, graph, NULL);
 }
 
@@ -103,7 +136,7 @@ int cuda_instantiate(const struct vgpu_cu_instantiate *message,
 						 message->flags);
 	if (err)
 		return err;
-	module_pin();
+	graph_pin();
 	handle_new(&executable_type, sizeof(struct handle), message->id,
 		   executable, NULL);
 	return CUDA_OK;

@@ -26,4 +26,12 @@ int graph_name_node(const struct graph_place *place, int status);
 
 void graph_adopt(uint32_t id, void *graph);
 
+/*
+ * The driver keeps no module or window for a graph that uses it. So each graph
+ * and capture pins, and what was lent stays until no pin is left.
+ */
+void graph_pin(void);
+void graph_unpin(void);
+void graph_lend(struct object *object);
+
 #endif

@@ -92,7 +92,7 @@ int cuda_launch(const struct vgpu_cu_launch *message, struct answer *answer)
 		args[i] = (void *)(message->args +
 				   function->parameters[i].offset);
 	if (message->graph || capture_any())
-		module_lend(function);
+		graph_lend(function->handle.parent);
 	if (message->graph)
 		return launch_as_node(message, function->handle.vendor, args);
 

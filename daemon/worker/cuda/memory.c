@@ -25,6 +25,7 @@ struct allocation {
 	struct page *page;
 };
 
+uint64_t memory_stacks_charged;
 static void *pages;
 
 bool memory_charge_up_to(uint64_t *charged, uint64_t bytes)
@@ -37,10 +38,8 @@ bool memory_charge_up_to(uint64_t *charged, uint64_t bytes)
 
 bool memory_charge_stacks(uint64_t bytes_each)
 {
-	static uint64_t charged;
-
 	return bytes_each <= MEMORY_STACK_BYTES ||
-	       memory_charge_up_to(&charged,
+	       memory_charge_up_to(&memory_stacks_charged,
 				   (MIN(bytes_each, MEMORY_STACK_MAX) -
 				    MEMORY_STACK_BYTES) *
 					   cuda_device.threads);
@@ -85,8 +84,9 @@ static void allocation_destroy(struct object *object)
 {
 	struct allocation *allocation = (struct allocation *)object;
 
-	if (allocation->address)
-		driver.cuMemFree_v2(allocation->address);
+	/* After a kernel's fault it stays, and is charged, until the worker ends. */
+	if (allocation->address && driver.cuMemFree_v2(allocation->address))
+		return;
 	backend_uncharge(allocation->charged);
 	page_put(allocation->page);
 }

@@ -13,8 +13,6 @@
 struct module {
 	struct handle handle;
 	uint64_t charged;
-	struct module *next_lent;
-	bool is_lent;
 };
 
 struct load {
@@ -28,13 +26,11 @@ struct load {
 
 static uint64_t load_deadline = VGPU_FOREVER;
 static bool may_print;
-static unsigned int pins;
-static struct module *lent;
 
 static void module_destroy(struct object *object)
 {
-	driver.cuModuleUnload(handle_vendor(object));
-	backend_uncharge(((struct module *)object)->charged);
+	if (!driver.cuModuleUnload(handle_vendor(object)))
+		backend_uncharge(((struct module *)object)->charged);
 }
 
 static const struct object_type module_type = { module_destroy };
@@ -55,34 +51,6 @@ uint64_t module_deadline(uint64_t now)
 bool module_may_print(void)
 {
 	return may_print;
-}
-
-void module_pin(void)
-{
-	pins++;
-}
-
-void module_unpin(void)
-{
-	for (pins--; !pins && lent;) {
-		struct module *module = lent;
-
-		lent = module->next_lent;
-		module->is_lent = false;
-		object_put(&module->handle.object);
-	}
-}
-
-void module_lend(struct function *function)
-{
-	struct module *module = (struct module *)function->handle.parent;
-
-	if (module->is_lent)
-		return;
-	object_get(&module->handle.object);
-	module->is_lent = true;
-	module->next_lent = lent;
-	lent = module;
 }
 
 static uint64_t load_free_bytes(void)

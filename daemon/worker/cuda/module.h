@@ -22,12 +22,4 @@ uint64_t module_deadline(uint64_t now);
 /* A kernel of some module that has been loaded may call printf(). */
 bool module_may_print(void);
 
-/*
- * The driver does not keep a module for a graph that uses it. So each graph and
- * capture pins, and a module that was lent stays until no pin is left.
- */
-void module_pin(void);
-void module_unpin(void);
-void module_lend(struct function *function);
-
 #endif

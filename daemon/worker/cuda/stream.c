@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/worker/cuda/graph.h"
-#include "daemon/worker/cuda/module.h"
 #include "daemon/worker/cuda/stream.h"
 #include "daemon/worker/cuda/wait.h"
 #include "libvgpu/cuda/lane.h"
@@ -43,7 +42,7 @@ static int stream_end_capture(struct stream *stream, uint32_t id)
 	    !stream_is_captured(stream->handle.vendor)) {
 		stream->began_capture = false;
 		capture_count--;
-		module_unpin();
+		graph_unpin();
 	}
 	return err;
 }
@@ -55,6 +54,7 @@ static void stream_destroy(struct object *object)
 	if (stream->began_capture)
 		stream_end_capture(stream, 0);
 	lane_forget_stream(stream->handle.vendor);
+	lane_poll(vgpu_now_ns());
 	driver.cuStreamDestroy_v2(stream->handle.vendor);
 	stream_count--;
 }
@@ -102,6 +102,14 @@ int cuda_create_event(const struct vgpu_cu_create_event *message,
 	return err;
 }
 
+/* A wait for the whole context must cover what is no work, too. */
+static int stream_note(void *stream, int status)
+{
+	if (!status && !capture_count)
+		lane_touch(stream);
+	return status;
+}
+
 int cuda_record_event(const struct vgpu_cu_record_event *message,
 		      struct answer *answer)
 {
@@ -110,7 +118,8 @@ int cuda_record_event(const struct vgpu_cu_record_event *message,
 
 	if (!event || !stream)
 		return CUDA_INVALID_HANDLE;
-	return driver.cuEventRecordWithFlags(event, stream, message->flags);
+	return stream_note(stream, driver.cuEventRecordWithFlags(
+					   event, stream, message->flags));
 }
 
 int cuda_wait_event(const struct vgpu_cu_wait_event *message,
@@ -122,7 +131,8 @@ int cuda_wait_event(const struct vgpu_cu_wait_event *message,
 	if (!event || !stream)
 		return CUDA_INVALID_HANDLE;
 	wait_fence();
-	return driver.cuStreamWaitEvent(stream, event, message->flags);
+	return stream_note(stream, driver.cuStreamWaitEvent(stream, event,
+							    message->flags));
 }
 
 /* Any of our threads may end it, which only the relaxed mode allows. */
@@ -143,7 +153,7 @@ int cuda_begin_capture(const struct vgpu_cu_begin_capture *message,
 		return err;
 	stream->began_capture = true;
 	capture_count++;
-	module_pin();
+	graph_pin();
 	return CUDA_OK;
 }
 

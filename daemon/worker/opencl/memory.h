@@ -12,7 +12,7 @@ struct memory {
 	size_t element_bytes; /* 1 in a buffer */
 	size_t region[3]; /* all of it, in elements */
 	bool is_scrubbed, in_scrub;
-	const struct command *scrubber; /* in flight, behind a fill of this */
+	const struct command *scrubber; /* a fill of it that is in flight */
 	cl_int scrub_error;
 	uint64_t charged;
 	struct memory *parent; /* whose storage it shares */

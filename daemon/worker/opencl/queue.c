@@ -91,7 +91,7 @@ void queue_flush(struct queue *queue)
 	queue->needs_flush = false;
 }
 
-void queue_track_tail(struct queue *queue, uint64_t now)
+struct command *queue_new_own_command(struct queue *queue)
 {
 	struct vgpu_cl_marker marker = { .header = { sizeof(marker),
 						     VGPU_CL_MARKER } };
@@ -100,10 +100,22 @@ void queue_track_tail(struct queue *queue, uint64_t now)
 
 	command->queue = queue;
 	command->follows_all = true;
+	return command;
+}
+
+void queue_drop_own_command(struct command *command)
+{
+	backend_let_go(command->message);
+	object_put(&command->object);
+}
+
+void queue_track_tail(struct queue *queue, uint64_t now)
+{
+	struct command *command = queue_new_own_command(queue);
+
 	if (cl->clEnqueueMarkerWithWaitList(queue->queue, 0, NULL,
 					    &command->event)) {
-		backend_let_go(command->message);
-		object_put(&command->object);
+		queue_drop_own_command(command);
 		flight_watch(queue);
 		return;
 	}
@@ -154,7 +166,7 @@ static cl_int queue_hand_over(struct command *command)
 static void queue_submit(struct command *command, uint64_t now)
 {
 	bool is_finish = !command->type->submit;
-	cl_int err = command->needs_scrub ? scrub_finish(command) : CL_SUCCESS;
+	cl_int err = command->needs_scrub ? scrub_result(command) : CL_SUCCESS;
 
 	if (!err && !is_finish)
 		err = queue_hand_over(command);

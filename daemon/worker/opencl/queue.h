@@ -34,6 +34,9 @@ uint64_t queue_settle(uint64_t now, bool quiet);
 
 void queue_add(const struct command_type *type,
 	       const struct vgpu_cl_enqueue *message);
+/* A command of the worker's own, to be put in flight or dropped. */
+struct command *queue_new_own_command(struct queue *queue);
+void queue_drop_own_command(struct command *command);
 void queue_flush(struct queue *queue);
 /* Has the driver signal the end of the commands that no event tracks. */
 void queue_track_tail(struct queue *queue, uint64_t now);

@@ -4,6 +4,7 @@
 
 #include "daemon/worker/opencl/queue.h"
 #include "daemon/worker/opencl/scrub.h"
+#include "libvgpu/gate/estimate.h"
 
 /* NVIDIA fills fastest with this size: 128 MiB in 62 us on an H100. */
 #define SCRUB_PATTERN_BYTES 16
@@ -17,31 +18,38 @@ struct scrub {
 
 static cl_int scrub_fill(cl_command_queue queue, cl_mem mem,
 			 size_t pattern_bytes, size_t offset, size_t bytes,
-			 bool wait)
+			 cl_event *event)
 {
 	static const char zeroes[SCRUB_PATTERN_BYTES];
+
+	return cl->clEnqueueFillBuffer(queue, mem, zeroes, pattern_bytes,
+				       offset, bytes, 0, NULL, event);
+}
+
+static cl_int scrub_fill_and_wait(cl_mem mem, size_t pattern_bytes,
+				  size_t offset, size_t bytes)
+{
 	cl_event filled;
 	cl_int err;
 
 	if (!bytes)
 		return CL_SUCCESS;
-	err = cl->clEnqueueFillBuffer(queue, mem, zeroes, pattern_bytes, offset,
-				      bytes, 0, NULL, wait ? &filled : NULL);
-	if (err || !wait)
+	err = scrub_fill(vendor.service, mem, pattern_bytes, offset, bytes,
+			 &filled);
+	if (err)
 		return err;
 	err = cl->clWaitForEvents(1, &filled);
 	cl->clReleaseEvent(filled);
 	return err;
 }
 
-static cl_int scrub_buffer(cl_command_queue queue, const struct memory *buffer,
-			   bool wait)
+static cl_int scrub_buffer(const struct memory *buffer)
 {
 	size_t tail = buffer->region[0] % SCRUB_PATTERN_BYTES;
 	size_t body = buffer->region[0] - tail;
 
-	return scrub_fill(queue, buffer->mem, SCRUB_PATTERN_BYTES, 0, body, wait) ?:
-		       scrub_fill(queue, buffer->mem, 1, body, tail, wait);
+	return scrub_fill_and_wait(buffer->mem, SCRUB_PATTERN_BYTES, 0, body) ?:
+		       scrub_fill_and_wait(buffer->mem, 1, body, tail);
 }
 
 /* A fill converts a colour, which drivers cannot do for every format. */
@@ -69,7 +77,7 @@ static void scrub_run(struct job *job)
 
 	scrub->err = memory_is_image(scrub->memory) ?
 			     scrub_image(scrub->memory) :
-			     scrub_buffer(vendor.service, scrub->memory, true);
+			     scrub_buffer(scrub->memory);
 }
 
 static void scrub_done(struct job *job)
@@ -98,24 +106,53 @@ bool scrub_is_under_way(struct command *command)
 	return false;
 }
 
-/* The first storage of @command's that its own queue cannot zero in time. */
+/* By one fill, which the queue runs before the command. */
+static bool scrub_fits_in_queue(const struct memory *memory,
+				const struct queue *queue)
+{
+	return !memory_is_image(memory) && !queue->out_of_order &&
+	       !(memory->region[0] % SCRUB_PATTERN_BYTES);
+}
+
+/* The first storage of @command's that nothing is zeroing yet. */
 static struct memory *scrub_next(struct command *command)
 {
 	for (uint32_t i = 0; i < command->hold_count; i++) {
 		struct memory *memory = scrub_subject(command->holds[i]);
 
-		if (memory &&
-		    (memory_is_image(memory) || command->queue->out_of_order))
+		if (memory && !memory->scrubber)
 			return memory;
 	}
 	return NULL;
 }
 
+/* The fill is a command in flight of its own, whatever becomes of its cause. */
+static void scrub_in_queue(struct memory *memory, struct queue *queue)
+{
+	struct command *fill = queue_new_own_command(queue);
+
+	memory->scrub_error = scrub_fill(queue->queue, memory->mem,
+					 SCRUB_PATTERN_BYTES, 0,
+					 memory->region[0], &fill->event);
+	if (memory->scrub_error) {
+		queue_drop_own_command(fill);
+		return;
+	}
+	command_hold(fill, &memory->object);
+	fill->key = vgpu_estimate_key(SCRUB_PATTERN_BYTES, memory->region[0]);
+	memory->scrubber = fill;
+	flight_plan(fill);
+	flight_add(fill, vgpu_now_ns());
+}
+
 bool scrub_start(struct command *command)
 {
-	struct memory *memory = scrub_next(command);
+	struct memory *memory;
 	struct scrub *scrub;
 
+	while ((memory = scrub_next(command)) && !memory->scrub_error &&
+	       scrub_fits_in_queue(memory, command->queue))
+		scrub_in_queue(memory, command->queue);
 	if (!memory || memory->scrub_error)
 		return false;
 	scrub = must_have(malloc(sizeof(*scrub)));
@@ -131,25 +168,17 @@ bool scrub_start(struct command *command)
 	return true;
 }
 
-cl_int scrub_finish(struct command *command)
+cl_int scrub_result(struct command *command)
 {
-	cl_int err = CL_SUCCESS;
-
 	/* One without a key moves nothing, and has started no scrub. */
-	for (uint32_t i = 0; command->key && !err && i < command->hold_count;
-	     i++) {
-		struct memory *memory = scrub_subject(command->holds[i]);
+	struct memory *memory = command->key ? scrub_next(command) : NULL;
+	cl_int err;
 
-		if (!memory || memory->scrubber)
-			continue;
-		/* The next command tries again: the device may have room by then. */
-		err = memory->scrub_error ?:
-			      scrub_buffer(command->queue->queue, memory,
-					   false);
-		memory->scrub_error = CL_SUCCESS;
-		if (!err)
-			memory->scrubber = command;
-	}
+	if (!memory)
+		return CL_SUCCESS;
+	/* The next command tries again: the device may have room by then. */
+	err = memory->scrub_error;
+	memory->scrub_error = CL_SUCCESS;
 	return err;
 }
 

@@ -24,13 +24,13 @@ static inline struct memory *scrub_subject(struct object *object)
 }
 
 bool scrub_is_under_way(struct command *command);
-/* Needs an open gate. False if @command need wait for no more zeroing. */
-bool scrub_start(struct command *command);
 /*
- * After that: puts fills before @command, if its queue keeps the order. Waiting
- * for them would leave the device idle. It may not run unless this succeeds.
+ * Needs an open gate. False if @command need not wait: where it can, a fill goes
+ * before it in its queue, since waiting for one would leave the device idle.
  */
-cl_int scrub_finish(struct command *command);
+bool scrub_start(struct command *command);
+/* After that: the command may not run unless this is CL_SUCCESS. */
+cl_int scrub_result(struct command *command);
 /* As @command ends. */
 void scrub_confirm(const struct command *command, bool has_run);
 

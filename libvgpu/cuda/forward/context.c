@@ -60,9 +60,6 @@ int context_pop(struct call *call)
 	return CUDA_OK;
 }
 
-/* Starting and ending a context drop the card's lock, and must not interleave. */
-static pthread_mutex_t lives = PTHREAD_MUTEX_INITIALIZER;
-
 static int context_live(struct call *call, struct session *session,
 			int (*change)(struct call *call,
 				      struct session *session))
@@ -71,11 +68,11 @@ static int context_live(struct call *call, struct session *session,
 
 	if (!session)
 		return CUDA_INVALID_DEVICE;
-	pthread_mutex_lock(&lives);
+	pthread_mutex_lock(&session_lives);
 	pthread_mutex_lock(&session->line.lock);
 	err = change(call, session);
 	pthread_mutex_unlock(&session->line.lock);
-	pthread_mutex_unlock(&lives);
+	pthread_mutex_unlock(&session_lives);
 	return err;
 }
 

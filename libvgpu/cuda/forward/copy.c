@@ -40,6 +40,9 @@ static int copy_locate(struct session *session,
 	     memory_find(session, address, 1)))
 		return memory_find(session, address, span) ? CUDA_OK :
 							     CUDA_INVALID_VALUE;
+	if (memory->type == CUDA_MEMORY_UNIFIED &&
+	    memory_is_elsewhere(session, address))
+		return CUDA_NOT_SUPPORTED;
 	*is_pageable =
 		!heap_locate(&session->pinned, (void *)address, span, &place);
 	if (!*is_pageable) {

@@ -76,18 +76,30 @@ int entry_lookup(struct call *call)
 	return found || call->hook->arity > 4 ? CUDA_OK : CUDA_NOT_FOUND;
 }
 
+/* cuLaunchKernelEx has its stream in its first argument. */
+static void *entry_stream(const struct call *call)
+{
+	const struct cuda_launch *launch = call_pointer(call, 0);
+
+	if (call->hook->needs == CALL_NEEDS_FUNCTION && launch &&
+	    !strcmp(call->hook->name, "cuLaunchKernelEx"))
+		return launch->stream;
+	return call_stream(call);
+}
+
 /* The handle that says which card and context a call is for. */
 static uint64_t entry_handle(const struct call *call)
 {
 	const struct hook *hook = call->hook;
 	uint64_t handle = hook->at < 0 ? 0 : call->args[hook->at];
+	bool is_open = hook->needs == CALL_NEEDS_FUNCTION ?
+			       library_is_kernel(handle) :
+			       hook->needs == CALL_NEEDS_CONTEXT && !handle;
 
-	if (hook->needs == CALL_NEEDS_FUNCTION && library_is_kernel(handle))
-		return context_current();
-	if (hook->needs != CALL_NEEDS_CONTEXT || handle)
+	if (!is_open)
 		return handle;
-	if (call_stream(call) > CUDA_STREAM_PER_THREAD)
-		return (uintptr_t)call_stream(call);
+	if (entry_stream(call) > CUDA_STREAM_PER_THREAD)
+		return (uintptr_t)entry_stream(call);
 	return context_current();
 }
 

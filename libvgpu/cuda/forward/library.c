@@ -138,8 +138,10 @@ int library_unload(struct call *call)
 
 	if (!library)
 		return CUDA_INVALID_VALUE;
+	pthread_mutex_lock(&session_lives);
 	for (int i = 0; i < session_count(); i++)
 		library_leave(library, session_at(i));
+	pthread_mutex_unlock(&session_lives);
 	list_for_each_safe(kernel, ahead, &library->kernels, link)
 		free(kernel);
 	free((void *)library->image.data);

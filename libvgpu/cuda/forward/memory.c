@@ -48,6 +48,21 @@ struct item *memory_find(struct session *session, uint64_t address,
 		       NULL;
 }
 
+bool memory_is_elsewhere(struct session *session, uint64_t address)
+{
+	bool found = false;
+
+	if (session_count() == 1)
+		return false;
+	pthread_mutex_unlock(&session->line.lock);
+	for (int i = 0; i < session_count(); i++) {
+		SESSION_GUARD(session_at(i));
+		found |= guarded != session && memory_find(guarded, address, 1);
+	}
+	pthread_mutex_lock(&session->line.lock);
+	return found;
+}
+
 /* Frees @item if it cannot be listed. */
 static int memory_list(struct item *item, void **tree, uint64_t address,
 		       uint64_t bytes)

@@ -8,6 +8,8 @@
 /* The device memory that holds all of a range, or NULL. */
 struct item *memory_find(struct session *session, uint64_t address,
 			 uint64_t bytes);
+/* Whether it is another card's. It drops the lock meanwhile. */
+bool memory_is_elsewhere(struct session *session, uint64_t address);
 /* Makes a range known that belongs to @owner, unless it is known already. */
 int memory_add_part(struct item *owner, uint64_t address, uint64_t bytes);
 /* For item_free(). */

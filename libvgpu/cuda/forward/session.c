@@ -17,6 +17,7 @@ static const struct line_api session_api = {
 	.no_memory = CUDA_OUT_OF_MEMORY,
 };
 
+pthread_mutex_t session_lives = PTHREAD_MUTEX_INITIALIZER;
 static struct session *sessions[CARDS_MAX];
 static int found_count;
 static _Atomic int ready_count;
@@ -121,6 +122,9 @@ int session_version(void)
 
 static void session_close(struct session *session)
 {
+	/* The answers to staged copies free their extents. */
+	session->line.lost = true;
+	line_fail_tickets(&session->line);
 	heap_uninit(&session->staging);
 	heap_uninit(&session->pinned);
 	line_close(&session->line);

@@ -24,6 +24,9 @@ struct session {
 	int late_error; /* of a copy that nobody waited for */
 };
 
+/* Held, outside a card's lock, to start or end a context or to wait without one. */
+extern pthread_mutex_t session_lives;
+
 /* 0 until cuInit has succeeded, and in the child of a fork. */
 int session_count(void);
 /* Both are NULL if there is none. */

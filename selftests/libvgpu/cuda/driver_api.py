@@ -184,6 +184,11 @@ class Launches(Case):
             kernel.function = cuda.get("cuKernelGetFunction", handle)
             kernel.launch(6)
             self.assertTrue(kernel.is_right())
+        kernel.function, stream = handle, cuda.get("cuStreamCreate", 0)
+        cuda.get("cuCtxPopCurrent_v2")
+        kernel.launch(7, stream)
+        cuda.cuCtxPushCurrent_v2(context)
+        self.assertTrue(kernel.is_right())
         cuda.cuCtxDestroy_v2(context)
         cuda.cuLibraryUnload(library)
 
@@ -203,9 +208,10 @@ class Launches(Case):
             cuda.cuStreamWaitEvent(streams[turn % 2], events[turn], 0)
             kernel.launch(500, streams[turn % 2])
             cuda.cuEventRecord(events[turn + 1], streams[turn % 2])
+        cuda.cuCtxSynchronize()
+        cuda.cuEventElapsedTime(byref(ms), events[0], events[-1])
         cuda.cuEventSynchronize(events[-1])
         cuda.cuStreamQuery(streams[1])
-        cuda.cuEventElapsedTime(byref(ms), events[0], events[-1])
         self.assertGreater(ms.value, 0)
         self.assertTrue(kernel.is_right())
 

@@ -59,13 +59,17 @@ FAKE_NOTHING(cuFuncSetAttribute)
 FAKE_NOTHING(cuFuncSetCacheConfig)
 FAKE_NOTHING(cuGraphAddDependencies)
 FAKE_NOTHING(cuMemAddressFree)
-FAKE_NOTHING(cuMemFree_v2)
 FAKE_NOTHING(cuMemHostRegister_v2)
 FAKE_NOTHING(cuMemHostUnregister)
 FAKE_NOTHING(cuMemMap)
 FAKE_NOTHING(cuMemRelease)
 FAKE_NOTHING(cuMemUnmap)
 FAKE_NOTHING(cuMipmappedArrayDestroy)
+
+FAKE(cuMemFree_v2, void)
+{
+	return fake_kernel_fault;
+}
 
 FAKE(cuCtxGetLimit, size_t *value, int which)
 {

@@ -47,6 +47,10 @@ def devices(check):
     for device in range(2):
         kernels.append(Kernel(cuda.start(device)))
         kernels[-1].launch(3 + device)
+    cuda.cuMemFree_v2(kernels[1].state.value)
+    kernels[1] = Kernel(cuda)
+    fails(check, 801, cuda.cuMemcpy, name, kernels[0].state.value, 4)
+    kernels[1].launch(4)
     for device, kernel in enumerate(kernels):
         cuda.start(device)
         check.assertTrue(kernel.is_right())
@@ -138,9 +142,11 @@ def stale_handles(check):
 def recovers(check):
     cuda = Library().start()
     kernel = Kernel(cuda)
-    kernel.state.value = 0
+    kernel.state.value, address = 0, cuda.get("cuMemAlloc_v2", 100 * MIB)
     kernel.launch(1)
     fails(check, 700, cuda.cuCtxSynchronize)
+    fails(check, 700, cuda.cuMemFree_v2, address)
+    check.assertGreater(cuda.memory()[0], CONTEXT + 100 * MIB)
     cuda.cuDevicePrimaryCtxReset_v2(0)
     fails(check, 709, cuda.cuCtxSynchronize)
     kernel = Kernel(cuda.start())

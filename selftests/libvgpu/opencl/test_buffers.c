@@ -352,7 +352,9 @@ static void new_memory_is_zeroed_whatever_first_uses_it(void **state)
 	char seen[sizeof(zeroes)];
 
 	for (int round = 0; round < 16; round++) {
-		cl_mem buffer = make_buffer(0, sizeof(seen), NULL);
+		/* A size that is not a multiple of 16 is zeroed in another way. */
+		size_t bytes = round % 4 < 2 ? sizeof(seen) : 4096;
+		cl_mem buffer = make_buffer(0, bytes, NULL);
 		cl_mem image =
 			clCreateImage(context, 0, &format, &shape, NULL, NULL);
 		cl_mem first = clCreateSubBuffer(
@@ -361,16 +363,16 @@ static void new_memory_is_zeroed_whatever_first_uses_it(void **state)
 		OK(clEnqueueReadBuffer(queue, round % 2 ? first : buffer,
 				       CL_TRUE, 0, part.size, seen, 0, NULL,
 				       NULL));
-		OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof(seen),
-				       seen, 0, NULL, NULL));
-		assert_memory_equal(seen, zeroes, sizeof(seen));
+		OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes, seen,
+				       0, NULL, NULL));
+		assert_memory_equal(seen, zeroes, bytes);
 		OK(clEnqueueReadImage(queue, image, CL_TRUE, origin, region, 0,
 				      0, seen, 0, NULL, NULL));
-		assert_memory_equal(seen, zeroes, sizeof(seen));
+		assert_memory_equal(seen, zeroes, 4096);
 
 		memset(seen, 'x', sizeof(seen));
-		OK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof(seen),
-					seen, 0, NULL, NULL));
+		OK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, bytes, seen,
+					0, NULL, NULL));
 		OK(clEnqueueWriteImage(queue, image, CL_TRUE, origin, region, 0,
 				       0, seen, 0, NULL, NULL));
 		OK(clFinish(queue));
