@@ -24,7 +24,7 @@ clean:
 		$(BUILD)/asan $(BUILD)/tsan
 
 .PHONY: configure check check-all check-debug check-operator fuzz soak
-.PHONY: lint format bench bench-tree compare
+.PHONY: check-kubernetes lint format bench bench-tree compare
 
 FUZZ_SECONDS ?= 600
 
@@ -58,6 +58,9 @@ soak: prepare-check
 check-operator: prepare-operator
 	@$(MAKE) --no-print-directory modules KERNELS=6.1
 	@VGPU_TEST_BUILD=$(BUILD) selftests/run --on system $(TESTS)
+
+check-kubernetes: prepare-kubernetes
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run -v --on cluster
 
 lint: prepare-lint
 	@BUILD=$(BUILD) scripts/lint

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+subdir('kubernetes')
 subdir('mig')
 subdir('relay')
 subdir('sensors')

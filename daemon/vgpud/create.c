@@ -6,11 +6,13 @@
 
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/placement.h"
+#include "daemon/vgpud/pod.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
+#include "libvgpu/control/owner.h"
 
 #define create_refuse(request, code, ...) \
 	error_set(&(request)->error, code, __VA_ARGS__)
@@ -34,6 +36,8 @@ static bool create_take(struct vgpu *vgpu, struct json_object *identity,
 
 	if (!strcmp(key, "uuid"))
 		return text && !uuid_parse(text, vgpu->uuid);
+	if (!strcmp(key, "pod"))
+		return text && owner_is_pod(text);
 	if (!strcmp(key, "name") && text && vgpu_core_name_valid(text)) {
 		snprintf(vgpu->name, sizeof(vgpu->name), "%s", text);
 	} else if (!strcmp(key, "uid") && create_is_id(value)) {
@@ -236,10 +240,17 @@ int create_vgpu(struct request *request)
 	err = err ?: command_survey(request);
 	if (err)
 		return err;
+	err = pod_assign(vgpu.uuid,
+			 field_string(create_identity(request), "pod"));
+	if (err)
+		return create_refuse(request, err,
+				     "cannot note the pod in %s: %s",
+				     vgpud.runtime_dir, strerror(-err));
 	if (temporary && temporary_watch(vgpu.uuid, request->caller))
 		return create_refuse(request, -ENOMEM, "out of memory");
 	err = create_place(request, &vgpu);
 	if (err) {
+		pod_assign(vgpu.uuid, NULL);
 		temporary_forget(vgpu.uuid);
 		if ((err == -EAGAIN && request->patient) ||
 		    (err == -ENOSPC && command_memory_is_returning(request)))

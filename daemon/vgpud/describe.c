@@ -4,6 +4,7 @@
 
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/metrics/sensors.h"
+#include "daemon/vgpud/pod.h"
 #include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
 #include "libvgpu/control/limit.h"
@@ -118,6 +119,7 @@ static const char *describe_state(const struct vgpu *vgpu)
 
 static void describe_access(struct json_object *json, const struct vgpu *vgpu)
 {
+	struct pod pod = pod_of(vgpu->uuid);
 	char path[PATH_MAX];
 
 	field_add_number(json, "owner_uid", vgpu->uid);
@@ -125,6 +127,8 @@ static void describe_access(struct json_object *json, const struct vgpu *vgpu)
 		json, "owner_gid",
 		vgpu->open_to_group ? json_object_new_uint64(vgpu->gid) : NULL);
 	field_add_bool(json, "open_to_group", vgpu->open_to_group);
+	field_add_string(json, "namespace", pod.namespace);
+	field_add_string(json, "pod", pod.name);
 	vgpud.mediator->path(vgpu, path);
 	field_add_string(json, "path", path);
 	file_path(path, KERNEL_MDEVS "/%s", UUID_TEXT(vgpu->uuid));

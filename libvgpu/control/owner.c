@@ -51,3 +51,13 @@ int owner_parse(const char *text, struct owner *owner, struct error *error)
 			colon + 1);
 	return 0;
 }
+
+bool owner_is_pod(const char *text)
+{
+	static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789.-";
+	const char *slash = text + strspn(text, letters);
+
+	return slash > text && *slash == '/' && slash[1] &&
+	       !slash[1 + strspn(slash + 1, letters)] &&
+	       strlen(text) < OWNER_POD_SIZE;
+}

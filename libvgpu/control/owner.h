@@ -12,4 +12,10 @@ struct owner {
 
 int owner_parse(const char *text, struct owner *owner, struct error *error);
 
+/* NAMESPACE/NAME at their longest in Kubernetes, and a NUL */
+#define OWNER_POD_SIZE (63 + 1 + 253 + 1)
+
+/* Whether @text is that, and so needs no escaping anywhere. */
+bool owner_is_pod(const char *text);
+
 #endif

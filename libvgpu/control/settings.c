@@ -83,6 +83,16 @@ static int settings_set_uuid(struct vgpu_settings *settings, const char *value)
 	return 0;
 }
 
+static int settings_set_pod(struct vgpu_settings *settings, const char *value)
+{
+	if (!owner_is_pod(value))
+		return error_set(&settings->error, -EINVAL,
+				 "invalid pod '%.80s': give NAMESPACE/NAME",
+				 value);
+	field_add_string(settings->identity, "pod", value);
+	return 0;
+}
+
 int vgpu_settings_set(struct vgpu_settings *settings, const char *key,
 		      const char *value)
 {
@@ -93,6 +103,8 @@ int vgpu_settings_set(struct vgpu_settings *settings, const char *key,
 		return settings_set_name(settings, key, value);
 	if (!strcmp(key, "uuid"))
 		return settings_set_uuid(settings, value);
+	if (!strcmp(key, "pod"))
+		return settings_set_pod(settings, value);
 	if (!strcmp(key, "owner"))
 		return settings_set_owner(settings, value);
 	err = limit_parse(key, value, INT64_MAX, &checked, &settings->error);

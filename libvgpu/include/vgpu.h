@@ -173,8 +173,9 @@ void vgpu_settings_free(struct vgpu_settings *settings);
  * vgpu_settings_set() - set one thing, spelt as for vgpuctl
  * @settings: the settings
  * @key: a limit: "memory", "weight", "cap", "priority" or "bandwidth"; or, for
- *	creation only, "name", "device", "uuid" or "owner"
- * @value: is copied. An owner is looked up now, as USER or USER:GROUP.
+ *	creation only, "name", "device", "uuid", "owner" or "pod"
+ * @value: is copied. An owner is looked up now, as USER or USER:GROUP. A pod
+ *	is NAMESPACE/NAME, and labels the vGPU's metrics until the next boot.
  *
  * Return: -EINVAL for a bad key or value, which leaves @settings as it was;
  * vgpu_settings_error() then says what is wrong.

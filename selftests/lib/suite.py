@@ -27,13 +27,15 @@ PLACES = (HERE, *KERNELS)
 SYSTEM = "system"  # such a test runs here, and boots the system VM itself
 DEBUG = "debug"  # the kernel with KASAN and lockdep
 SOAK = "soak"
-ASKED_FOR = (SYSTEM, DEBUG, SOAK)
+CLUSTER = "cluster"  # Kubernetes runs here, and its node in a host VM
+ASKED_FOR = (SYSTEM, DEBUG, SOAK, CLUSTER)
 FOLDERS = {
     "kmod/debug/": (DEBUG,),
     "kmod/host/": (*KERNELS, DEBUG),
     "kmod/guest/test_cuda": (KERNELS[0],),
     "kmod/guest/": (*KERNELS, DEBUG),
     "soak/": (SOAK,),
+    "kubernetes/": (CLUSTER,),
     "hostile/test_sandbox": (HERE, KERNELS[0]),
     "hostile/test_floods": (HERE, KERNELS[0]),
     "qemu-configs/": KERNELS,
@@ -56,6 +58,9 @@ LONG = {
     "6.12": ("kmod/host/test_fuzz", "kmod/host/test_races"),
 }
 ON_A_VGPU = "libvgpu/opencl/"
+
+# Whoever locks this keeps the processors busy, and the timed tests wait.
+BUSY = BUILD / "busy"
 
 OUTPUT_MAX = 1 << 20
 UNWIND_SECONDS = 10

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/vgpud/metrics/series.h"
+#include "daemon/vgpud/pod.h"
 #include "libvgpu/control/limit.h"
 
 /* A series of each vGPU, read from a field of struct vgpu. */
@@ -48,10 +49,15 @@ static const struct family families[] = {
 static void vgpus_open(struct evbuffer *out, const char *name,
 		       const struct vgpu *vgpu)
 {
+	struct pod pod = pod_of(vgpu->uuid);
+
 	evbuffer_add_printf(
 		out, "%s{vgpu=\"%s\",uuid=\"%s\",device=\"%s\",profile=\"%s\"",
 		name, vgpu->name, UUID_TEXT(vgpu->uuid), vgpu->device->name,
 		vgpu->profile);
+	if (pod.name)
+		evbuffer_add_printf(out, ",namespace=\"%s\",pod=\"%s\"",
+				    pod.namespace, pod.name);
 }
 
 static void vgpus_family(struct evbuffer *out, const struct family *family,

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/* vgpu-device-plugin offers a node's vGPUs to Kubernetes. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/kubernetes/pool.h"
+#include "daemon/kubernetes/service.h"
+
+#define MAIN_KUBELET_DIR "/var/lib/kubelet"
+#define MAIN_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
+
+struct plugin plugin = { .kubelet_dir = MAIN_KUBELET_DIR,
+			 .account_dir = MAIN_ACCOUNT_DIR };
+
+static const char usage[] =
+	"Usage: vgpu-device-plugin --node NAME [OPTIONS]\n"
+	"\n"
+	"Offer this node's vGPUs to Kubernetes. vgpud must run on the node.\n"
+	"\n"
+	"  --node NAME        this node's name in the cluster\n"
+	"  --kubelet-dir DIR  by default, " MAIN_KUBELET_DIR "\n"
+	"  --server URL       the API server; by default, as a pod is told\n"
+	"  --account-dir DIR  has 'token' and 'ca.crt'; by default, a pod's own\n";
+
+void plugin_log(const char *format, ...)
+{
+	struct error line;
+	va_list args;
+
+	va_start(args, format);
+	error_vformat(&line, format, args);
+	va_end(args);
+	fprintf(stderr, "vgpu-device-plugin: %s\n", line.text);
+}
+
+void *plugin_need(void *pointer)
+{
+	if (pointer)
+		return pointer;
+	plugin_log("out of memory");
+	_exit(1);
+}
+
+static _Noreturn void main_refuse(const char *why)
+{
+	plugin_log("%s (see 'vgpu-device-plugin --help')", why);
+	exit(2);
+}
+
+static void main_parse(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "account-dir", required_argument, NULL, 'a' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "kubelet-dir", required_argument, NULL, 'k' },
+		{ "node", required_argument, NULL, 'n' },
+		{ "server", required_argument, NULL, 's' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1) {
+		switch (option) {
+		case 'a':
+			plugin.account_dir = optarg;
+			break;
+		case 'k':
+			plugin.kubelet_dir = optarg;
+			break;
+		case 'n':
+			plugin.node = optarg;
+			break;
+		case 's':
+			plugin.server = optarg;
+			break;
+		case 'V':
+			puts("vgpu-device-plugin " VGPU_VERSION);
+			exit(0);
+		case 'h':
+			fputs(usage, stdout);
+			exit(0);
+		default:
+			main_refuse("that is no option");
+		}
+	}
+	if (optind < argc)
+		main_refuse("it takes only options");
+	if (!plugin.node || !*plugin.node ||
+	    plugin.node[strspn(plugin.node,
+			       "abcdefghijklmnopqrstuvwxyz0123456789.-")])
+		main_refuse("--node needs the name of a node");
+}
+
+static void main_find_server(void)
+{
+	const char *host = getenv("KUBERNETES_SERVICE_HOST");
+	static char url[PATH_MAX];
+
+	if (plugin.server)
+		return;
+	if (!host)
+		main_refuse("outside a pod, it needs --server");
+	file_path(url, strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s",
+		  host, getenv("KUBERNETES_SERVICE_PORT") ?: "443");
+	plugin.server = url;
+}
+
+/* Process 1 of a container has no default action. The vGPUs stay. */
+static void main_stop(int number)
+{
+	_exit(0);
+}
+
+int main(int argc, char **argv)
+{
+	main_parse(argc, argv);
+	main_find_server();
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGTERM, main_stop);
+	signal(SIGINT, main_stop);
+	for (;;) {
+		pool_tick();
+		service_tick();
+		sleep(1);
+	}
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* What all parts of vgpu-device-plugin share. */
+#ifndef KUBERNETES_PLUGIN_H
+#define KUBERNETES_PLUGIN_H
+
+#include <pthread.h>
+
+#include "daemon/kubernetes/kubelet.pb-c.h"
+#include "libvgpu/control/error.h"
+#include "libvgpu/control/field.h"
+#include "libvgpu/control/file.h"
+#include "libvgpu/util/list.h"
+
+/* Of resources and of annotations */
+#define PLUGIN_DOMAIN "vgpu.io/"
+#define PLUGIN_MEMORY "memory-gib"
+
+extern struct plugin {
+	const char *node, *kubelet_dir, *server, *account_dir;
+} plugin;
+
+void plugin_log(const char *format, ...) VGPU_PRINTF(1, 2);
+/* Ends the process if an allocation gave NULL. It keeps no state to lose. */
+void *plugin_need(void *pointer) __attribute__((returns_nonnull));
+
+#endif

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/kubernetes/grpc.h"
+#include "daemon/kubernetes/pool.h"
+#include "daemon/kubernetes/service.h"
+#include "libvgpu/control/paths.h"
+#include "libvgpu/util/thread.h"
+
+#define SERVICE_METHOD "/v1beta1.DevicePlugin/"
+#define SERVICE_CDI_KIND "vgpu.io/gpu"
+/* Longer than a container's start can keep a connection from its list. */
+#define SERVICE_UNWATCHED_NS (90 * NSEC_PER_SEC)
+#define SERVICE_BACKLOG 8
+
+struct socket_of {
+	struct resource *resource;
+	int fd;
+};
+
+static Kube__Options options = { PROTOBUF_C_MESSAGE_INIT(
+					 &kube__options__descriptor),
+				 .pre_start_required = true };
+
+static void service_list(struct grpc_call *call, struct resource *resource)
+{
+	static Kube__Device devices[RESOURCE_IDS_MAX], *list[RESOURCE_IDS_MAX];
+	static char ids[RESOURCE_IDS_MAX][8];
+	Kube__Devices reply = KUBE__DEVICES__INIT;
+
+	pthread_mutex_lock(&resource_lock);
+	resource->watched_at = vgpu_now_ns();
+	reply.devices = list;
+	for (int id = 0;
+	     call->progress != resource->edition && id < RESOURCE_IDS_MAX;
+	     id++) {
+		if (!resource->listed[id])
+			continue;
+		kube__device__init(&devices[id]);
+		snprintf(ids[id], sizeof(ids[id]), "%d", id);
+		devices[id].id = ids[id];
+		devices[id].health = "Healthy";
+		list[reply.n_devices++] = &devices[id];
+	}
+	if (call->progress != resource->edition)
+		grpc_reply(call, &reply);
+	call->progress = resource->edition;
+	pthread_mutex_unlock(&resource_lock);
+}
+
+static void service_grant(const char *name, void *data)
+{
+	Kube__CdiDevice *device = plugin_need(malloc(sizeof(*device)));
+	Kube__Grant *grant = data;
+
+	kube__cdi_device__init(device);
+	if (asprintf(&device->name, SERVICE_CDI_KIND "=%s", name) < 0)
+		plugin_need(NULL);
+	grant->cdi_devices = plugin_need(reallocarray(
+		grant->cdi_devices, grant->n_cdi_devices + 1, sizeof(void *)));
+	grant->cdi_devices[grant->n_cdi_devices++] = device;
+}
+
+/*
+ * A refusal here would fail the pod for good. So it only names the vGPUs, which
+ * the runtime looks up once they have been made.
+ */
+static void service_allocate(struct grpc_call *call, struct resource *resource,
+			     const Kube__Allocation *request)
+{
+	Kube__Grants *reply = plugin_need(malloc(sizeof(*reply)));
+
+	kube__grants__init(reply);
+	reply->containers =
+		plugin_need(calloc(request->n_containers + 1, sizeof(void *)));
+	for (size_t i = 0; i < request->n_containers; i++) {
+		Kube__Grant *grant = plugin_need(malloc(sizeof(*grant)));
+
+		kube__grant__init(grant);
+		pool_for_each_name(resource, request->containers[i]->ids,
+				   request->containers[i]->n_ids, service_grant,
+				   grant);
+		reply->containers[reply->n_containers++] = grant;
+	}
+	grpc_reply(call, reply);
+	grpc_end(call, GRPC_OK, "");
+	grpc_free(reply);
+}
+
+/* After a refusal the pod stays Pending, and the kubelet tries again. */
+static void service_prepare(struct grpc_call *call, struct resource *resource,
+			    const Kube__Ids *request)
+{
+	static const Kube__Empty nothing = KUBE__EMPTY__INIT;
+	struct error error;
+
+	if (pool_prepare(resource, request, &error)) {
+		grpc_end(call, GRPC_FAILED_PRECONDITION, error.text);
+		return;
+	}
+	grpc_reply(call, &nothing);
+	grpc_end(call, GRPC_OK, "");
+}
+
+static void service_handle(struct grpc_call *call, void *resource)
+{
+	bool allocates = !strcmp(call->method, SERVICE_METHOD "Allocate");
+	void *request;
+
+	if (!strcmp(call->method, SERVICE_METHOD "ListAndWatch")) {
+		service_list(call, resource);
+	} else if (!strcmp(call->method,
+			   SERVICE_METHOD "GetDevicePluginOptions")) {
+		grpc_reply(call, &options);
+		grpc_end(call, GRPC_OK, "");
+	} else if (allocates ||
+		   !strcmp(call->method, SERVICE_METHOD "PreStartContainer")) {
+		request = grpc_request(
+			call, allocates ? &kube__allocation__descriptor :
+					  &kube__ids__descriptor);
+		if (!request)
+			grpc_end(call, GRPC_INVALID_ARGUMENT,
+				 "it cannot be decoded");
+		else if (allocates)
+			service_allocate(call, resource, request);
+		else
+			service_prepare(call, resource, request);
+		grpc_free(request);
+	} else {
+		grpc_end(call, GRPC_UNIMPLEMENTED, "there is no such method");
+	}
+}
+
+static void service_start(void *(*run)(void *data), struct resource *resource,
+			  int fd)
+{
+	struct socket_of *own = plugin_need(malloc(sizeof(*own)));
+
+	*own = (struct socket_of){ resource, fd };
+	if (!vgpu_thread_start(run, own))
+		plugin_need(NULL);
+}
+
+static void *service_converse(void *data)
+{
+	struct socket_of *own = data;
+
+	grpc_serve(own->fd, service_handle, own->resource);
+	free(own);
+	return NULL;
+}
+
+static void *service_accept(void *data)
+{
+	struct socket_of *own = data;
+	int fd;
+
+	while ((fd = accept4(own->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0)
+		service_start(service_converse, own->resource, fd);
+	close(own->fd);
+	free(own);
+	return NULL;
+}
+
+static int service_listen(struct resource *resource, const char *dir,
+			  const char *name, const char *path)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), err;
+	struct stat status;
+
+	if (resource->listener >= 0)
+		shutdown(resource->listener, SHUT_RDWR);
+	resource->listener = -1;
+	resource->inode = 0;
+	if (fd < 0)
+		return -errno;
+	unlink(path);
+	err = paths_bind(fd, dir, name);
+	if (!err && (listen(fd, SERVICE_BACKLOG) || stat(path, &status)))
+		err = -errno;
+	if (err) {
+		close(fd);
+		return err;
+	}
+	resource->listener = fd;
+	resource->inode = status.st_ino;
+	service_start(service_accept, resource, fd);
+	return 0;
+}
+
+static bool service_register(struct resource *resource, const char *dir,
+			     char *name)
+{
+	Kube__Registration request = KUBE__REGISTRATION__INIT;
+	struct error error;
+	void *reply;
+
+	request.version = "v1beta1";
+	request.endpoint = name;
+	request.resource = resource->name;
+	request.options = &options;
+	reply = grpc_ask(dir, "kubelet.sock", "/v1beta1.Registration/Register",
+			 &request, &kube__empty__descriptor, &error);
+	if (reply)
+		plugin_log("registered %s", resource->name);
+	else if (resource->node.prev == &resources)
+		plugin_log("%s", error.text);
+	grpc_free(reply);
+	return reply;
+}
+
+/* A kubelet that starts removes every socket. It is called without the lock. */
+static void service_keep(struct resource *resource, bool is_watched)
+{
+	char dir[PATH_MAX], name[PATH_MAX], path[PATH_MAX];
+	struct stat status;
+	bool is_registered;
+	int err;
+
+	file_path(dir, "%s/device-plugins", plugin.kubelet_dir);
+	file_path(name, "vgpu-%s.sock", resource->kind);
+	file_path(path, "%s/%s", dir, name);
+	if (is_watched && !stat(path, &status) &&
+	    status.st_ino == resource->inode)
+		return;
+	err = service_listen(resource, dir, name, path);
+	if (err)
+		plugin_log("cannot listen on %s: %s", path, strerror(-err));
+	is_registered = !err && service_register(resource, dir, name);
+	pthread_mutex_lock(&resource_lock);
+	resource->watched_at = is_registered ? vgpu_now_ns() : 0;
+	pthread_mutex_unlock(&resource_lock);
+}
+
+void service_tick(void)
+{
+	struct resource *resource;
+
+	pthread_mutex_lock(&resource_lock);
+	list_for_each(resource, &resources, node) {
+		bool is_watched = resource->watched_at &&
+				  vgpu_now_ns() < resource->watched_at +
+							  SERVICE_UNWATCHED_NS;
+
+		if (!resource->edition)
+			continue;
+		pthread_mutex_unlock(&resource_lock);
+		service_keep(resource, is_watched);
+		pthread_mutex_lock(&resource_lock);
+	}
+	pthread_mutex_unlock(&resource_lock);
+}

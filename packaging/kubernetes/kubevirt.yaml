@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: MIT
+# A KubeVirt VM with a vGPU. See Documentation/kubernetes.md.
+#
+# Merge this into the cluster's KubeVirt resource.
+apiVersion: kubevirt.io/v1
+kind: KubeVirt
+metadata:
+  name: kubevirt
+  namespace: kubevirt
+spec:
+  configuration:
+    developerConfiguration:
+      featureGates: [HostDevices, DisableMDEVConfiguration]
+    permittedHostDevices:
+      mediatedDevices:
+        - mdevNameSelector: time-1of4
+          resourceName: vms.vgpu.io/time-1of4
+---
+apiVersion: kubevirt.io/v1
+kind: VirtualMachine
+metadata:
+  name: with-vgpu
+spec:
+  runStrategy: Always
+  template:
+    spec:
+      domain:
+        memory: {guest: 4Gi}
+        devices:
+          disks:
+            - {name: root, disk: {bus: virtio}}
+          hostDevices:
+            - {name: vgpu, deviceName: vms.vgpu.io/time-1of4}
+      volumes:
+        # A Debian 12 disk that has the package vgpu-guest
+        - {name: root, persistentVolumeClaim: {claimName: debian}}
