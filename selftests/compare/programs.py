@@ -155,15 +155,16 @@ def cuda(quick: bool) -> Iterator[Program]:
 
 
 def driver_api(quick: bool) -> Iterator[Program]:
-    calls = CUDA.parents[1] / "libvgpu/cuda/driver_api.py"
+    calls = CUDA.parents[1] / "libvgpu/cuda/cases_driver_api.py"
     yield Program("calls", [sys.executable, str(calls)], lambda _, output: set(
         re.findall(r"^ok \d+ (\S+)", output, re.M)))
     if importlib.util.find_spec("cuda") and importlib.util.find_spec("numpy"):
-        yield Program("cuda-python", [sys.executable, str(CUDA / "bindings.py")],
-                      said_ok)
+        yield Program("cuda-python",
+                      [sys.executable, str(CUDA / "scripted.py")], said_ok)
     if shutil.which("nvcc"):
         yield Program("nvrtc", [
-            "sh", "-c", 'nvcc -arch=native -fatbin -o kernels.fatbin "$0/kernels.cu" && '
+            "sh", "-c",
+            'nvcc -arch=native -fatbin -o kernels.fatbin "$0/kernels.cu" && '
             'nvcc -cudart none "$0/driver.cpp" -lcuda -lnvrtc && '
             './a.out "$0/kernels.cu" kernels.fatbin', str(CUDA)], said_ok)
 

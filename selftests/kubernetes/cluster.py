@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A real cluster: its control plane here, on loopback, and one node in a VM."""
+"""A real cluster: its control plane on loopback, and one node in a VM."""
 
 import contextlib
 import json
@@ -38,7 +38,7 @@ class Cluster:
         self.shell = stack.enter_context(Shell(
             [str(TOP / "qemu-configs/vm-run"), "--reach", str(self.port),
              "--"]))
-        self.shell.send(f"PATH+=:{BIN}:{Path(__file__).parent}; "
+        self.shell.send(f"PATH={Path(__file__).parent}:{BIN}:$PATH; "
                         f"export CLUSTER={self.home} SERVER="
                         f"https://{AS_THE_VM_SEES_US}:{self.port}")
 

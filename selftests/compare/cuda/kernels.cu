@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// For driver.cpp and bindings.py.
+// For driver.cpp and scripted.py.
 #ifndef __CUDACC_RTC__
 #include <stdio.h>
 #endif

@@ -21,7 +21,7 @@ class Guest(unittest.TestCase):
         self.addCleanup(host.ok, "destroy", "--force", "a")
         result = subprocess.run(
             ["guest-run", "--memory", "1G", "a", "--", "python3", "-S",
-             SELFTESTS / "libvgpu/cuda/driver_api.py"], text=True,
+             SELFTESTS / "libvgpu/cuda/cases_driver_api.py"], text=True,
             stdin=subprocess.DEVNULL, capture_output=True)
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         self.assertNotIn("SKIP", result.stdout)

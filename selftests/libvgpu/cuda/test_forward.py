@@ -11,13 +11,12 @@ from pathlib import Path
 import exported
 import fake_cuda
 import inside
-import ktap
 import libcuda
 import processes
 from daemon import SEED
 from libcuda import MIB, Failure, Kernel, Library
 
-DRIVER_API = [sys.executable, Path(__file__).with_name("driver_api.py")]
+DRIVER_API = [sys.executable, Path(__file__).with_name("cases_driver_api.py")]
 CONTEXT = fake_cuda.CONTEXT_BYTES
 
 
