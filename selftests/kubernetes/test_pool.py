@@ -130,18 +130,18 @@ class Pool(unittest.TestCase):
         for restart in ("node stop plugin; node start plugin",
                         f"{daemon} stop; {daemon} start",
                         "node stop kubelet; node start kubelet"):
-            self.node.run(restart)
+            # Only a kubelet that hears the plugin can then offer more.
+            self.node.run(f"vgpuctl create {QUARTER} --name other")
+            self.await_offer({QUARTER: 1})
+            self.node.run(f"{restart}; vgpuctl destroy other")
             self.await_offer({QUARTER: 2})
-            self.create(pod("new", QUARTER))
-            self.await_phases(a="Running", new="Running")
-            self.await_offer({QUARTER: 2, MEMORY: 0})
-            self.delete("new")
-            self.await_offer({MEMORY: 1})
+        self.create(pod("new", QUARTER))
+        self.await_phases(a="Running", new="Running")
         self.assertEqual(self.vgpus()["a"]["uuid"], uuid)
         self.await_work("a")
-        self.delete("a")
 
     def test_5_of_mixed_pods_that_come_at_once_the_extra_one_waits(self):
+        self.delete("--all")
         self.await_offer({HALF: 2, QUARTER: 4})
         self.create(pod("x", HALF), pod("y", QUARTER, 2), pod("z", HALF))
         self.until(lambda: sorted(self.phases().values()) ==

@@ -144,8 +144,9 @@ class Installed(unittest.TestCase):
         self.guests += main_job.start_guests(self.vm, ["/dev/vdb", "/dev/vdc"])
         self.assertEqual(self.guests[0].run("stat -c '%G %a' /dev/vgpu/*"),
                          "render 660")
-        self.assertIn("/vgpu/forward/libcuda.so.1",
-                      self.guests[0].run("ldconfig -p"))
+        self.assertEqual(self.guests[0].run(
+            "python3 -c \"import ctypes as c; "
+            "print(c.CDLL('libcuda.so.1').cuInit(0))\" 2>/dev/null"), "100")
         main_job.run(self.vm, self.guests)
 
     def test_5_tenants_outlast_a_reload_and_a_restart(self):
