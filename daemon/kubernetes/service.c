@@ -161,8 +161,14 @@ static void *service_accept(void *data)
 	struct socket_of *own = data;
 	int fd;
 
-	while ((fd = accept4(own->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0)
-		service_start(service_converse, own->resource, fd);
+	/* A socket that has been shut down gives EINVAL. */
+	while ((fd = accept4(own->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0 ||
+	       errno != EINVAL) {
+		if (fd < 0)
+			sleep(1);
+		else
+			service_start(service_converse, own->resource, fd);
+	}
 	close(own->fd);
 	free(own);
 	return NULL;
@@ -198,7 +204,8 @@ static bool service_register(struct resource *resource, const char *dir,
 			     char *name)
 {
 	Kube__Registration request = KUBE__REGISTRATION__INIT;
-	struct error error;
+	static struct error last;
+	struct error error = {};
 	void *reply;
 
 	request.version = "v1beta1";
@@ -209,8 +216,9 @@ static bool service_register(struct resource *resource, const char *dir,
 			 &request, &kube__empty__descriptor, &error);
 	if (reply)
 		plugin_log("registered %s", resource->name);
-	else if (resource->node.prev == &resources)
+	else if (strcmp(error.text, last.text) != 0)
 		plugin_log("%s", error.text);
+	last = error;
 	grpc_free(reply);
 	return reply;
 }
