@@ -178,7 +178,7 @@ static int service_listen(struct resource *resource, const char *dir,
 			  const char *name, const char *path)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), err;
-	struct stat status;
+	struct stat status = {};
 
 	if (resource->listener >= 0)
 		shutdown(resource->listener, SHUT_RDWR);

@@ -85,6 +85,51 @@ static cl_int image_check(cl_context context, cl_mem_flags *flags,
 	return memory_inherit_flags(shape->buffer, flags);
 }
 
+static uint64_t image_channels(cl_channel_order order)
+{
+	switch (order) {
+	case CL_R:
+	case CL_A:
+	case CL_INTENSITY:
+	case CL_LUMINANCE:
+	case CL_DEPTH:
+		return 1;
+	case CL_RG:
+	case CL_RA:
+		return 2;
+	default:
+		return 4;
+	}
+}
+
+/* The program sizes its memory by the format, whatever a worker says. */
+static uint64_t image_element_max(const cl_image_format *format)
+{
+	uint64_t channels = image_channels(format->image_channel_order);
+
+	switch (format->image_channel_data_type) {
+	case CL_UNORM_SHORT_565:
+	case CL_UNORM_SHORT_555:
+		return 2;
+	case CL_UNORM_INT_101010:
+	case CL_UNORM_INT_101010_2:
+		return 4;
+	case CL_SNORM_INT8:
+	case CL_UNORM_INT8:
+	case CL_SIGNED_INT8:
+	case CL_UNSIGNED_INT8:
+		return channels;
+	case CL_SNORM_INT16:
+	case CL_UNORM_INT16:
+	case CL_SIGNED_INT16:
+	case CL_UNSIGNED_INT16:
+	case CL_HALF_FLOAT:
+		return 2 * channels;
+	default:
+		return 4 * channels;
+	}
+}
+
 static cl_int image_create(cl_mem image, const cl_image_desc *shape)
 {
 	const size_t size[] = { shape->image_width, shape->image_height,
@@ -116,6 +161,8 @@ static cl_int image_create(cl_mem image, const cl_image_desc *shape)
 	if (!element_bytes || !image->size[0] || !image->size[1] ||
 	    !image->size[2])
 		return CL_INVALID_IMAGE_SIZE;
+	if (element_bytes > image_element_max(&image->format))
+		return CL_IMAGE_FORMAT_NOT_SUPPORTED;
 	image->element_bytes = element_bytes;
 	if (!image_host_pitch(image, image->size, shape->image_row_pitch,
 			      shape->image_slice_pitch, image->pitch) ||

@@ -4,6 +4,9 @@
 
 #include "libvgpu/opencl/kernel.h"
 
+/* More than any device's parameters have room for */
+#define FUNCTION_ARGS_MAX 65536
+
 static void function_destroy(struct object *object)
 {
 	struct function *function = (struct function *)object;
@@ -38,13 +41,14 @@ static cl_int function_load(struct function *function, cl_program program,
 		line_request(&program->object.link->line, &create, &result);
 
 	free(result.data);
+	if (err || result.value > FUNCTION_ARGS_MAX)
+		return err ?: CL_OUT_OF_RESOURCES;
 	function->arg_count = result.value;
 	function->name = strdup(name);
 	function->accepted =
 		calloc(result.value + 1, sizeof(*function->accepted));
-	if (!err && (!function->name || !function->accepted))
-		err = CL_OUT_OF_HOST_MEMORY;
-	return err;
+	return function->name && function->accepted ? CL_SUCCESS :
+						      CL_OUT_OF_HOST_MEMORY;
 }
 
 static struct function *function_find(cl_program program, const char *name,

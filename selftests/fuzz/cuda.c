@@ -19,6 +19,15 @@ struct thing {
 
 static volatile char sink;
 
+void __real_object_name(uint32_t id, struct object *object);
+void __wrap_object_name(uint32_t id, struct object *object);
+
+/* A bad id would end a real worker, and here leave its counts to later inputs. */
+void __wrap_object_name(uint32_t id, struct object *object)
+{
+	__real_object_name(id && id < VGPU_WIRE_IDS_MAX ? id : 7, object);
+}
+
 void cuda_bind(void)
 {
 }

@@ -21,7 +21,7 @@ fuzzers = {
   'cuda': {
     'sources': ['worker.c', backend_sources, cuda_backend_sources],
     'needs': gate_dep,
-    'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map'],
+    'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map,--wrap=object_name'],
   },
   'relay': {
     'sources': relay_sources,

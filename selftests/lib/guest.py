@@ -12,7 +12,8 @@ from typing import Any, Optional, Sequence
 TOOLS = Path(__file__).resolve().parents[2].joinpath(
     os.environ.get("VGPU_BUILD", "build"), "user/selftests")
 MARK = "shell-status: "
-SECONDS = 300  # for a boot or a first compile, on a busy, emulated machine
+# For a boot or a first compile, on a busy, emulated machine
+SECONDS = 1500 if os.environ.get("VGPU_KERNEL") == "debug" else 300
 
 
 class Shell:

@@ -70,6 +70,18 @@ static void backend_handle(const struct vgpu_header *message)
 					 must_have(malloc(message->bytes)));
 }
 
+static bool backend_retry(void)
+{
+	struct vgpu_header *message = held;
+
+	held = NULL;
+	if (backend_try(message))
+		free(message);
+	else
+		held = message;
+	return !held;
+}
+
 static bool backend_full(void)
 {
 	return held || module_is_loading() || wait_is_full();
@@ -94,11 +106,7 @@ static bool backend_advance(uint64_t now)
 	}
 	if (draining)
 		vgpu_gate_poll(&loop_gate, held, now);
-	if (held && backend_try(held)) {
-		free(held);
-		held = NULL;
-		moved = true;
-	}
+	moved |= held && backend_retry();
 	/* Alone, a command waits only while much is in flight. */
 	return moved || (may_spin && backend_is_awaited() &&
 			 (wait_any() || !vgpu_gate_open_ended(&loop_gate)) &&

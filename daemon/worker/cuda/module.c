@@ -115,6 +115,7 @@ static void load_done(struct job *job)
 	       error_bytes = strlen(errors);
 	struct module *module;
 
+	load_deadline = VGPU_FOREVER;
 	if (!load->err && !backend_charge(load->bytes)) {
 		driver.cuModuleUnload(load->module);
 		load->err = CUDA_OUT_OF_MEMORY;
@@ -127,7 +128,6 @@ static void load_done(struct job *job)
 	memmove(load->logs + info_bytes, errors, error_bytes);
 	backend_answer_data(load->message->ticket, load->err, 0, load->logs,
 			    info_bytes + error_bytes);
-	load_deadline = VGPU_FOREVER;
 	free(load);
 }
 

@@ -78,12 +78,10 @@ int item_share(struct item *item, void *request, struct ticket *result,
 
 void item_free_children(struct item *item)
 {
-	while (!list_empty(&item->children)) {
-		struct list *last = item->children.prev;
+	struct item *child, *ahead;
 
-		list_del(last);
-		item_free(list_entry(last, struct item, sibling));
-	}
+	list_for_each_safe(child, ahead, &item->children, sibling)
+		item_free(child);
 }
 
 void item_free(struct item *item)
