@@ -79,6 +79,8 @@ INJECTED = re.compile(
     r"Call Trace:(?=(?:.*\n){1,12}.*vfio_create_group\+)|"
     r"vmalloc error: .*\n(?:.*\n){1,3}"
     r"Call Trace:(?=(?:.*\n){1,24} vmalloc\+.*\n(?: \?.*\n)* netlink_sendmsg)")
+# What Linux lost before it started init, when no module could be loaded yet.
+BOOT_LEAK = re.compile(r'unreferenced object.*\n  comm "swapper/0", pid 1,')
 KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
 KMEMLEAK_AGE_SECONDS = 5
 
@@ -225,6 +227,7 @@ def find_leaks() -> list[str]:
 
 def judge_kernel_log(report: Report, lines: list[str]) -> Report:
     text = INJECTED.sub("", CGROUP_OOM.sub(r"\1", "\n".join(lines)))
+    text = BOOT_LEAK.sub("", text)
     warning = next(filter(KERNEL_WARNING.search, text.splitlines()), "")
     return report._replace(
         cases=report.cases + [Case("(kernel)", FAIL, warning)] * bool(warning),

@@ -53,6 +53,16 @@ class Parser(unittest.TestCase):
                 " out_of_memory", f" {cause}+0x134"])
             self.assertEqual(len(report.cases), failures)
 
+    def test_fails_on_any_leak_but_one_from_before_init(self):
+        leak = "unreferenced object 0xffff8881019f5e80 (size 64):"
+        boot = [leak, '  comm "swapper/0", pid 1, jiffies 4294898062']
+        for owner, failures in (('"swapper/0", pid 1', 0),
+                                ('"swapper/0", pid 0', 1),
+                                ('"init", pid 1', 1), ('"vgpud", pid 12', 1)):
+            report = suite.judge_kernel_log(suite.Report("a", []), [
+                *boot, leak, f"  comm {owner}, jiffies 1", *boot])
+            self.assertEqual(len(report.cases), failures, owner)
+
 
 class Runner(unittest.TestCase):
     def setUp(self):
