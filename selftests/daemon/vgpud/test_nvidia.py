@@ -193,7 +193,8 @@ class Mps(Case):
         self.space("a")
         self.assertRegex(self.host.vgpuctl(
             "run", "a", "--", f"{suite.BUILD}/user/selftests/containers/peek",
-            "opencl").stderr, "only CUDA can join; use a time profile")
+            "opencl").stderr,
+            "only CUDA can join, and only directly; use a time profile")
         with abi.connect(self.host, "a") as client:
             client.call(abi.OPEN_CHANNEL)
             client.start()
