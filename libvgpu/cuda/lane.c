@@ -27,6 +27,7 @@ struct lane {
 	void *context;
 	struct list marked;
 	struct batch *tail;
+	uint64_t landed_at;
 };
 
 static struct list lanes = { &lanes, &lanes };
@@ -254,8 +255,10 @@ static bool lane_has_ended(int status)
 /* Batches that are seen to have ended at one time are measured as one. */
 static bool lane_land(struct lane *lane, bool all, uint64_t now)
 {
+	struct vgpu_landings landings = { lane->landed_at, last_landing };
 	struct vgpu_batch timing = { 0 };
 	struct batch *batch, *ahead;
+	uint64_t started_at = 0;
 	unsigned int ended = 0;
 
 	list_for_each(batch, &lane->marked, link) {
@@ -263,14 +266,17 @@ static bool lane_land(struct lane *lane, bool all, uint64_t now)
 			break;
 		ended++;
 		if (!timing.count)
-			timing.took_ns =
-				now -
-				MIN(MAX(batch->started_at, last_landing), now);
+			started_at = batch->started_at;
 		timing.count += batch->count;
 		for (unsigned int i = 0; i < batch->count; i++) {
 			timing.expected_ns += batch->items[i].expected_ns;
 			timing.unknown += !batch->items[i].expected_ns;
 		}
+	}
+	if (timing.count) {
+		lane->landed_at = vgpu_now_ns();
+		vgpu_batch_time(&timing, started_at, &landings,
+				lane->landed_at);
 	}
 	list_for_each_safe(batch, ahead, &lane->marked, link) {
 		if (!ended--)
@@ -284,20 +290,21 @@ bool lane_poll(uint64_t now)
 {
 	int mode = CUDA_CAPTURE_RELAXED;
 	struct lane *lane, *ahead;
-	bool landed = false, capturing = capture_any();
+	bool capturing = capture_any();
+	uint64_t landed_at = 0;
 
 	/* In the default mode, a query by any thread would spoil a capture. */
 	if (capturing)
 		driver.cuThreadExchangeStreamCaptureMode(&mode);
 	list_for_each_safe(lane, ahead, &lanes, link) {
-		landed |= lane_land(lane, false, now);
+		if (lane_land(lane, false, now))
+			landed_at = lane->landed_at;
 		lane_drop_if_empty(lane);
 	}
 	if (capturing)
 		driver.cuThreadExchangeStreamCaptureMode(&mode);
-	if (landed)
-		last_landing = now;
-	return landed;
+	last_landing = landed_at ?: last_landing;
+	return landed_at;
 }
 
 static void lane_land_all(struct lane *lane, uint64_t now)
@@ -305,9 +312,9 @@ static void lane_land_all(struct lane *lane, uint64_t now)
 	if (lane->tail)
 		list_add_tail(&lane->tail->link, &lane->marked);
 	lane->tail = NULL;
-	lane_land(lane, true, now);
+	if (lane_land(lane, true, now))
+		last_landing = lane->landed_at;
 	lane_drop_if_empty(lane);
-	last_landing = now;
 }
 
 void lane_finished(void *stream, uint64_t now)

@@ -100,7 +100,7 @@ uint64_t vgpu_gate_budget_ns(const struct vgpu_gate *gate)
 
 static void gate_learn_gap(struct vgpu_gate *gate, uint64_t now)
 {
-	uint64_t gap = now - gate->empty_since;
+	uint64_t gap = now - MIN(gate->empty_since, now);
 
 	if (!gate->empty_since)
 		return;

@@ -76,16 +76,21 @@ static struct command *flight_next(struct command *command)
 static struct vgpu_batch flight_measure(struct command *first,
 					struct command *last, uint64_t now)
 {
-	uint64_t start = MAX(first->submitted_at, last_landing);
-	struct vgpu_batch batch = { .took_ns = now - MIN(start, now) };
+	struct vgpu_landings landings = { last->queue->landed_at,
+					  last_landing };
+	struct vgpu_batch batch = { 0 };
 
 	for (struct command *at = first;; at = flight_next(at)) {
 		batch.count += !!at->key;
 		batch.unknown += at->key && !at->expected_ns;
 		batch.expected_ns += at->expected_ns;
 		if (at == last)
-			return batch;
+			break;
 	}
+	vgpu_batch_time(&batch, first->submitted_at, &landings, now);
+	if (batch.count)
+		last->queue->landed_at = now;
+	return batch;
 }
 
 static void flight_land(struct command *last, cl_int status, uint64_t now);
@@ -188,7 +193,7 @@ bool flight_poll(struct queue *queue, uint64_t now)
 			break;
 	}
 	if (last)
-		flight_land(last, status, now);
+		flight_land(last, status, vgpu_now_ns());
 	return last;
 }
 

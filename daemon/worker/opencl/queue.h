@@ -23,7 +23,7 @@ struct queue {
 	unsigned int tail_count; /* commands after the last tracked one */
 	uint64_t tail_ns;
 
-	uint64_t polled_at;
+	uint64_t polled_at, landed_at;
 	bool needs_flush;
 	bool watched; /* a job waits for its oldest tracked command, or for all */
 };

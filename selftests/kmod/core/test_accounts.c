@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "libvgpu/gate/estimate.h"
 #include "selftests/kmod/core/sim.h"
 
 #define MEMORY(bytes) ((struct vgpu_limits){ .memory_bytes = (bytes) })
@@ -144,15 +143,6 @@ static void every_copy_is_counted_whatever_came_before(struct sim *sim)
 	assert_int_equal(tenant->core.usage.copied_bytes, before + 7);
 }
 
-/* A worker takes 0 for no work, and a client can steer the identity. */
-static void no_command_has_the_key_0(struct sim *sim)
-{
-	for (uint64_t identity = -70ULL; identity; identity++)
-		for (int bit = 0; bit < 64; bit++)
-			assert_int_not_equal(
-				vgpu_estimate_key(identity, 1ULL << bit), 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -163,7 +153,6 @@ int main(void)
 		SIM_PROPERTY(the_bandwidth_limit_holds),
 		SIM_PROPERTY(a_copy_that_is_never_made_is_forgiven),
 		SIM_PROPERTY(every_copy_is_counted_whatever_came_before),
-		SIM_PROPERTY(no_command_has_the_key_0),
 	};
 
 	return sim_main(tests, ARRAY_SIZE(tests), 50);

@@ -30,13 +30,14 @@ FAKE(cuDriverGetVersion, int *version)
 	return CUDA_OK;
 }
 
-static bool served;
+static bool served, slow_query;
 
 FAKE(cuInit, unsigned int flags)
 {
 	snprintf(visible, sizeof(visible), "%s",
 		 getenv("CUDA_VISIBLE_DEVICES") ?: "all,all");
 	served = getenv("CUDA_MPS_PIPE_DIRECTORY");
+	slow_query = getenv("FAKE_CUDA_SLOW_QUERY");
 	if (getenv("FAKE_CUDA_LOG") && !history) {
 		history = fopen(getenv("FAKE_CUDA_LOG"), "ae");
 		setlinebuf(history);
@@ -229,6 +230,9 @@ FAKE(cuEventQuery, struct event *event)
 	/* The real driver spoils the capture. */
 	if (event->capture)
 		abort();
+	/* As if the caller had lost its processor on the way here. */
+	while (slow_query && vgpu_now_ns() < event->at)
+		continue;
 	return vgpu_now_ns() < event->at ? CUDA_NOT_READY : fake_kernel_fault;
 }
 

@@ -7,6 +7,7 @@ import select
 import struct
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
@@ -73,6 +74,15 @@ def both_cards(check):
             cuda.cuCtxSetCurrent(context)
             kernel.launch(KERNEL_US)
     until_told(step)
+
+
+def queues_little(check):
+    kernel = libcuda.Kernel(Library().start())
+    log = Path(os.environ["FAKE_CUDA_LOG"])
+    for _ in range(100):
+        kernel.launch(KERNEL_US)
+        end = float(log.read_text().split()[-2])
+        check.assertLess(end - time.monotonic(), 0.02)
 
 
 def copies(check):
@@ -162,6 +172,11 @@ class Gate(OnOwnVgpus):
         ours, theirs = record(jobs, 1.5)
         self.assertLess(overlap(ours, theirs), 0.05 * busy(theirs))
         self.assertGreater(min(busy(ours), busy(theirs)), 0.2)
+
+    def test_a_late_look_at_the_first_kernel_lets_no_flood_in(self):
+        log = self.enterContext(tempfile.NamedTemporaryFile())
+        self.inside(self.vgpu("--cap", "90"), queues_little,
+                    FAKE_CUDA_LOG=log.name, FAKE_CUDA_SLOW_QUERY="1")
 
     def test_only_copies_that_cross_the_bus_are_counted(self):
         self.vgpu("--name", "copier")
