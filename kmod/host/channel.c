@@ -480,9 +480,8 @@ void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why)
 		mutex_unlock(&channel->worker_port_lock);
 	}
 	end->channel = NULL;
-	/* Until a worker has reported, its end may still be with vgpud. */
-	if (end->side == VGPU_SIDE_WORKER && !channel->is_direct &&
-	    !READ_ONCE(channel->worker))
+	/* vgpud opened a worker's end, and may be the last to close it. */
+	if (end->side == VGPU_SIDE_WORKER && !channel->is_direct)
 		vgpu_channel_put(channel);
 	else
 		channel_put_as_tenant(channel);

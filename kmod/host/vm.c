@@ -391,6 +391,9 @@ err_free:
 void vgpu_vm_close(struct vgpu_vm *vm)
 {
 	vm_close_channels(vm, VGPU_CHANNEL_CLIENT_GONE);
+	/* The closer waits for faults that are under way, not the next user. */
+	down_write(&vm->instance->aperture.lock);
 	WRITE_ONCE(vm->closed, true);
+	up_write(&vm->instance->aperture.lock);
 	fput(vm->file);
 }
