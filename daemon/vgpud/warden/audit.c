@@ -41,8 +41,7 @@ static struct account audit_add_up(const struct crew *crew,
 	char pid[AUDIT_PID_SIZE];
 	const struct ward *ward;
 
-	crew_for_each_ward(ward, crew)
-	{
+	crew_for_each_ward(ward, crew) {
 		const struct json_object *entry;
 
 		snprintf(pid, sizeof(pid), "%d", ward->census.launcher);
@@ -112,8 +111,9 @@ static void audit_on_report(struct json_object *report)
 {
 	struct crew *crew;
 
-	crew_for_each(crew) if (report && !device_is_cpu(crew->vgpu.device))
-		audit_judge(crew, report, audit_started_at);
+	crew_for_each(crew)
+		if (report && !device_is_cpu(crew->vgpu.device))
+			audit_judge(crew, report, audit_started_at);
 	json_object_put(report);
 }
 
@@ -125,12 +125,10 @@ static size_t audit_list(char **argv, char (*pids)[AUDIT_PID_SIZE],
 	const struct ward *ward;
 	size_t count = 0;
 
-	crew_for_each(crew)
-	{
+	crew_for_each(crew) {
 		*nvml = field_string(cuda_driver(crew->vgpu.device), "nvml") ?:
 				*nvml;
-		crew_for_each_ward(ward, crew)
-		{
+		crew_for_each_ward(ward, crew) {
 			if (!audit_covers(ward))
 				continue;
 			if (argv) {

@@ -46,8 +46,7 @@ static struct rivals processors_find_rivals(const struct crew *own)
 	struct rivals rivals = {};
 	const struct crew *crew;
 
-	crew_for_each(crew)
-	{
+	crew_for_each(crew) {
 		const struct vgpu *vgpu = &crew->vgpu;
 
 		if (crew == own || vgpu->device != own->vgpu.device)
@@ -144,8 +143,7 @@ void processors_review(struct crew *crew, uint64_t passed_ns)
 	crew->held = crew->overdraft_ns > PROCESSORS_OVERDRAFT_NS;
 	/* If we were away, the hold has lapsed, and nobody defied it. */
 	was_held &= passed_ns < BOUNDS_HOLD_NS / 2;
-	crew_for_each_ward(ward, crew)
-	{
+	crew_for_each_ward(ward, crew) {
 		if (crew->held)
 			processors_hold(ward, was_held);
 		else
