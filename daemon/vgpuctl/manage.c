@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/vgpuctl/vgpuctl.h"
+#include "libvgpu/control/size.h"
 
 void manage_warn_unsandboxed(const struct vgpu_record *vgpu)
 {
@@ -31,6 +32,29 @@ int manage_create(const struct invocation *call)
 int manage_set(const struct invocation *call)
 {
 	if (vgpu_manager_set(call->manager, call->operands[0], call->settings))
+		return complain_of(call->manager);
+	return EXIT_SUCCESS;
+}
+
+int manage_suspend(const struct invocation *call)
+{
+	struct vgpu_record *vgpu;
+	uint64_t left;
+
+	if (vgpu_manager_suspend(call->manager, call->operands[0], &vgpu))
+		return complain_of(call->manager);
+	left = vgpu_record_number(vgpu, "memory_resident_bytes");
+	if (left)
+		complain(
+			"warning: %s stay on the device: contexts and CUDA's memory are not paged",
+			SIZE_TEXT(left));
+	vgpu_record_free(vgpu);
+	return EXIT_SUCCESS;
+}
+
+int manage_resume(const struct invocation *call)
+{
+	if (vgpu_manager_resume(call->manager, call->operands[0], NULL))
 		return complain_of(call->manager);
 	return EXIT_SUCCESS;
 }

@@ -109,6 +109,7 @@ int query_show(const struct invocation *call)
 		{ "Persistent", "persistent", TABLE_YES_NO },
 		{ "Memory limit", "memory_limit_bytes", TABLE_SIZE },
 		{ "Memory used", "memory_used_bytes", TABLE_SIZE },
+		{ "Memory resident", "memory_resident_bytes", TABLE_SIZE },
 		{ "Mode", "mode", TABLE_TEXT },
 		{ "Slices", "slices", TABLE_NUMBER },
 		{ "Weight", "weight", TABLE_NUMBER },
@@ -120,6 +121,7 @@ int query_show(const struct invocation *call)
 		{ "Waited", "wait_ns", TABLE_NANOSECONDS },
 		{ "Throttled", "throttled_ns", TABLE_NANOSECONDS },
 		{ "Copied", "copied_bytes", TABLE_SIZE },
+		{ "Paged", "paged_bytes", TABLE_SIZE },
 		{ "Faults", "faults", TABLE_NUMBER },
 		{},
 	};

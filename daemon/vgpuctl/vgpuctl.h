@@ -41,6 +41,8 @@ int query_credentials(const struct invocation *call);
 int query_xml(const struct invocation *call);
 int manage_create(const struct invocation *call);
 int manage_set(const struct invocation *call);
+int manage_suspend(const struct invocation *call);
+int manage_resume(const struct invocation *call);
 int manage_destroy(const struct invocation *call);
 int manage_reload(const struct invocation *call);
 int manage_rescan(const struct invocation *call);

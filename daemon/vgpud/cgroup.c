@@ -133,6 +133,11 @@ static int cgroup_find_own(char dir[PATH_MAX], bool unified)
 	return err;
 }
 
+uint64_t cgroup_host_bytes(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+}
+
 uint64_t cgroup_room(void)
 {
 	uint64_t room = KIB * cgroup_number("/proc", "meminfo",

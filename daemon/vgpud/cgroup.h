@@ -16,5 +16,7 @@ void cgroup_remove(const char *name);
 
 /* The memory that workers can still get, from the host and under any cgroup. */
 uint64_t cgroup_room(void);
+/* All of the host's memory. */
+uint64_t cgroup_host_bytes(void);
 
 #endif

@@ -15,7 +15,7 @@
 #include "libvgpu/control/limit.h"
 #include "libvgpu/control/protocol.h"
 
-static int command_mediator_failed(struct request *request, int err)
+int command_mediator_failed(struct request *request, int err)
 {
 	return error_set(&request->error, err,
 			 "the %s mediator failed: %s (see vgpud's log)",
@@ -39,7 +39,7 @@ bool command_memory_is_returning(const struct request *request)
 	uint64_t taken = 0, owned = 0;
 
 	device_for_each(device)
-		taken += device->offer.core.memory_bytes -
+		taken += vgpu_core_promised_max(&device->offer.core) -
 			 device->offer.free_bytes;
 	roster_for_each(vgpu, &request->roster)
 		if (!vgpu->revoked)
@@ -170,6 +170,14 @@ static int command_set_full(struct request *request, const struct vgpu *vgpu,
 	const struct device *device = vgpu->device;
 	uint32_t spare = shortage_free_weight(&request->roster, device);
 
+	if (device->offer.core.overcommit_bytes &&
+	    limits->memory_bytes > device->offer.core.memory_bytes)
+		return error_set(
+			&request->error, -ENOSPC,
+			"cannot give %s %s: overcommitted or not, a vGPU must fit in the %s of %s",
+			vgpu->name, SIZE_TEXT(limits->memory_bytes),
+			SIZE_TEXT(device->offer.core.memory_bytes),
+			device->name);
 	if (device->offer.core.policy == VGPU_POLICY_FIXED && !limits->slices &&
 	    limits->weight > vgpu->limits.weight + spare)
 		return error_set(
@@ -310,6 +318,8 @@ static const struct command {
 	{ "events", journal_collect },
 	{ "create", create_vgpu, "create a vGPU" },
 	{ "set", command_set, "set a vGPU" },
+	{ "suspend", suspend_vgpu, "suspend a vGPU" },
+	{ "resume", suspend_resume, "resume a vGPU" },
 	{ "destroy", command_destroy, "destroy a vGPU" },
 	{ "export", export_create, "export a vGPU" },
 	{ "credentials", export_list, "list the credentials" },

@@ -26,6 +26,7 @@ struct request {
 	uint64_t parked_until; /* or until an event; if 0, it is tried again soon */
 	bool has_destroyed; /* and waits for that vGPU to go */
 	uuid_t destroyed;
+	bool has_ordered; /* a suspension or its end, and waits for the buffers */
 	struct json_object *result; /* NULL for an empty one */
 	struct error error;
 };
@@ -41,7 +42,11 @@ struct vgpu *command_find(struct request *request);
 int command_survey(struct request *request);
 /* After a survey: whether to wait for the workers of a destroyed vGPU to die. */
 bool command_memory_is_returning(const struct request *request);
+int command_mediator_failed(struct request *request, int err);
 int create_vgpu(struct request *request);
+/* These answer with the vGPU, once its buffers have moved or patience ends. */
+int suspend_vgpu(struct request *request);
+int suspend_resume(struct request *request);
 
 /* The objects as JSON, which is what `vgpuctl --json` prints. */
 struct json_object *describe_daemon(void);

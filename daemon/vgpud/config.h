@@ -39,6 +39,8 @@ struct config_device {
 	char name[VGPU_NAME_SIZE];
 	struct size reserve;
 	bool has_reserve;
+	uint32_t overcommit_percent;
+	struct size paging_memory;
 	bool kill_hung_direct, has_kill_hung_direct;
 	uint32_t slice_us;
 	uint32_t hang_ms;

@@ -24,6 +24,14 @@ struct json_object *describe_daemon(void)
 	return json;
 }
 
+/* "None" is null. */
+static void describe_ceiling(struct json_object *json, const char *key,
+			     uint64_t value)
+{
+	json_object_object_add(json, key,
+			       value ? json_object_new_uint64(value) : NULL);
+}
+
 static void describe_mediation(struct json_object *json,
 			       const struct device *device)
 {
@@ -59,6 +67,10 @@ struct json_object *describe_device(const struct device *device,
 			 field_number(probed, "memory_bytes"));
 	field_add_number(json, "memory_bytes", device->offer.core.memory_bytes);
 	field_add_number(json, "memory_free_bytes", device->offer.free_bytes);
+	field_add_number(json, "memory_overcommit_bytes",
+			 device->offer.core.overcommit_bytes);
+	describe_ceiling(json, "paging_memory_bytes",
+			 device->offer.core.paging_bytes);
 	field_add_string(json, "policy",
 			 config_policy_name(device->offer.core.policy));
 	field_add_number(json, "time_slice_us", device->offer.core.slice_us);
@@ -68,14 +80,6 @@ struct json_object *describe_device(const struct device *device,
 	sensors_describe(json, device);
 	describe_mediation(json, device);
 	return json;
-}
-
-/* "None" is null. */
-static void describe_ceiling(struct json_object *json, const char *key,
-			     uint64_t value)
-{
-	json_object_object_add(json, key,
-			       value ? json_object_new_uint64(value) : NULL);
 }
 
 static void describe_share(struct json_object *json,
@@ -114,6 +118,8 @@ static const char *describe_state(const struct vgpu *vgpu)
 {
 	if (vgpu->revoked)
 		return "removing";
+	if (vgpu->usage.suspended)
+		return "suspended";
 	return vgpu->channels || vgpu->vm_open ? "in-use" : "idle";
 }
 
@@ -152,6 +158,10 @@ struct json_object *describe_vgpu(const struct vgpu *vgpu)
 	describe_mediation(json, vgpu->device);
 	field_add_number(json, "memory_limit_bytes", vgpu->limits.memory_bytes);
 	field_add_number(json, "memory_used_bytes", vgpu->usage.memory_bytes);
+	field_add_number(json, "memory_resident_bytes",
+			 vgpu->usage.resident_bytes);
+	field_add_bool(json, "paging", vgpu->usage.paging);
+	field_add_number(json, "paged_bytes", vgpu->usage.paged_bytes);
 	describe_share(json, &vgpu->limits);
 	field_add_number(json, "channels", vgpu->channels);
 	field_add_bool(json, "vm_open", vgpu->vm_open);

@@ -85,6 +85,8 @@ struct mediator_ops {
 	/* -ENOSPC if it does not fit, -EAGAIN if its UUID is about to be free. */
 	int (*create)(const struct vgpu *vgpu, struct error *error);
 	int (*set)(const uuid_t uuid, const struct vgpu_limits *limits);
+	/* Begins to suspend or resume. -ENOMEM past the budget for paging. */
+	int (*suspend)(const uuid_t uuid, bool suspended);
 	/* Gives the vGPU with that UUID the name and the owner of @vgpu. */
 	int (*identify)(const struct vgpu *vgpu, struct error *error);
 	/*

@@ -13,7 +13,7 @@ vgpud_sources = [metrics_sources, warden_sources] + files(
   'home.c', 'journal.c', 'listener.c', 'log.c', 'mps.c', 'naming.c', 'notify.c',
   'pidns.c', 'placement.c', 'pod.c', 'probe.c', 'problem.c', 'process.c',
   'profile.c', 'publish.c', 'reload.c', 'roster.c', 'section.c', 'shortage.c',
-  'temporary.c', 'tracer.c', 'watch.c', 'worker.c',
+  'suspend.c', 'temporary.c', 'tracer.c', 'watch.c', 'worker.c',
   'kernel/attach.c', 'kernel/kernel.c', 'kernel/mdev.c', 'kernel/netlink.c',
   'kernel/parent.c', 'kernel/trace.c',
   'remote/export.c', 'remote/grant.c', 'remote/session.c',

@@ -9,8 +9,8 @@ struct rank {
 static double placement_badness(const struct device *device)
 {
 	const struct offer *offer = &device->offer;
-	double free =
-		(double)offer->free_bytes / MAX(offer->core.memory_bytes, 1);
+	double free = (double)offer->free_bytes /
+		      MAX(vgpu_core_promised_max(&offer->core), 1);
 
 	if (vgpud.config.placement == CONFIG_PLACEMENT_FIRST)
 		return 0;

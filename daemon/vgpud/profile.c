@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/vgpud/cgroup.h"
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/device.h"
 #include "daemon/vgpud/problem.h"
@@ -70,11 +71,24 @@ static void profile_add_built_in(struct offer *offer)
 	}
 }
 
+static uint64_t profile_paging_bytes(const struct config_device *config)
+{
+	uint64_t host = cgroup_host_bytes();
+
+	if (config->paging_memory.value)
+		return MAX(size_bytes(&config->paging_memory, host), 1);
+	return config->overcommit_percent > 100 ? host / 2 : 0;
+}
+
 static struct vgpu_core_config profile_core_config(const struct device *device,
 						   uint64_t memory_bytes)
 {
 	struct vgpu_core_config config = {
 		.memory_bytes = memory_bytes,
+		.overcommit_bytes = (__uint128_t)memory_bytes *
+				    (device->config.overcommit_percent - 100) /
+				    100,
+		.paging_bytes = profile_paging_bytes(&device->config),
 		.slice_us = device->config.slice_us,
 		.hang_ms = device->config.hang_ms,
 		.policy = device->config.policy,

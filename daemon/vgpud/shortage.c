@@ -60,7 +60,14 @@ void shortage_explain(struct error *why, const struct roster *roster,
 	if (shortage_of_slices(why, offer, shortage_has_time(roster, device),
 			       limits->slices))
 		return;
-	if (limits->memory_bytes > offer->free_bytes)
+	if (offer->core.overcommit_bytes &&
+	    limits->memory_bytes > offer->core.memory_bytes)
+		error_format(
+			why,
+			"it needs %s, and overcommitted or not, a vGPU must fit in the device's %s",
+			SIZE_TEXT(limits->memory_bytes),
+			SIZE_TEXT(offer->core.memory_bytes));
+	else if (limits->memory_bytes > offer->free_bytes)
 		error_format(
 			why,
 			"it needs %s and %s are free (see 'vgpuctl list'; destroy a vGPU, or ask for less)",

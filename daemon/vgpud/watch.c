@@ -30,6 +30,9 @@ static void watch_compare(const struct vgpu *old, const struct vgpu *vgpu)
 				      limit_format(&vgpu->limits, id).text);
 	if (*detail.text)
 		journal_add("changed", vgpu, detail.text);
+	if (old->usage.suspended != vgpu->usage.suspended)
+		journal_add(vgpu->usage.suspended ? "suspended" : "resumed",
+			    vgpu, NULL);
 	if (old->vm_open != vgpu->vm_open)
 		journal_add(vgpu->vm_open ? "vm-attached" : "vm-detached", vgpu,
 			    NULL);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -39,21 +40,42 @@ void backend_answer_data(uint32_t ticket, int status, uint64_t value,
 		loop_send(&result.header);
 }
 
-bool backend_charge(uint64_t bytes)
+static int backend_tell(unsigned int cmd, uint64_t bytes)
 {
 	struct vgpu_charge charge = { .bytes = bytes };
+	int err = bytes ? vgpu_endpoint_call(&loop_end, cmd, &charge) : 0;
+	static bool complained;
 
-	return !bytes ||
-	       !vgpu_endpoint_call(&loop_end, VGPU_IOC_CHARGE_MEMORY, &charge);
+	/* The program has quota left, so its API's error alone would mislead. */
+	if (err == -ENOMEM && !complained)
+		backend_complain(
+			"the device is overcommitted, and paging cannot make room for more (its operator can raise paging_memory)");
+	complained |= err == -ENOMEM;
+	return err;
+}
+
+bool backend_charge(uint64_t bytes)
+{
+	return !backend_tell(VGPU_IOC_CHARGE_MEMORY, bytes);
 }
 
 void backend_uncharge(uint64_t bytes)
 {
-	struct vgpu_charge charge = { .bytes = bytes };
+	backend_tell(VGPU_IOC_UNCHARGE_MEMORY, bytes);
+}
 
-	if (bytes)
-		vgpu_endpoint_call(&loop_end, VGPU_IOC_UNCHARGE_MEMORY,
-				   &charge);
+/* An older vgpu.ko pages nothing, and knows only the one kind of charge. */
+bool backend_charge_buffer(uint64_t bytes)
+{
+	int err = backend_tell(VGPU_IOC_CHARGE_BUFFER, bytes);
+
+	return err == -ENOTTY ? backend_charge(bytes) : !err;
+}
+
+void backend_uncharge_buffer(uint64_t bytes)
+{
+	if (backend_tell(VGPU_IOC_UNCHARGE_BUFFER, bytes) == -ENOTTY)
+		backend_uncharge(bytes);
 }
 
 static bool backend_charge_context(void)

@@ -42,5 +42,8 @@ static inline void backend_answer(uint32_t ticket, int status)
 /* Against the vGPU's quota. */
 bool backend_charge(uint64_t bytes);
 void backend_uncharge(uint64_t bytes);
+/* The same for memory that the backend pages when it is told to. */
+bool backend_charge_buffer(uint64_t bytes);
+void backend_uncharge_buffer(uint64_t bytes);
 
 #endif

@@ -42,6 +42,11 @@ void object_put(struct object *object)
 		free(object);
 }
 
+void object_renew(struct object *object)
+{
+	object->serial = ++serials;
+}
+
 void object_name(uint32_t id, struct object *object)
 {
 	struct object *old;

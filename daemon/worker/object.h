@@ -29,6 +29,9 @@ static inline struct object *object_get(struct object *object)
 	return object;
 }
 
+/* Gives it a new serial, so that nothing remembered of it applies. */
+void object_renew(struct object *object);
+
 /* Takes a reference over, and drops what had @id. A bad id is fatal. */
 void object_name(uint32_t id, struct object *object);
 void object_forget(uint32_t id);

@@ -34,7 +34,7 @@ bool vgpu_core_limits_valid(const struct vgpu_limits *limits)
 
 __u64 vgpu_core_free_bytes(const struct vgpu_core *core)
 {
-	return core->config.memory_bytes - core->reserved_bytes;
+	return vgpu_core_promised_max(&core->config) - core->reserved_bytes;
 }
 
 __u32 vgpu_core_available(const struct vgpu_core *core,
@@ -42,7 +42,8 @@ __u32 vgpu_core_available(const struct vgpu_core *core,
 {
 	__u64 count = core->config.tenants_max - core->tenants;
 
-	if (!vgpu_core_limits_valid(limits))
+	if (!vgpu_core_limits_valid(limits) ||
+	    limits->memory_bytes > core->config.memory_bytes)
 		return 0;
 	count = vgpu_min(count, vgpu_space_available(core, limits->slices));
 	if (!limits->slices)
@@ -60,7 +61,9 @@ static int reserve(struct vgpu_core_tenant *tenant, __u64 quota)
 			       tenant->usage.memory_bytes);
 	struct vgpu_core *core = tenant->core;
 
-	if (bytes > tenant->reserved_bytes + vgpu_core_free_bytes(core))
+	/* A tenant runs with all of its memory on the device. */
+	if (bytes > core->config.memory_bytes ||
+	    bytes > tenant->reserved_bytes + vgpu_core_free_bytes(core))
 		return -ENOSPC;
 	core->reserved_bytes += bytes - tenant->reserved_bytes;
 	tenant->reserved_bytes = bytes;
@@ -161,25 +164,32 @@ void vgpu_core_tenant_remove(struct vgpu_core_tenant *tenant, __u64 now)
 	vgpu_core_tick(core, now);
 }
 
-int vgpu_core_charge_memory(struct vgpu_core_gate *gate, __u64 bytes)
+int vgpu_core_charge_memory(struct vgpu_core_gate *gate,
+			    enum vgpu_core_memory kind, __u64 bytes, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
 	if (tenant->retired || bytes > vgpu_excess(tenant->limits.memory_bytes,
 						   tenant->usage.memory_bytes))
 		return -EDQUOT;
-	gate->memory_bytes += bytes;
+	if (!vgpu_paging_admits(tenant, kind, bytes))
+		return -ENOMEM;
 	tenant->usage.memory_bytes += bytes;
+	vgpu_paging_charge(gate, kind, bytes, now);
 	return 0;
 }
 
-int vgpu_core_uncharge_memory(struct vgpu_core_gate *gate, __u64 bytes)
+int vgpu_core_uncharge_memory(struct vgpu_core_gate *gate,
+			      enum vgpu_core_memory kind, __u64 bytes,
+			      __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
-	if (bytes > gate->memory_bytes)
+	if (bytes > (kind == VGPU_MEMORY_BUFFER ?
+			     gate->buffer_bytes :
+			     gate->memory_bytes - gate->buffer_bytes))
 		return -EINVAL;
-	gate->memory_bytes -= bytes;
 	tenant->usage.memory_bytes -= bytes;
+	vgpu_paging_uncharge(gate, kind, bytes, now);
 	return reserve(tenant, tenant->limits.memory_bytes);
 }

@@ -34,6 +34,10 @@ struct vgpu_limits {
 
 struct vgpu_usage {
 	__u64 memory_bytes;
+	__u64 resident_bytes; /* those of them that have room on the device */
+	__u64 paged_bytes; /* to the host or back, so far */
+	bool suspended;
+	bool paging; /* a suspension, a resumption or a swap is under way */
 	__u64 busy_ns;
 	__u64 leased_ns; /* at work as the holder, whoever overran beside it */
 	__u64 throttled_ns;
@@ -43,7 +47,9 @@ struct vgpu_usage {
 };
 
 struct vgpu_core_config {
-	__u64 memory_bytes; /* what may be given to vGPUs */
+	__u64 memory_bytes; /* what vGPUs may have on the device */
+	__u64 overcommit_bytes; /* how far their quotas may pass that */
+	__u64 paging_bytes; /* host memory for their buffers; 0 for no bound */
 	__u32 tenants_max; /* 0 for VGPU_INSTANCES_MAX */
 	__u32 slice_us; /* 0 for the default */
 	__u32 hang_ms; /* 0 for the default */
@@ -130,6 +136,19 @@ struct vgpu_core_lane {
 	bool open_ended;
 };
 
+/* What paging.c sums over the gates of a tenant, and of a device. */
+struct vgpu_core_tally {
+	__u64 fixed_bytes, buffer_bytes;
+	__u64 room_bytes;
+	__u64 claimed_bytes; /* the room that claiming gates lack */
+	__u64 settled_bytes; /* the room of buffers that could be sent away */
+	__u64 leaving_bytes; /* and of those that have been told to go */
+	__u64 away_bytes; /* buffers that are not settled on the device */
+	__u32 claims; /* gates that wait for room */
+	__u32 moves; /* gates that have not answered an order */
+	__u32 recalls; /* gates that a resumption still waits for */
+};
+
 /* A device. Fields are the core's; callers may read config. */
 struct vgpu_core {
 	struct vgpu_core_config config;
@@ -144,6 +163,10 @@ struct vgpu_core {
 	__u32 free_slices;
 	__u64 owned; /* the slices of space vGPUs */
 	__u64 lent; /* those of them that the shared lane's holder may use */
+
+	struct vgpu_core_tally tally;
+	__u64 swap_at; /* when to look for room again */
+	bool crowded; /* more memory is in use than the device has */
 };
 
 enum vgpu_core_line {
@@ -192,6 +215,34 @@ struct vgpu_core_tenant {
 
 	__u64 copy_clock; /* when its copies so far are paid for */
 	__u64 last_copy_ns;
+
+	struct vgpu_core_tally tally;
+	__u64 claimed_at;
+	__u64 housed_at; /* when it last got room */
+	__u64 spared_until; /* after it failed to page */
+	__u64 out_ns, in_ns; /* how long its last moves took */
+};
+
+enum vgpu_core_memory {
+	VGPU_MEMORY_FIXED,
+	VGPU_MEMORY_BUFFER, /* the gate can page it */
+};
+
+/* What one of the ioctls that charge or uncharge memory is about. */
+static inline enum vgpu_core_memory vgpu_core_memory_of(unsigned int cmd)
+{
+	return cmd == VGPU_IOC_CHARGE_BUFFER ||
+			       cmd == VGPU_IOC_UNCHARGE_BUFFER ?
+		       VGPU_MEMORY_BUFFER :
+		       VGPU_MEMORY_FIXED;
+}
+
+/* Where a gate's buffers are. */
+enum vgpu_core_place {
+	VGPU_PLACE_DEVICE,
+	VGPU_PLACE_LEAVING,
+	VGPU_PLACE_HOST,
+	VGPU_PLACE_RETURNING,
 };
 
 enum vgpu_core_gate_state {
@@ -206,7 +257,9 @@ struct vgpu_core_gate {
 	struct vgpu_core_tenant *tenant;
 	struct vgpu_core_gate *next, **link;
 	enum vgpu_core_gate_state state;
+	bool asks; /* what it last said; @wants is what the scheduler heeds */
 	bool wants;
+	bool parked; /* gets no lease, for lack of room or for a suspension */
 	bool closed;
 	bool resumed; /* went back to work while late for this generation */
 	__u64 generation; /* of its newest grant */
@@ -215,6 +268,13 @@ struct vgpu_core_gate {
 	__u64 copy_until; /* when its last copy may start */
 	__u64 hangs_at;
 	struct vgpu_heap_node hang_node;
+
+	__u64 buffer_bytes; /* among its memory */
+	__u64 room_bytes; /* how much of its memory may be on the device */
+	enum vgpu_core_place place;
+	bool recalled; /* claims room even without work */
+	__u64 order; /* see @paging in struct vgpu_lease */
+	__u64 ordered_at, overdue_at;
 };
 
 /* Puts the defaults in, and brings every value into range. */
@@ -224,7 +284,14 @@ void vgpu_core_init(struct vgpu_core *core, const struct vgpu_core_ops *ops,
 __u64 vgpu_core_deadline(const struct vgpu_core *core);
 void vgpu_core_tick(struct vgpu_core *core, __u64 now);
 
-/* Memory that no tenant has been given. */
+/* What the quotas may add up to. */
+static inline __u64
+vgpu_core_promised_max(const struct vgpu_core_config *config)
+{
+	return config->memory_bytes + config->overcommit_bytes;
+}
+
+/* The part of that which no tenant has been given. */
 __u64 vgpu_core_free_bytes(const struct vgpu_core *core);
 /* Slices that no space vGPU owns. */
 __u32 vgpu_core_free_slices(const struct vgpu_core *core);
@@ -248,6 +315,12 @@ int vgpu_core_tenant_add(struct vgpu_core *core,
 			 const struct vgpu_limits *limits, __u64 now);
 int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 			 const struct vgpu_limits *limits, __u64 now);
+/*
+ * A suspended tenant gets no lease, and its buffers go to the host: -ENOMEM if
+ * they would pass the budget there. A gate's failure to page resumes it.
+ */
+int vgpu_core_tenant_suspend(struct vgpu_core_tenant *tenant, bool suspended,
+			     __u64 now);
 /* It has been destroyed: it keeps only the memory that its gates still hold. */
 void vgpu_core_tenant_retire(struct vgpu_core_tenant *tenant);
 /* Its gates must have been removed. */
@@ -275,10 +348,13 @@ void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now);
 int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 			  const struct vgpu_report *report, __u64 now);
 
-/* -EDQUOT past the quota. */
-int vgpu_core_charge_memory(struct vgpu_core_gate *gate, __u64 bytes);
-/* -EINVAL for more than the gate was charged. */
-int vgpu_core_uncharge_memory(struct vgpu_core_gate *gate, __u64 bytes);
+/* -EDQUOT past the quota, and -ENOMEM if paging could not make room. */
+int vgpu_core_charge_memory(struct vgpu_core_gate *gate,
+			    enum vgpu_core_memory kind, __u64 bytes, __u64 now);
+/* -EINVAL for more than the gate was charged of that kind. */
+int vgpu_core_uncharge_memory(struct vgpu_core_gate *gate,
+			      enum vgpu_core_memory kind, __u64 bytes,
+			      __u64 now);
 /* Returns how long the copy must wait to keep within the bandwidth limit. */
 __u64 vgpu_core_charge_copy(struct vgpu_core_gate *gate, __u64 bytes,
 			    __u64 now);

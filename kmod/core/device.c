@@ -17,6 +17,8 @@ void vgpu_core_config_complete(struct vgpu_core_config *config)
 		config->slice_us = SLICE_DEFAULT_US;
 	config->slice_us = vgpu_min(vgpu_max(config->slice_us, SLICE_MIN_US),
 				    SLICE_MAX_US);
+	config->overcommit_bytes =
+		vgpu_min(config->overcommit_bytes, ~config->memory_bytes);
 	config->slices = vgpu_min(config->slices, VGPU_SLICES_MAX);
 	if (config->policy > VGPU_POLICY_FIXED)
 		config->policy = VGPU_POLICY_WEIGHTED;
@@ -41,6 +43,7 @@ void vgpu_core_init(struct vgpu_core *core, const struct vgpu_core_ops *ops,
 		.ops = ops,
 		.free_slices = own.slices,
 		.shared.policy = own.policy,
+		.swap_at = VGPU_CORE_NEVER,
 	};
 	vgpu_device_init_lane(core, &core->shared);
 }
@@ -62,11 +65,15 @@ void vgpu_device_decide(struct vgpu_core_lane *lane)
 
 __u64 vgpu_core_deadline(const struct vgpu_core *core)
 {
-	return core->lanes.first ? core->lanes.first->key : VGPU_CORE_NEVER;
+	return core->lanes.first ?
+		       vgpu_min(core->lanes.first->key, core->swap_at) :
+		       core->swap_at;
 }
 
 void vgpu_core_tick(struct vgpu_core *core, __u64 now)
 {
+	if (core->swap_at <= now)
+		vgpu_swap_review(core, now);
 	while (core->lanes.first && core->lanes.first->key <= now) {
 		struct vgpu_core_lane *lane = vgpu_entry(
 			core->lanes.first, struct vgpu_core_lane, node);

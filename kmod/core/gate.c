@@ -76,8 +76,11 @@ static void publish(struct vgpu_core_gate *gate)
 {
 	struct vgpu_core_lane *lane = gate->tenant->lane;
 	struct vgpu_lease lease = { .slices = slices_of(gate),
-				    .revoked = gate->page.revoked };
+				    .revoked = gate->page.revoked,
+				    .paging = gate->order };
 
+	if (lane->core->crowded && gate->order)
+		lease.flags |= VGPU_LEASE_CROWDED;
 	if (gate->tenant->limits.bandwidth)
 		lease.flags |= VGPU_LEASE_METER_COPIES;
 	if (gate->state == VGPU_GATE_STATE_LEASED) {
@@ -92,7 +95,8 @@ static void publish(struct vgpu_core_gate *gate)
 	if (lease.generation == gate->page.generation &&
 	    lease.slices == gate->page.slices &&
 	    lease.inflight_us == gate->page.inflight_us &&
-	    lease.flags == gate->page.flags)
+	    lease.flags == gate->page.flags &&
+	    lease.paging == gate->page.paging)
 		return;
 	gate->page = lease;
 	lane->core->ops->publish(gate, &gate->page);
@@ -141,6 +145,24 @@ void vgpu_gates_revoke(struct vgpu_core_tenant *tenant)
 		revoke(gate);
 }
 
+void vgpu_gate_park(struct vgpu_core_gate *gate, bool parked, __u64 now)
+{
+	struct vgpu_core_tenant *tenant = gate->tenant;
+
+	if (parked != gate->parked) {
+		vgpu_sched_advance(tenant->lane, now);
+		gate->parked = parked;
+		if (parked)
+			revoke(gate);
+		if (gate->state == VGPU_GATE_STATE_OUTSIDE)
+			set_state(gate, VGPU_GATE_STATE_OUTSIDE,
+				  gate->asks && !parked && !gate->closed);
+		vgpu_share_update(tenant);
+		vgpu_device_decide(tenant->lane);
+	}
+	publish(gate);
+}
+
 /* The grace is over: stops waiting for the gates that have not answered. */
 void vgpu_gates_abandon(struct vgpu_core_tenant *tenant)
 {
@@ -180,11 +202,14 @@ static void count_open(struct vgpu_core_tenant *tenant, int step)
 	tenant->lane->open_tenants += !!tenant->open_gates;
 }
 
-static void mark_closed(struct vgpu_core_gate *gate)
+static void mark_closed(struct vgpu_core_gate *gate, __u64 now)
 {
-	if (!gate->closed)
-		count_open(gate->tenant, -1);
+	if (gate->closed)
+		return;
+	vgpu_paging_begin(gate);
+	count_open(gate->tenant, -1);
 	gate->closed = true;
+	vgpu_paging_end(gate, now);
 }
 
 void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,
@@ -195,6 +220,7 @@ void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,
 		.tenant = tenant,
 		.next = tenant->gates,
 		.link = &tenant->gates,
+		.parked = tenant->usage.suspended,
 	};
 	if (gate->next)
 		gate->next->link = &gate->next;
@@ -209,7 +235,7 @@ void vgpu_core_gate_close(struct vgpu_core_gate *gate, __u64 now)
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
 	vgpu_sched_advance(tenant->lane, now);
-	mark_closed(gate);
+	mark_closed(gate, now);
 	revoke(gate);
 	if (gate->state == VGPU_GATE_STATE_OUTSIDE)
 		set_state(gate, VGPU_GATE_STATE_OUTSIDE, false);
@@ -217,6 +243,7 @@ void vgpu_core_gate_close(struct vgpu_core_gate *gate, __u64 now)
 	vgpu_bandwidth_forgive(tenant);
 	vgpu_share_update(tenant);
 	vgpu_device_decide(tenant->lane);
+	vgpu_swap_review(tenant->core, now);
 }
 
 void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now)
@@ -224,9 +251,13 @@ void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now)
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
 	vgpu_sched_advance(tenant->lane, now);
-	mark_closed(gate);
-	vgpu_core_uncharge_memory(gate, gate->memory_bytes);
+	mark_closed(gate, now);
 	set_state(gate, VGPU_GATE_STATE_OUTSIDE, false);
+	vgpu_share_update(tenant);
+	vgpu_core_uncharge_memory(gate, VGPU_MEMORY_BUFFER, gate->buffer_bytes,
+				  now);
+	vgpu_core_uncharge_memory(gate, VGPU_MEMORY_FIXED, gate->memory_bytes,
+				  now);
 	*gate->link = gate->next;
 	if (gate->next)
 		gate->next->link = gate->link;
@@ -249,19 +280,29 @@ int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 			  const struct vgpu_report *report, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
-	bool wants, left;
+	bool asks, wants, left;
 
-	if (report->flags || report->report > VGPU_GATE_DRAINED_WANT)
+	if (report->flags || report->report > VGPU_GATE_PAGING_FAILED)
 		return -EINVAL;
-	wants = report->report == VGPU_GATE_WANT ||
-		report->report == VGPU_GATE_DRAINED_WANT;
+	if (report->report >= VGPU_GATE_PAGED) {
+		vgpu_bandwidth_count(tenant, report->copied_bytes);
+		vgpu_paging_answer(gate, report, now);
+		return 0;
+	}
+	asks = report->report == VGPU_GATE_WANT ||
+	       report->report == VGPU_GATE_DRAINED_WANT;
+	wants = asks;
 	left = report->generation == gate->generation &&
 	       (report->report == VGPU_GATE_DRAINED ||
 		report->report == VGPU_GATE_DRAINED_WANT);
 
 	vgpu_sched_advance(tenant->lane, now);
 	vgpu_bandwidth_count(tenant, report->copied_bytes);
-	if (gate->closed && (left || gate->state == VGPU_GATE_STATE_OUTSIDE))
+	/* The time that its kernels took is no part of the cost of a move. */
+	if (left && gate->state != VGPU_GATE_STATE_OUTSIDE)
+		gate->ordered_at = now;
+	if ((gate->closed || gate->parked) &&
+	    (left || gate->state == VGPU_GATE_STATE_OUTSIDE))
 		wants = false;
 	if (gate->state == VGPU_GATE_STATE_LATE && wants && !gate->wants &&
 	    !left)
@@ -270,5 +311,6 @@ int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 	vgpu_share_update(tenant);
 	vgpu_device_decide(tenant->lane);
 	publish(gate);
+	vgpu_paging_ask(gate, asks, now);
 	return 0;
 }

@@ -2,7 +2,8 @@
 /*
  * What the core's files share. Every call that takes the time has one shape:
  * vgpu_sched_advance(), a change to one tenant, vgpu_share_update() on that
- * tenant, and vgpu_device_decide(). Only that tenant's lane is touched.
+ * tenant, and vgpu_device_decide(). Only that tenant's lane is touched. Paging
+ * stands above all that, and reaches the scheduler through vgpu_gate_park().
  */
 #ifndef VGPU_CORE_INTERNAL_H
 #define VGPU_CORE_INTERNAL_H
@@ -122,10 +123,38 @@ void vgpu_sched_advance(struct vgpu_core_lane *lane, __u64 now);
 void vgpu_sched_decide(struct vgpu_core_lane *lane);
 
 /* gate.c: the lease as each of a tenant's gates sees it. */
+void vgpu_gate_park(struct vgpu_core_gate *gate, bool parked, __u64 now);
 void vgpu_gates_publish(struct vgpu_core_tenant *tenant);
 void vgpu_gates_refresh(struct vgpu_core_tenant *tenant);
 void vgpu_gates_revoke(struct vgpu_core_tenant *tenant);
 void vgpu_gates_abandon(struct vgpu_core_tenant *tenant);
 void vgpu_gates_check_hangs(struct vgpu_core_lane *lane);
+
+/*
+ * paging.c: where each gate's buffers are. Whatever the tallies derive from
+ * changes only between begin and end, and vgpu_swap_review() follows.
+ */
+void vgpu_paging_begin(struct vgpu_core_gate *gate);
+void vgpu_paging_end(struct vgpu_core_gate *gate, __u64 now);
+bool vgpu_paging_admits(const struct vgpu_core_tenant *tenant,
+			enum vgpu_core_memory kind, __u64 bytes);
+void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,
+			__u64 bytes, __u64 now);
+void vgpu_paging_uncharge(struct vgpu_core_gate *gate,
+			  enum vgpu_core_memory kind, __u64 bytes, __u64 now);
+void vgpu_paging_ask(struct vgpu_core_gate *gate, bool asks, __u64 now);
+void vgpu_paging_answer(struct vgpu_core_gate *gate,
+			const struct vgpu_report *report, __u64 now);
+void vgpu_paging_house(struct vgpu_core_tenant *tenant, __u64 now);
+void vgpu_paging_evict(struct vgpu_core_tenant *tenant, __u64 now);
+void vgpu_paging_check_hangs(struct vgpu_core_tenant *tenant, __u64 now);
+
+static inline __u64 vgpu_paging_free_bytes(const struct vgpu_core *core)
+{
+	return core->config.memory_bytes - core->tally.room_bytes;
+}
+
+/* swap.c: who gets room on a crowded device, and who makes it. */
+void vgpu_swap_review(struct vgpu_core *core, __u64 now);
 
 #endif

@@ -5,11 +5,13 @@ core_sources = files(
   'device.c',
   'gate.c',
   'heap.c',
+  'paging.c',
   'policy.c',
   'priority.c',
   'sched.c',
   'share.c',
   'space.c',
+  'swap.c',
 )
 
 core_dep = declare_dependency(

@@ -283,6 +283,8 @@ void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 
 	now = vgpu_max(now, lane->now);
 	*usage = tenant->usage;
+	usage->resident_bytes = tenant->tally.room_bytes;
+	usage->paging = tenant->tally.moves || tenant->tally.recalls;
 	if (tenant->running)
 		usage->busy_ns += lane->share_clock - tenant->share_mark +
 				  vgpu_div(now - lane->now, lane->running);

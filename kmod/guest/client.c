@@ -251,6 +251,8 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_UNCHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_COPY:
+	case VGPU_IOC_CHARGE_BUFFER:
+	case VGPU_IOC_UNCHARGE_BUFFER:
 		return -EPERM;
 	default:
 		return -ENOTTY;

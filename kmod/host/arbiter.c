@@ -124,6 +124,15 @@ int vgpu_arbiter_set(struct vgpu_seat *seat, const struct vgpu_limits *limits)
 	return err;
 }
 
+int vgpu_arbiter_suspend(struct vgpu_seat *seat, bool suspended)
+{
+	u64 now = arbiter_enter(seat->arbiter);
+	int err = vgpu_core_tenant_suspend(&seat->tenant, suspended, now);
+
+	arbiter_leave(seat->arbiter);
+	return err;
+}
+
 void vgpu_arbiter_read(struct vgpu_seat *seat, struct vgpu_limits *limits,
 		       struct vgpu_usage *usage)
 {
@@ -180,24 +189,24 @@ int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 	return err;
 }
 
-int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate, u64 bytes)
+int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate,
+			       enum vgpu_core_memory kind, u64 bytes)
 {
 	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
-	int err;
+	u64 now = arbiter_enter(arbiter);
+	int err = vgpu_core_charge_memory(gate, kind, bytes, now);
 
-	arbiter_enter(arbiter);
-	err = vgpu_core_charge_memory(gate, bytes);
 	arbiter_leave(arbiter);
 	return err;
 }
 
-int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate, u64 bytes)
+int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate,
+				 enum vgpu_core_memory kind, u64 bytes)
 {
 	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
-	int err;
+	u64 now = arbiter_enter(arbiter);
+	int err = vgpu_core_uncharge_memory(gate, kind, bytes, now);
 
-	arbiter_enter(arbiter);
-	err = vgpu_core_uncharge_memory(gate, bytes);
 	arbiter_leave(arbiter);
 	return err;
 }

@@ -36,6 +36,7 @@ int vgpu_arbiter_admit(struct vgpu_arbiter *arbiter, struct vgpu_seat *seat,
 		       const struct vgpu_limits *limits);
 void vgpu_arbiter_retire(struct vgpu_seat *seat);
 int vgpu_arbiter_set(struct vgpu_seat *seat, const struct vgpu_limits *limits);
+int vgpu_arbiter_suspend(struct vgpu_seat *seat, bool suspended);
 /* @usage may be NULL. */
 void vgpu_arbiter_read(struct vgpu_seat *seat, struct vgpu_limits *limits,
 		       struct vgpu_usage *usage);
@@ -45,8 +46,10 @@ void vgpu_arbiter_close_gate(struct vgpu_core_gate *gate);
 void vgpu_arbiter_remove_gate(struct vgpu_core_gate *gate);
 int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 			const struct vgpu_report *report);
-int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate, u64 bytes);
-int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate, u64 bytes);
+int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate,
+			       enum vgpu_core_memory kind, u64 bytes);
+int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate,
+				 enum vgpu_core_memory kind, u64 bytes);
 u64 vgpu_arbiter_gate_bytes(struct vgpu_core_gate *gate);
 u64 vgpu_arbiter_charge_copy(struct vgpu_core_gate *gate, u64 bytes);
 

@@ -157,7 +157,8 @@ static void channel_hung(struct vgpu_core_gate *gate)
 {
 	struct vgpu_channel *channel = channel_of(gate, gate);
 
-	WRITE_ONCE(channel->hung_generation, gate->generation);
+	/* One that ignores an order to page need never have had a lease. */
+	WRITE_ONCE(channel->hung_generation, gate->generation ?: U64_MAX);
 	mod_delayed_work(system_wq, &channel->timeout, 0);
 }
 
@@ -173,6 +174,7 @@ static void channel_publish(struct vgpu_core_gate *gate,
 	WRITE_ONCE(page->inflight_us, lease->inflight_us);
 	WRITE_ONCE(page->flags, lease->flags);
 	WRITE_ONCE(page->revoked, lease->revoked);
+	WRITE_ONCE(page->paging, lease->paging);
 	/* Pairs with the gate's acquire: it sees this generation's terms. */
 	smp_store_release(&page->generation, lease->generation);
 	vgpu_port_signal(port);

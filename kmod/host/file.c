@@ -175,6 +175,7 @@ static int file_window(struct vgpu_end *end, unsigned int cmd,
 static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 		     union vgpu_port_arg *arg)
 {
+	enum vgpu_core_memory kind = vgpu_core_memory_of(cmd);
 	struct vgpu_core_gate *gate = &channel->gate;
 	struct vgpu_charge *charge = &arg->charge;
 
@@ -182,12 +183,12 @@ static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 		vgpu_channel_note_worker(channel);
 		return vgpu_arbiter_report(gate, &arg->report);
 	}
-	if (cmd == VGPU_IOC_UNCHARGE_MEMORY)
-		return vgpu_arbiter_uncharge_memory(gate, charge->bytes);
+	if (cmd == VGPU_IOC_UNCHARGE_MEMORY || cmd == VGPU_IOC_UNCHARGE_BUFFER)
+		return vgpu_arbiter_uncharge_memory(gate, kind, charge->bytes);
 	if (vgpu_channel_ended(channel))
 		return -EPIPE;
-	if (cmd == VGPU_IOC_CHARGE_MEMORY)
-		return vgpu_arbiter_charge_memory(gate, charge->bytes);
+	if (cmd != VGPU_IOC_CHARGE_COPY)
+		return vgpu_arbiter_charge_memory(gate, kind, charge->bytes);
 	charge->delay_ns = vgpu_arbiter_charge_copy(gate, charge->bytes);
 	return 0;
 }
@@ -225,6 +226,8 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_UNCHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_COPY:
+	case VGPU_IOC_CHARGE_BUFFER:
+	case VGPU_IOC_UNCHARGE_BUFFER:
 		if (!is_gate)
 			return -EPERM;
 		return channel ? file_gate(channel, cmd, arg) : -ENOTCONN;

@@ -33,6 +33,8 @@ const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1] = {
 	[VGPU_A_SLICE_US] = { .type = NLA_U32 },
 	[VGPU_A_HANG_MS] = { .type = NLA_U32 },
 	[VGPU_A_POLICY] = NLA_POLICY_MAX(NLA_U32, VGPU_POLICY_FIXED),
+	[VGPU_A_OVERCOMMIT_BYTES] = { .type = NLA_U64 },
+	[VGPU_A_PAGING_BYTES] = { .type = NLA_U64 },
 	[VGPU_A_EXCLUSIVE] = { .type = NLA_FLAG },
 	[VGPU_A_KILL_HUNG_DIRECT] = { .type = NLA_FLAG },
 	[VGPU_A_PCI_ADDRESS] = STRING_POLICY(VGPU_PCI_ADDRESS_SIZE),
@@ -105,6 +107,9 @@ int vgpu_message_put_device(struct sk_buff *skb, void *object)
 	return nla_put_string(skb, VGPU_A_DEVICE, spec->name) ||
 	       nla_put(skb, VGPU_A_DEVICE_UUID, VGPU_UUID_SIZE, &spec->uuid) ||
 	       put_u64(skb, VGPU_A_MEMORY_BYTES, config->memory_bytes) ||
+	       put_u64(skb, VGPU_A_OVERCOMMIT_BYTES,
+		       config->overcommit_bytes) ||
+	       put_u64(skb, VGPU_A_PAGING_BYTES, config->paging_bytes) ||
 	       put_u64(skb, VGPU_A_MEMORY_FREE_BYTES,
 		       vgpu_arbiter_free_bytes(&parent->arbiter)) ||
 	       put_schedule(skb, &parent->arbiter) ||
@@ -146,6 +151,15 @@ static int put_owner(struct sk_buff *skb, const struct vgpu_label *label)
 	       (gid_valid(label->gid) &&
 		nla_put_u32(skb, VGPU_A_OWNER_GID,
 			    from_kgid(&init_user_ns, label->gid)));
+}
+
+static int put_paging(struct sk_buff *skb, const struct vgpu_usage *usage)
+{
+	return put_u64(skb, VGPU_A_MEMORY_RESIDENT_BYTES,
+		       usage->resident_bytes) ||
+	       put_u64(skb, VGPU_A_PAGED_BYTES, usage->paged_bytes) ||
+	       (usage->suspended && nla_put_flag(skb, VGPU_A_SUSPENDED)) ||
+	       (usage->paging && nla_put_flag(skb, VGPU_A_PAGING));
 }
 
 static int put_usage(struct sk_buff *skb, const struct vgpu_usage *usage)
@@ -190,7 +204,7 @@ int vgpu_message_put_instance(struct sk_buff *skb, void *object)
 	       (instance->revoked && nla_put_flag(skb, VGPU_A_REVOKED)) ||
 	       (instance->unplug && nla_put_flag(skb, VGPU_A_VM_OPEN)) ||
 	       put_limits(skb, &limits) || put_usage(skb, &usage) ||
-	       put_counts(skb, instance);
+	       put_paging(skb, &usage) || put_counts(skb, instance);
 }
 
 int vgpu_message_put_channel(struct sk_buff *skb, void *object)
@@ -283,6 +297,11 @@ static void get_config(struct nlattr **attrs, struct vgpu_core_config *config)
 		config->policy = nla_get_u32(attrs[VGPU_A_POLICY]);
 	if (attrs[VGPU_A_SLICES])
 		config->slices = nla_get_u32(attrs[VGPU_A_SLICES]);
+	if (attrs[VGPU_A_OVERCOMMIT_BYTES])
+		config->overcommit_bytes =
+			nla_get_u64(attrs[VGPU_A_OVERCOMMIT_BYTES]);
+	if (attrs[VGPU_A_PAGING_BYTES])
+		config->paging_bytes = nla_get_u64(attrs[VGPU_A_PAGING_BYTES]);
 	config->exclusive = nla_get_flag(attrs[VGPU_A_EXCLUSIVE]);
 }
 

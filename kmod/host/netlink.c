@@ -240,7 +240,24 @@ static int netlink_get_locked(struct genl_info *info,
 	return genlmsg_reply(skb, info);
 }
 
-/* GET, SET and DESTROY. */
+static int netlink_suspend_locked(struct genl_info *info,
+				  struct vgpu_instance *instance)
+{
+	int err;
+
+	if (instance->revoked)
+		return -ENODEV;
+	err = vgpu_arbiter_suspend(&instance->seat,
+				   info->genlhdr->cmd == VGPU_CMD_SUSPEND);
+	if (err)
+		GENL_SET_ERR_MSG(info,
+				 "its buffers pass the budget for paging");
+	else
+		vgpu_netlink_notify_instance(instance, VGPU_CMD_CHANGED_NTF);
+	return err;
+}
+
+/* GET, SET, DESTROY, SUSPEND and RESUME. */
 static int netlink_on_instance(struct sk_buff *skb, struct genl_info *info)
 {
 	struct vgpu_instance *instance;
@@ -260,9 +277,11 @@ static int netlink_on_instance(struct sk_buff *skb, struct genl_info *info)
 		err = netlink_get_locked(info, instance);
 	} else if (info->genlhdr->cmd == VGPU_CMD_SET) {
 		err = netlink_set_locked(info, instance);
-	} else {
+	} else if (info->genlhdr->cmd == VGPU_CMD_DESTROY) {
 		err = vgpu_instance_destroy_locked(
 			instance, nla_get_flag(info->attrs[VGPU_A_FORCE]));
+	} else {
+		err = netlink_suspend_locked(info, instance);
 	}
 	mutex_unlock(&vgpu_registry_lock);
 	return netlink_explain(info, err);
@@ -308,6 +327,8 @@ static const struct genl_small_ops family_ops[] = {
 	  .dumpit = netlink_dump_instances },
 	{ .cmd = VGPU_CMD_CHANNEL_GET, .dumpit = netlink_dump_channels },
 	{ .cmd = VGPU_CMD_CHANNEL_ABORT, .doit = netlink_channel_abort },
+	{ .cmd = VGPU_CMD_SUSPEND, .doit = netlink_on_instance },
+	{ .cmd = VGPU_CMD_RESUME, .doit = netlink_on_instance },
 };
 
 static const struct genl_multicast_group family_groups[] = {

@@ -23,7 +23,7 @@
 #include <linux/types.h>
 
 #define VGPU_ABI_MAJOR 1
-#define VGPU_ABI_MINOR 0
+#define VGPU_ABI_MINOR 1
 
 #define VGPU_NAME_SIZE 64 /* with the terminating NUL */
 #define VGPU_UUID_SIZE 16
@@ -59,6 +59,8 @@ enum vgpu_channel_state {
 #define VGPU_LEASE_OPEN_ENDED (1U << 0)
 /* A bandwidth limit is set: copies must pass VGPU_IOC_CHARGE_COPY. */
 #define VGPU_LEASE_METER_COPIES (1U << 1)
+/* The device is short of memory: host copies of buffers may be kept for reuse. */
+#define VGPU_LEASE_CROWDED (1U << 2)
 
 /**
  * struct vgpu_lease - what a gate may do now
@@ -72,6 +74,10 @@ enum vgpu_channel_state {
  *	answers each new value with DRAINED or DRAINED_WANT for that generation,
  *	once nothing is in flight, unless it has already left that generation.
  *	It gets no other lease until then.
+ * @paging: counts orders about the memory of VGPU_IOC_CHARGE_BUFFER. An odd one
+ *	sends it to the host, once nothing is in flight, and an even one brings it
+ *	back. The gate answers each new value with PAGED, and gets no lease until
+ *	it has answered an even one.
  */
 struct vgpu_lease {
 	__aligned_u64 generation;
@@ -79,6 +85,7 @@ struct vgpu_lease {
 	__u32 inflight_us;
 	__u32 flags;
 	__aligned_u64 revoked;
+	__aligned_u64 paging;
 };
 
 /**
@@ -185,11 +192,16 @@ enum vgpu_gate_report {
 	VGPU_GATE_DRAINED,
 	/* DRAINED and then WANT, as one step. */
 	VGPU_GATE_DRAINED_WANT,
+	/* Has carried out an order to page. */
+	VGPU_GATE_PAGED,
+	/* Cannot send its buffers to the host, and has kept them. */
+	VGPU_GATE_PAGING_FAILED,
 };
 
 /**
  * struct vgpu_report - VGPU_IOC_REPORT
- * @generation: the lease that the gate is in or is leaving, or 0
+ * @generation: the lease that the gate is in or is leaving, or 0; or the order
+ *	to page that it answers
  * @copied_bytes: moved between host and device since the last report
  * @report: enum vgpu_gate_report
  * @flags: zero
@@ -202,11 +214,13 @@ struct vgpu_report {
 };
 
 /**
- * struct vgpu_charge - VGPU_IOC_CHARGE_MEMORY, _UNCHARGE_MEMORY and _CHARGE_COPY
+ * struct vgpu_charge - VGPU_IOC_CHARGE_* and VGPU_IOC_UNCHARGE_*
  * @bytes: in
  * @delay_ns: out for CHARGE_COPY, how long the copy must wait before it starts
  *
- * CHARGE_MEMORY fails with EDQUOT past the quota.
+ * A BUFFER is memory that the gate can page; see struct vgpu_lease. A charge of
+ * memory fails with EDQUOT past the quota, and with ENOMEM if paging could not
+ * make room for it. It may end the gate's lease, until there is room.
  */
 struct vgpu_charge {
 	__aligned_u64 bytes;
@@ -246,5 +260,7 @@ struct vgpu_attach {
 #define VGPU_IOC_CHARGE_MEMORY _IOW(VGPU_IOC_TYPE, 0x22, struct vgpu_charge)
 #define VGPU_IOC_UNCHARGE_MEMORY _IOW(VGPU_IOC_TYPE, 0x23, struct vgpu_charge)
 #define VGPU_IOC_CHARGE_COPY _IOWR(VGPU_IOC_TYPE, 0x24, struct vgpu_charge)
+#define VGPU_IOC_CHARGE_BUFFER _IOW(VGPU_IOC_TYPE, 0x25, struct vgpu_charge)
+#define VGPU_IOC_UNCHARGE_BUFFER _IOW(VGPU_IOC_TYPE, 0x26, struct vgpu_charge)
 
 #endif

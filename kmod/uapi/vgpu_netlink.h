@@ -36,8 +36,9 @@ enum vgpu_cmd {
 	/*
 	 * DEVICE, DEVICE_UUID, MEMORY_BYTES, FACTS, PROFILE..., [SLICE_US],
 	 * [HANG_MS], [POLICY], [SLICES], [EXCLUSIVE], [KILL_HUNG_DIRECT],
-	 * [PCI_ADDRESS]. The parent appears in /sys/class/mdev_bus as DEVICE,
-	 * with types vgpu-*, or as PCI_ADDRESS, with types PCI_DRIVER-*.
+	 * [PCI_ADDRESS], [OVERCOMMIT_BYTES], [PAGING_BYTES]. The parent appears
+	 * in /sys/class/mdev_bus as DEVICE, with types vgpu-*, or as
+	 * PCI_ADDRESS, with types PCI_DRIVER-*.
 	 */
 	VGPU_CMD_DEVICE_ADD,
 	VGPU_CMD_DEVICE_DEL, /* DEVICE; EBUSY unless it is empty */
@@ -61,6 +62,13 @@ enum vgpu_cmd {
 	VGPU_CMD_CHANNEL_ENDED_NTF,
 	/* Its PCI function's driver has left. It has no PROFILE. */
 	VGPU_CMD_DEVICE_LOST_NTF,
+	/*
+	 * UUID. Each begins a move, which lasts while the vGPU shows PAGING. A
+	 * suspension fails with ENOMEM past PAGING_BYTES, and lapses if a worker
+	 * cannot carry it out.
+	 */
+	VGPU_CMD_SUSPEND,
+	VGPU_CMD_RESUME,
 
 	__VGPU_CMD_MAX
 };
@@ -125,6 +133,14 @@ enum vgpu_attr {
 
 	/* u64: time at work under a lease; unlike BUSY_NS, without overruns */
 	VGPU_A_LEASED_NS,
+
+	/* u64: how far a device's quotas together may pass its MEMORY_BYTES */
+	VGPU_A_OVERCOMMIT_BYTES,
+	VGPU_A_PAGING_BYTES, /* u64: host memory for buffers; 0 for no bound */
+	VGPU_A_MEMORY_RESIDENT_BYTES, /* u64: the used bytes on the device */
+	VGPU_A_PAGED_BYTES, /* u64: buffers that have been sent either way */
+	VGPU_A_SUSPENDED, /* flag */
+	VGPU_A_PAGING, /* flag: buffers are on their way, or wait to be resumed */
 
 	__VGPU_A_MAX
 };

@@ -382,6 +382,37 @@ int vgpu_manager_destroy(struct vgpu_manager *manager, const char *vgpu,
 	return manager_call(manager, "destroy", request, NULL);
 }
 
+/* The daemon answers after some seconds even if the buffers are still moving. */
+static int manager_page(struct vgpu_manager *manager, const char *command,
+			const char *vgpu, struct vgpu_record **record)
+{
+	struct vgpu_record *state = NULL;
+	int err;
+
+	do {
+		vgpu_record_free(state);
+		state = NULL;
+		err = manager_query(manager, command, vgpu, &state);
+	} while (!err && vgpu_record_number(state, "paging"));
+	if (record && !err)
+		*record = state;
+	else
+		vgpu_record_free(state);
+	return err;
+}
+
+int vgpu_manager_suspend(struct vgpu_manager *manager, const char *vgpu,
+			 struct vgpu_record **record)
+{
+	return manager_page(manager, "suspend", vgpu, record);
+}
+
+int vgpu_manager_resume(struct vgpu_manager *manager, const char *vgpu,
+			struct vgpu_record **record)
+{
+	return manager_page(manager, "resume", vgpu, record);
+}
+
 int vgpu_manager_export(struct vgpu_manager *manager, const char *vgpu,
 			const char *fingerprint, uint64_t lifetime_s,
 			struct vgpu_record **record)

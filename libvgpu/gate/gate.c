@@ -198,6 +198,25 @@ uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
 	return VGPU_FOREVER;
 }
 
+uint64_t vgpu_gate_order(const struct vgpu_gate *gate)
+{
+	uint64_t order = gate_lease(gate, paging);
+
+	return order == gate->paged ? 0 : order;
+}
+
+void vgpu_gate_answer(struct vgpu_gate *gate, uint64_t order, bool done)
+{
+	gate->paged = order;
+	gate_report(gate, done ? VGPU_GATE_PAGED : VGPU_GATE_PAGING_FAILED,
+		    order);
+}
+
+bool vgpu_gate_crowded(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, flags) & VGPU_LEASE_CROWDED;
+}
+
 uint64_t vgpu_gate_slices(const struct vgpu_gate *gate)
 {
 	return gate_lease(gate, slices);
@@ -207,5 +226,6 @@ uint64_t vgpu_gate_stamp(const struct vgpu_gate *gate)
 {
 	return gate_lease(gate, generation) ^
 	       (gate_lease(gate, revoked) << 32) ^
+	       (gate_lease(gate, paging) << 56) ^
 	       (gate_lease(gate, slices) * GATE_SCATTER);
 }

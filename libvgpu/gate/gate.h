@@ -27,6 +27,7 @@ struct vgpu_gate {
 	uint64_t empty_since; /* when the last work ended; 0 if some came since */
 	uint64_t linger_from;
 	uint64_t gap_ns; /* recent time from the end of work to more work */
+	uint64_t paged; /* the newest order to page that it has answered */
 	uint64_t copied_bytes; /* not yet reported */
 };
 
@@ -43,6 +44,12 @@ void vgpu_gate_completed(struct vgpu_gate *gate, uint64_t cost_ns,
 uint64_t vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes);
 /* Follows the mediator, and returns when to poll again, or VGPU_FOREVER. */
 uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now);
+
+/* The order to page that awaits an answer, or 0: see struct vgpu_lease. */
+uint64_t vgpu_gate_order(const struct vgpu_gate *gate);
+void vgpu_gate_answer(struct vgpu_gate *gate, uint64_t order, bool done);
+/* Buffers that have come back are likely to be paged again. */
+bool vgpu_gate_crowded(const struct vgpu_gate *gate);
 
 /* The lease is over, and others wait for the work in flight to end. */
 bool vgpu_gate_draining(const struct vgpu_gate *gate);

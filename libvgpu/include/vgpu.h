@@ -140,6 +140,24 @@ int vgpu_manager_create(struct vgpu_manager *manager, const char *profile,
 int vgpu_manager_set(struct vgpu_manager *manager, const char *vgpu,
 		     const struct vgpu_settings *settings);
 
+/**
+ * vgpu_manager_suspend() - pause a vGPU, and send its buffers to host memory
+ * @manager: the manager
+ * @vgpu: a name or a UUID
+ * @record: where to put the vGPU's record, or NULL. Its "memory_resident_bytes"
+ *	are what cannot be paged.
+ *
+ * It returns once the running kernels have ended and the buffers have gone, as
+ * vgpu_manager_resume() does once they are back.
+ *
+ * Return: -ENOMEM or -ECANCELED if the host has no memory for them. The vGPU
+ * then runs on, with all of its data.
+ */
+int vgpu_manager_suspend(struct vgpu_manager *manager, const char *vgpu,
+			 struct vgpu_record **record);
+int vgpu_manager_resume(struct vgpu_manager *manager, const char *vgpu,
+			struct vgpu_record **record);
+
 /* Destroy a vGPU that is in use, rather than failing with -EBUSY. */
 #define VGPU_DESTROY_FORCE (1U << 0)
 

@@ -10,6 +10,7 @@ from typing import Callable
 
 import cuda_groups
 import managing
+import paging
 import processes
 import remoting
 import sharing
@@ -145,4 +146,5 @@ def objects(rig: Rig) -> Figures:
 
 GROUPS = {group.__name__: group for group in (
     launch, copy, compute, gemm, start, idle, memory, objects,
-    *remoting.GROUPS, *managing.GROUPS, *sharing.GROUPS, *cuda_groups.GROUPS)}
+    *remoting.GROUPS, *managing.GROUPS, *sharing.GROUPS, *paging.GROUPS,
+    *cuda_groups.GROUPS)}

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "selftests/bench/device.h"
+#include "selftests/bench/ballast.h"
 
 #define DEPTH_MAX 1024
 #define STEPS_MAX (1U << 30)
@@ -37,6 +37,7 @@ static const char usage[] =
 	"  --period-us N    start a kernel no more often than this (0)\n"
 	"  --copy-mib N     write this much to the device before each kernel (0)\n"
 	"  --hold-mib N     also hold this much device memory (0)\n"
+	"  --data-mib N     and this much data, which is checked at the end (0)\n"
 	"  --wait           once ready, wait for a line on standard input\n"
 	"  --quiet          print no work lines\n"
 	"  --device P:D     the platform and the device, by index (0:0)\n"
@@ -67,6 +68,7 @@ struct options {
 	uint64_t period_ns;
 	size_t copy_bytes;
 	size_t hold_bytes;
+	size_t data_bytes;
 	cl_uint steps;
 	unsigned int depth;
 	bool wait;
@@ -81,7 +83,7 @@ struct load {
 	size_t items;
 	cl_uint steps; /* per launch */
 	uint64_t steps_taken;
-	cl_mem sink;
+	cl_mem sink, ballast;
 	void *cargo;
 };
 
@@ -107,6 +109,7 @@ static void parse_options(int argc, char **argv, struct options *options)
 		{ "period-us", required_argument, NULL, 'p' },
 		{ "copy-mib", required_argument, NULL, 'c' },
 		{ "hold-mib", required_argument, NULL, 'm' },
+		{ "data-mib", required_argument, NULL, 'b' },
 		{ "device", required_argument, NULL, 'D' },
 		{ "wait", no_argument, NULL, 'w' },
 		{ "quiet", no_argument, NULL, 'q' },
@@ -149,6 +152,11 @@ static void parse_options(int argc, char **argv, struct options *options)
 			options->hold_bytes =
 				parse_number("--hold-mib", optarg, 0, 1 << 20);
 			options->hold_bytes *= MIB;
+			break;
+		case 'b':
+			options->data_bytes =
+				parse_number("--data-mib", optarg, 0, 1 << 20);
+			options->data_bytes *= MIB;
 			break;
 		case 'D':
 			options->place = optarg;
@@ -339,6 +347,9 @@ static void saturate(struct load *load, const struct options *options)
 			(now - oldest->launched_ns) / 1e3;
 	}
 	verify(load);
+	if (load->ballast)
+		ballast_check(&load->device, load->ballast,
+			      options->data_bytes);
 	printf("timing %.1f %.1f %.1f\n",
 	       quantile(latencies_us, MIN(done, LATENCIES_MAX), 0.5),
 	       quantile(latencies_us, MIN(done, LATENCIES_MAX), 0.99),
@@ -364,6 +375,8 @@ int main(int argc, char **argv)
 	if (options.hold_bytes)
 		held = device_buffer(&load.device, CL_MEM_READ_WRITE,
 				     options.hold_bytes);
+	if (options.data_bytes)
+		load.ballast = ballast_make(&load.device, options.data_bytes);
 	if (options.copy_bytes)
 		load_cargo(&load, options.copy_bytes);
 	warm_up(&load, &options);

@@ -236,6 +236,9 @@ static cl_int move(cl_command_queue queue, cl_mem mem, cl_bool blocks,
 {
 	if (!bytes)
 		return CL_INVALID_VALUE;
+	/* Paging fills a new buffer whole. */
+	if (queue == vendor.service && bytes == follow(mem)->unzeroed)
+		follow(mem)->unzeroed = 0;
 	use(mem);
 	touch(host, bytes);
 	return ENQUEUE();

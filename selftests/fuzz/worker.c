@@ -56,11 +56,12 @@ static int mediate(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
 {
 	const struct vgpu_charge *charge = arg;
 
-	if (cmd == VGPU_IOC_CHARGE_MEMORY) {
+	if (cmd == VGPU_IOC_CHARGE_MEMORY || cmd == VGPU_IOC_CHARGE_BUFFER) {
 		if (charge->bytes > worker_quota - charged)
 			return -EDQUOT;
 		charged += charge->bytes;
-	} else if (cmd == VGPU_IOC_UNCHARGE_MEMORY) {
+	} else if (cmd == VGPU_IOC_UNCHARGE_MEMORY ||
+		   cmd == VGPU_IOC_UNCHARGE_BUFFER) {
 		assert(charge->bytes <= charged);
 		charged -= charge->bytes;
 	}
@@ -75,6 +76,10 @@ static int give_facts(struct vgpu_endpoint *end, struct vgpu_fact_list *facts)
 void log_fatal(const char *format, ...)
 {
 	longjmp(escape, 1);
+}
+
+void log_error(const char *format, ...)
+{
 }
 
 void *must_have(void *pointer)
@@ -120,6 +125,9 @@ bool worker_step(void)
 
 	backend.settle(vgpu_now_ns(), true);
 	job = list_first(&jobs, struct job, link);
+	/* A second try at bringing buffers back would cost real time. */
+	if (vgpu_gate_order(&loop_gate) && !(status.lease.paging % 2))
+		driver_refuses = false;
 	if (job) {
 		list_del(&job->link);
 		job->run(job);
@@ -160,8 +168,18 @@ static void deliver_input(struct input *input, uint32_t opcode)
 	worker_deliver(words);
 }
 
+static void order_paging(void)
+{
+	if (!vgpu_gate_order(&loop_gate))
+		status.lease.paging++;
+}
+
 static void clear_out(void)
 {
+	while (worker_step())
+		;
+	if (status.lease.paging % 2)
+		order_paging();
 	while (worker_step())
 		;
 	for (int byte = 0; byte <= UINT8_MAX; byte++) {
@@ -183,6 +201,8 @@ static void play(struct input *input)
 		uint8_t choice = input_byte(input), opcode = choice % 32;
 
 		driver_refuses |= choice >= 224;
+		if (opcode == 31)
+			order_paging();
 		if (opcode && opcode < backend.commands->count &&
 		    backend.commands->layouts[opcode].fixed_bytes)
 			deliver_input(input, opcode);

@@ -49,6 +49,8 @@ REPORT = request(1, 0x21, "QQII")
 CHARGE = request(1, 0x22, "QQ")
 UNCHARGE = request(1, 0x23, "QQ")
 CHARGE_COPY = request(3, 0x24, "QQ")
+CHARGE_BUFFER = request(1, 0x25, "QQ")
+UNCHARGE_BUFFER = request(1, 0x26, "QQ")
 
 
 @contextlib.contextmanager
@@ -107,6 +109,11 @@ class End:
         """The state, and the lease's generation, flags and last revoked."""
         with self.map(0) as page:
             return struct.unpack_from("I4xQ12xIQ", page)
+
+    def order(self) -> int:
+        """The newest order to page."""
+        with self.map(0) as page:
+            return int.from_bytes(page[40:48], "little")
 
     def in_state(self, name: str) -> bool:
         return self.status()[0] == UAPI[f"CHANNEL_{name}"]

@@ -40,7 +40,8 @@ class ClientTests(unittest.TestCase):
             mmap.mmap(self.idle.fd, PAGE)
         with refused("EBUSY"):
             self.client.open_channel()
-        for call in chardev.ATTACH, chardev.REPORT, chardev.UNCHARGE:
+        for call in (chardev.ATTACH, chardev.REPORT, chardev.UNCHARGE,
+                     chardev.CHARGE_BUFFER, chardev.UNCHARGE_BUFFER):
             with refused("EPERM"):
                 self.client.call(call)
         with refused("ENOTTY"):

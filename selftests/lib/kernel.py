@@ -23,7 +23,8 @@ MDEVS = Path("/sys/bus/mdev/devices")
 
 REQUEST, ACK, DUMP, NESTED = 1, 4, 0x300, 0x8000
 STRINGS = {"device", "profile_name", "name", "pci_address", "pci_driver"}
-WIDE = {"memory_bytes", "bandwidth", "channel"}
+WIDE = {"memory_bytes", "bandwidth", "channel", "overcommit_bytes",
+        "paging_bytes"}
 ATTRS = {name[2:].lower(): value for name, value in UAPI.items()
          if name.startswith("A_") and name != "A_MAX"}
 NAMES = {value: name for name, value in ATTRS.items()}
@@ -175,7 +176,8 @@ class DeviceTest(unittest.TestCase):
                 (mdev / "remove").write_text("1")
         left, = self.link.dump("DEVICE_GET")
         self.link.call("DEVICE_DEL", device=DEVICE)
-        self.assertEqual(left["memory_free_bytes"], left["memory_bytes"])
+        self.assertEqual(left["memory_free_bytes"],
+                         left["memory_bytes"] + left["overcommit_bytes"])
         self.assertEqual(self.link.dump("CHANNEL_GET"), [])
 
     def vgpu(self, name: str = "a", **fields: Any) -> Vgpu:

@@ -8,6 +8,7 @@
 #include "daemon/vgpud/config/parser.h"
 
 #define CONFIG_RESERVE_PERCENT 5
+#define CONFIG_OVERCOMMIT_PERCENT_MAX 1600
 
 static const char *const config_policies[] = {
 	[VGPU_POLICY_WEIGHTED] = "weighted",
@@ -164,6 +165,16 @@ static int config_set_device(struct parser *parser, const char *key,
 		device->has_reserve = true;
 		valid = !size_parse(value, &device->reserve);
 		wanted = "a size, such as 1G, or a percentage, such as 5%";
+	} else if (!strcmp(key, "overcommit")) {
+		valid = !size_parse_count(value, "%", 100,
+					  CONFIG_OVERCOMMIT_PERCENT_MAX,
+					  &device->overcommit_percent);
+		wanted = "a whole percentage from 100% to 1600%, such as 200%";
+	} else if (!strcmp(key, "paging_memory")) {
+		valid = !size_parse(value, &device->paging_memory) &&
+			device->paging_memory.value;
+		wanted =
+			"a size, such as 32G, or a percentage of the host's memory";
 	} else if (!strcmp(key, "slice")) {
 		valid = config_duration(value, 1, 100, 1000000,
 					&device->slice_us);
@@ -181,7 +192,7 @@ static int config_set_device(struct parser *parser, const char *key,
 	} else {
 		return config_fail(
 			parser,
-			"unknown key '%s': [device] takes policy, reserve, slice, hang_timeout, kill_hung_direct and pci_parent",
+			"unknown key '%s': [device] takes policy, reserve, overcommit, paging_memory, slice, hang_timeout, kill_hung_direct and pci_parent",
 			key);
 	}
 	return valid ? 0 :
@@ -396,6 +407,10 @@ static void config_overlay(struct config_device *under,
 		under->reserve = over->reserve;
 	if (over->has_policy)
 		under->policy = over->policy;
+	under->overcommit_percent = over->overcommit_percent ?:
+					    under->overcommit_percent;
+	if (over->paging_memory.value)
+		under->paging_memory = over->paging_memory;
 	under->slice_us = over->slice_us ?: under->slice_us;
 	under->hang_ms = over->hang_ms ?: under->hang_ms;
 	if (over->has_kill_hung_direct)
@@ -409,6 +424,7 @@ struct config_device config_for_device(const struct config *config,
 {
 	struct config_device device = {
 		.reserve = { CONFIG_RESERVE_PERCENT * SIZE_PERCENT_UNIT, true },
+		.overcommit_percent = 100,
 		.pci_parent = "no",
 	};
 

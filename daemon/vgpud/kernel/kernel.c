@@ -144,6 +144,7 @@ const struct mediator_ops kernel_mediator = {
 	.path = kernel_path,
 	.create = mdev_create,
 	.set = mdev_set,
+	.suspend = mdev_suspend,
 	.identify = mdev_identify,
 	.destroy = mdev_destroy,
 	.end_channel = attach_abort,

@@ -20,6 +20,12 @@ bool mdev_read(struct nlattr **attrs, struct vgpu *vgpu)
 		.open_to_group = attrs[VGPU_A_OWNER_GID],
 		.usage = {
 			.memory_bytes = netlink_number(attrs[VGPU_A_MEMORY_USED_BYTES]),
+			/* An older module pages nothing. */
+			.resident_bytes = netlink_number(attrs[VGPU_A_MEMORY_RESIDENT_BYTES] ?:
+							 attrs[VGPU_A_MEMORY_USED_BYTES]),
+			.paged_bytes = netlink_number(attrs[VGPU_A_PAGED_BYTES]),
+			.suspended = attrs[VGPU_A_SUSPENDED],
+			.paging = attrs[VGPU_A_PAGING],
 			.busy_ns = netlink_number(attrs[VGPU_A_BUSY_NS]),
 			.leased_ns = netlink_number(attrs[VGPU_A_LEASED_NS]),
 			.throttled_ns = netlink_number(attrs[VGPU_A_THROTTLED_NS]),
@@ -152,6 +158,14 @@ int mdev_set(const uuid_t uuid, const struct vgpu_limits *limits)
 
 	netlink_put_limits(message, limits);
 	return netlink_request(message, NULL, NULL);
+}
+
+int mdev_suspend(const uuid_t uuid, bool suspended)
+{
+	return netlink_request(mdev_message(suspended ? VGPU_CMD_SUSPEND :
+							VGPU_CMD_RESUME,
+					    uuid),
+			       NULL, NULL);
 }
 
 int mdev_identify(const struct vgpu *vgpu, struct error *error)

@@ -36,6 +36,13 @@ static void parent_put_config(struct nl_msg *message,
 	netlink_put_u32(message, VGPU_A_HANG_MS, config->hang_ms);
 	netlink_put_u32(message, VGPU_A_POLICY, config->policy);
 	netlink_put_u32(message, VGPU_A_SLICES, config->slices);
+	/* Only where they are set, since an older module refuses them. */
+	if (config->overcommit_bytes)
+		netlink_put_u64(message, VGPU_A_OVERCOMMIT_BYTES,
+				config->overcommit_bytes);
+	if (config->paging_bytes)
+		netlink_put_u64(message, VGPU_A_PAGING_BYTES,
+				config->paging_bytes);
 	if (config->exclusive)
 		netlink_put(message, VGPU_A_EXCLUSIVE, "", 0);
 }
@@ -160,6 +167,9 @@ static void parent_read_config(struct nlattr **attrs,
 			       struct vgpu_core_config *config)
 {
 	config->memory_bytes = netlink_number(attrs[VGPU_A_MEMORY_BYTES]);
+	config->overcommit_bytes =
+		netlink_number(attrs[VGPU_A_OVERCOMMIT_BYTES]);
+	config->paging_bytes = netlink_number(attrs[VGPU_A_PAGING_BYTES]);
 	config->slice_us = netlink_number(attrs[VGPU_A_SLICE_US]);
 	config->hang_ms = netlink_number(attrs[VGPU_A_HANG_MS]);
 	config->policy = netlink_number(attrs[VGPU_A_POLICY]);

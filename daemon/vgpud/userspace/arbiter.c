@@ -83,6 +83,7 @@ static void arbiter_publish(struct vgpu_core_gate *gate,
 	__atomic_store_n(&page->inflight_us, lease->inflight_us,
 			 __ATOMIC_RELAXED);
 	__atomic_store_n(&page->flags, lease->flags, __ATOMIC_RELAXED);
+	__atomic_store_n(&page->paging, lease->paging, __ATOMIC_RELAXED);
 	__atomic_store_n(&page->revoked, lease->revoked, __ATOMIC_RELEASE);
 	__atomic_store_n(&page->generation, lease->generation,
 			 __ATOMIC_RELEASE);
@@ -146,6 +147,7 @@ void arbiter_detach_locked(struct channel *channel, uint64_t now)
 static int arbiter_answer(struct channel *channel, struct call *call,
 			  uint64_t now)
 {
+	enum vgpu_core_memory kind = vgpu_core_memory_of(call->header.cmd);
 	struct vgpu_core_gate *gate = &channel->gate;
 	bool ended = channel->state > VGPU_CHANNEL_LIVE;
 
@@ -159,13 +161,16 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 		vgpu_core_gate_report(gate, &call->report, now);
 		return 0;
 	case VGPU_IOC_UNCHARGE_MEMORY:
-		vgpu_core_uncharge_memory(gate, call->charge.bytes);
+	case VGPU_IOC_UNCHARGE_BUFFER:
+		vgpu_core_uncharge_memory(gate, kind, call->charge.bytes, now);
 		return 0;
 	case VGPU_IOC_CHARGE_MEMORY:
+	case VGPU_IOC_CHARGE_BUFFER:
 		return call_reply(channel->worker_socket, call,
 				  ended ? -EPIPE :
 					  vgpu_core_charge_memory(
-						  gate, call->charge.bytes));
+						  gate, kind,
+						  call->charge.bytes, now));
 	case VGPU_IOC_CHARGE_COPY:
 		call->charge.delay_ns =
 			vgpu_core_charge_copy(gate, call->charge.bytes, now);

@@ -51,6 +51,8 @@ static bool offer_same_core(const struct vgpu_core_config *a,
 			    const struct vgpu_core_config *b)
 {
 	return a->memory_bytes == b->memory_bytes &&
+	       a->overcommit_bytes == b->overcommit_bytes &&
+	       a->paging_bytes == b->paging_bytes &&
 	       a->slice_us == b->slice_us && a->hang_ms == b->hang_ms &&
 	       a->policy == b->policy && a->slices == b->slices;
 }

@@ -203,6 +203,20 @@ static int tenant_set(const uuid_t uuid, const struct vgpu_limits *limits)
 	return err;
 }
 
+static int tenant_suspend(const uuid_t uuid, bool suspended)
+{
+	struct tenant *tenant = tenant_find(uuid);
+	int err;
+
+	if (!tenant)
+		return -ENOENT;
+	err = vgpu_core_tenant_suspend(&tenant->core, suspended,
+				       arbiter_lock(tenant->arbiter));
+	arbiter_unlock(tenant->arbiter);
+	tenant_announce(tenant);
+	return err;
+}
+
 static bool tenant_is_in_use(struct tenant *tenant)
 {
 	const struct channel *channel;
@@ -321,6 +335,7 @@ const struct mediator_ops userspace_mediator = {
 	.path = tenant_path,
 	.create = tenant_create,
 	.set = tenant_set,
+	.suspend = tenant_suspend,
 	.identify = tenant_identify,
 	.destroy = tenant_destroy,
 	.end_channel = tenant_end_channel,

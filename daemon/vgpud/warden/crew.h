@@ -23,6 +23,7 @@ struct crew {
 
 	uint64_t memory_bytes;
 	uint64_t cgroup_bytes; /* the limit that its cgroup has, or 0 */
+	bool may_page; /* its vGPU has been suspended in its time */
 	unsigned int looks_over; /* in a row, past its memory */
 
 	/* Since the last look */

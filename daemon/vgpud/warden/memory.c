@@ -13,22 +13,24 @@
 
 static uint64_t memory_allowance(void)
 {
-	uint64_t host = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+	uint64_t host = cgroup_host_bytes();
 
 	return size_bytes(&vgpud.config.worker_memory, host) ?:
 		       MAX(host / MEMORY_DEFAULT_PART,
 			   MEMORY_DEFAULT_MIN_BYTES);
 }
 
-/* On a CPU device, the workers hold the vGPU's buffers as well. */
+/* The workers hold the vGPU's buffers on a CPU device, and any paged copies. */
 uint64_t memory_limit(const struct crew *crew)
 {
 	const struct vgpu *vgpu = &crew->vgpu;
+	bool pages = crew->may_page || vgpu->usage.suspended ||
+		     vgpu->usage.paging ||
+		     vgpu->device->offer.core.overcommit_bytes;
 
-	if (!device_is_cpu(vgpu->device))
-		return memory_allowance();
 	return memory_allowance() +
-	       MAX(vgpu->limits.memory_bytes, vgpu->usage.memory_bytes);
+	       (device_is_cpu(vgpu->device) + pages) *
+		       MAX(vgpu->limits.memory_bytes, vgpu->usage.memory_bytes);
 }
 
 /* What its workers have not taken yet, and must be able to. */
@@ -37,11 +39,12 @@ static uint64_t memory_promised(const struct crew *crew, uint64_t now)
 	const struct ward *ward;
 	uint64_t bytes = 0;
 
-	crew_for_each_ward(ward,
-			   crew) if (!ward->census.launcher || ward->held ||
-				     now - ward->active_at < MEMORY_ACTIVE_NS)
-		bytes += MEMORY_NEED_BYTES -
-			 MIN(MEMORY_NEED_BYTES, ward->census.memory_bytes);
+	crew_for_each_ward(ward, crew)
+		if (!ward->census.launcher || ward->held ||
+		    now - ward->active_at < MEMORY_ACTIVE_NS)
+			bytes += MEMORY_NEED_BYTES -
+				 MIN(MEMORY_NEED_BYTES,
+				     ward->census.memory_bytes);
 	return bytes;
 }
 
@@ -50,7 +53,8 @@ static uint64_t memory_taken(const struct crew *crew)
 	const struct ward *ward;
 	uint64_t bytes = 0;
 
-	crew_for_each_ward(ward, crew) bytes += ward->census.memory_bytes;
+	crew_for_each_ward(ward, crew)
+		bytes += ward->census.memory_bytes;
 	return bytes;
 }
 
@@ -68,7 +72,8 @@ int memory_admit(const struct crew *crew, struct error *why)
 			why, -ENOMEM,
 			"its workers need all of their %s of host memory (raise worker_memory)",
 			SIZE_TEXT(memory_limit(crew)));
-	crew_for_each(other) promised += memory_promised(other, now);
+	crew_for_each(other)
+		promised += memory_promised(other, now);
 	/* A vGPU's first worker is not kept out by what the others might do. */
 	if (room < (list_empty(&crew->wards) ? MEMORY_NEED_BYTES : promised))
 		return error_set(why, -ENOMEM,
@@ -81,12 +86,11 @@ static struct ward *memory_find_largest(struct crew *crew)
 {
 	struct ward *ward, *largest = NULL;
 
-	crew_for_each_ward(ward,
-			   crew) if (!ward->expelled &&
-				     (!largest ||
-				      ward->census.memory_bytes >
-					      largest->census.memory_bytes))
-		largest = ward;
+	crew_for_each_ward(ward, crew)
+		if (!ward->expelled &&
+		    (!largest ||
+		     ward->census.memory_bytes > largest->census.memory_bytes))
+			largest = ward;
 	return largest;
 }
 

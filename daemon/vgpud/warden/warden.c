@@ -82,6 +82,19 @@ bool warden_cgroup(const struct ward *ward, char procs[PATH_MAX])
 	return true;
 }
 
+void warden_allow_paging(const uuid_t uuid)
+{
+	struct crew *crew;
+
+	crew_for_each(crew) {
+		if (uuid_compare(crew->vgpu.uuid, uuid))
+			continue;
+		crew->may_page = true;
+		if (crew->cgroup_bytes)
+			warden_limit_cgroup(crew);
+	}
+}
+
 static void warden_disband(struct crew *crew)
 {
 	audit_forget(crew);
@@ -129,8 +142,7 @@ static void warden_count_crew(struct crew *crew)
 	uint64_t written = 0;
 
 	crew->memory_bytes = 0;
-	crew_for_each_ward(ward, crew)
-	{
+	crew_for_each_ward(ward, crew) {
 		warden_count(ward);
 		warden_check_tasks(ward);
 		if (ward->expelled)
@@ -176,8 +188,7 @@ static void warden_follow_all(bool stirred)
 
 	if (stirred)
 		roster_load(&roster);
-	crew_for_each(crew)
-	{
+	crew_for_each(crew) {
 		crew->leased_ns = 0;
 		crew->wanted_device = false;
 		vgpu = roster_find_uuid(&roster, crew->vgpu.uuid);
@@ -205,15 +216,13 @@ static void warden_look(int fd, short what, void *data)
 	struct crew *crew, *ahead;
 	bool stirred = audit_wants_counts(now);
 
-	crew_for_each(crew)
-	{
+	crew_for_each(crew) {
 		warden_count_crew(crew);
 		stirred |= crew->cpu_ns || crew->held ||
 			   crew->memory_bytes > memory_limit(crew);
 	}
 	warden_follow_all(stirred);
-	crew_for_each(crew)
-	{
+	crew_for_each(crew) {
 		memory_review(crew);
 		processors_review(crew, now - warden_looked_at);
 		crew->cpu_ns = 0;
@@ -256,8 +265,7 @@ static struct crew *warden_crew_of(const struct vgpu *vgpu)
 {
 	struct crew *crew;
 
-	crew_for_each(crew)
-	{
+	crew_for_each(crew) {
 		if (!uuid_compare(crew->vgpu.uuid, vgpu->uuid)) {
 			struct vgpu_usage seen = crew->vgpu.usage;
 

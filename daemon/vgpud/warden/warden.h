@@ -32,6 +32,8 @@ void warden_watch(struct ward *ward, pid_t launcher);
 void warden_count(struct ward *ward);
 void warden_count_last(struct ward *ward, uint64_t cpu_ns);
 void warden_leave(struct ward *ward);
+/* Before a suspension: its workers may take host memory for their buffers. */
+void warden_allow_paging(const uuid_t uuid);
 void warden_stop(void);
 
 const struct vgpu *warden_vgpu(const struct ward *ward);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/worker/opencl/backend.h"
 #include "daemon/worker/output.h"
+#include "daemon/worker/opencl/paging.h"
 #include "daemon/worker/opencl/pin.h"
 #include "daemon/worker/opencl/program.h"
 #include "daemon/worker/opencl/queue.h"
@@ -49,12 +50,19 @@ static void backend_handle(const struct vgpu_header *message)
 	}
 }
 
+static bool backend_advance(uint64_t now)
+{
+	bool moved = queue_advance(now);
+
+	return paging_advance(now) || moved;
+}
+
 static uint64_t backend_settle(uint64_t now, bool quiet)
 {
 	uint64_t queues = queue_settle(now, quiet),
-		 builds = program_settle(now);
+		 builds = program_settle(now), pages = paging_settle(now);
 
-	return MIN(queues, builds);
+	return MIN(MIN(queues, builds), pages);
 }
 
 void backend_serve(int channel, unsigned int build_ms)
@@ -65,7 +73,7 @@ void backend_serve(int channel, unsigned int build_ms)
 		.uses_processors = vendor.is_cpu,
 		.handle = backend_handle,
 		.full = backend_full,
-		.advance = queue_advance,
+		.advance = backend_advance,
 		.settle = backend_settle,
 	};
 

@@ -159,13 +159,16 @@ void handle_check_arg(const struct vgpu_cl_check_arg *message)
 	const struct vgpu_cl_arg *arg = arg_read(&reader);
 	struct object *object;
 	cl_int err = arg_find_object(arg, &object);
+	struct memory *memory = object_find(arg->object, &memory_type);
 
 	if (!kernel)
 		err = CL_INVALID_KERNEL;
 	else if (message->index >= kernel->arg_count)
 		err = CL_INVALID_ARG_INDEX;
-	else if (!err)
-		err = kernel_set_arg(kernel, message->index, arg, object);
+	else if (memory)
+		err = memory_borrow(memory);
+	err = err ?: kernel_set_arg(kernel, message->index, arg, object);
+	memory_give_back(memory);
 	backend_answer(message->ticket, err);
 }
 

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
 #include "daemon/worker/opencl/memory.h"
 
 /* The client deals with the host's side, and gives no pointers. */
 #define MEMORY_FLAGS (CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)
+
+struct list memories = { &memories, &memories };
+static bool all_dropped;
 
 static void memory_destroy(struct object *object)
 {
@@ -10,7 +15,9 @@ static void memory_destroy(struct object *object)
 
 	if (memory->mem)
 		cl->clReleaseMemObject(memory->mem);
-	backend_uncharge(memory->charged);
+	list_del(&memory->link);
+	free(memory->copy);
+	backend_uncharge_buffer(memory->charged);
 	if (memory->parent)
 		object_put(&memory->parent->object);
 }
@@ -24,11 +31,14 @@ static void sampler_destroy(struct object *object)
 const struct object_type memory_type = { memory_destroy };
 const struct object_type sampler_type = { sampler_destroy };
 
-static struct memory *memory_new(cl_mem_object_type type, struct memory *parent)
+static struct memory *memory_new(cl_mem_object_type type, uint64_t flags,
+				 struct memory *parent)
 {
 	struct memory *memory = object_new(&memory_type, sizeof(*memory));
 
+	list_add_tail(&memory->link, &memories);
 	memory->type = type;
+	memory->flags = flags & MEMORY_FLAGS;
 	memory->element_bytes = 1;
 	memory->parent = parent;
 	if (parent)
@@ -36,9 +46,77 @@ static struct memory *memory_new(cl_mem_object_type type, struct memory *parent)
 	return memory;
 }
 
+static cl_mem memory_make(const struct memory *memory, cl_int *err)
+{
+	cl_buffer_region region = { memory->offset, memory->region[0] };
+	cl_mem parent = memory->parent ? memory->parent->mem : NULL;
+	cl_image_desc shape = memory->shape;
+
+	shape.buffer = parent;
+	if (memory_is_image(memory))
+		return cl->clCreateImage(vendor.context, memory->flags,
+					 &memory->format, &shape, NULL, err);
+	if (parent)
+		return cl->clCreateSubBuffer(parent, memory->flags,
+					     CL_BUFFER_CREATE_TYPE_REGION,
+					     &region, err);
+	return cl->clCreateBuffer(vendor.context, memory->flags, region.size,
+				  NULL, err);
+}
+
+cl_int memory_borrow(struct memory *memory)
+{
+	cl_int err = CL_SUCCESS;
+
+	while (!err && !memory->mem) {
+		struct memory *eldest = memory;
+
+		while (eldest->parent && !eldest->parent->mem)
+			eldest = eldest->parent;
+		eldest->mem = memory_make(eldest, &err);
+		if (!eldest->mem)
+			err = err ?: CL_OUT_OF_RESOURCES;
+	}
+	return err;
+}
+
+static void memory_drop(struct memory *memory)
+{
+	if (memory->mem)
+		cl->clReleaseMemObject(memory->mem);
+	memory->mem = NULL;
+	object_renew(&memory->object);
+}
+
+void memory_give_back(struct memory *memory)
+{
+	for (; all_dropped && memory; memory = memory->parent)
+		memory_drop(memory);
+}
+
+void memory_drop_all(void)
+{
+	struct memory *memory;
+
+	all_dropped = true;
+	memory_for_each(memory)
+		memory_drop(memory);
+}
+
+cl_int memory_make_all(void)
+{
+	struct memory *memory;
+	cl_int err = CL_SUCCESS;
+
+	all_dropped = false;
+	memory_for_each(memory)
+		err = err ?: memory_borrow(memory);
+	return err;
+}
+
 static cl_int memory_charge(struct memory *memory, uint64_t bytes)
 {
-	if (!backend_charge(bytes))
+	if (!backend_charge_buffer(bytes))
 		return CL_MEM_OBJECT_ALLOCATION_FAILURE;
 	memory->charged += bytes;
 	return CL_SUCCESS;
@@ -47,6 +125,7 @@ static cl_int memory_charge(struct memory *memory, uint64_t bytes)
 static void memory_answer(struct memory *memory, uint32_t ticket, uint32_t id,
 			  cl_int err)
 {
+	memory_give_back(memory);
 	backend_answer_data(ticket, err, memory->element_bytes, NULL, 0);
 	if (err)
 		object_put(&memory->object);
@@ -56,29 +135,25 @@ static void memory_answer(struct memory *memory, uint32_t ticket, uint32_t id,
 
 void handle_create_buffer(const struct vgpu_cl_create_buffer *message)
 {
-	struct memory *memory = memory_new(CL_MEM_OBJECT_BUFFER, NULL);
-	cl_int err = memory_charge(memory, message->bytes);
+	struct memory *memory =
+		memory_new(CL_MEM_OBJECT_BUFFER, message->flags, NULL);
 
 	memory->region[0] = message->bytes;
-	if (!err)
-		memory->mem = cl->clCreateBuffer(vendor.context,
-						 message->flags & MEMORY_FLAGS,
-						 message->bytes, NULL, &err);
-	memory_answer(memory, message->ticket, message->id, err);
+	memory_answer(memory, message->ticket, message->id,
+		      memory_charge(memory, message->bytes) ?:
+			      memory_borrow(memory));
 }
 
 void handle_create_sub_buffer(const struct vgpu_cl_create_sub_buffer *message)
 {
 	struct memory *parent = object_find(message->parent, &memory_type);
-	struct memory *memory = memory_new(CL_MEM_OBJECT_BUFFER, parent);
-	cl_buffer_region region = { message->offset, message->bytes };
-	cl_int err = CL_INVALID_MEM_OBJECT;
+	struct memory *memory =
+		memory_new(CL_MEM_OBJECT_BUFFER, message->flags, parent);
 
-	if (parent)
-		memory->mem = cl->clCreateSubBuffer(
-			parent->mem, message->flags & MEMORY_FLAGS,
-			CL_BUFFER_CREATE_TYPE_REGION, &region, &err);
-	memory_answer(memory, message->ticket, message->id, err);
+	memory->offset = message->offset;
+	memory->region[0] = message->bytes;
+	memory_answer(memory, message->ticket, message->id,
+		      parent ? memory_borrow(memory) : CL_INVALID_MEM_OBJECT);
 }
 
 /* Only the driver knows whether the format exists, so it goes first. */
@@ -126,25 +201,23 @@ static void memory_set_region(struct memory *image,
 void handle_create_image(const struct vgpu_cl_create_image *message)
 {
 	struct memory *parent = object_find(message->buffer, &memory_type);
-	struct memory *memory = memory_new(message->type, parent);
-	cl_image_format format = { message->channel_order,
-				   message->channel_type };
-	cl_image_desc shape = {
+	struct memory *memory =
+		memory_new(message->type, message->flags, parent);
+	cl_int err = CL_INVALID_IMAGE_DESCRIPTOR;
+
+	memory->format = (cl_image_format){ message->channel_order,
+					    message->channel_type };
+	memory->shape = (cl_image_desc){
 		.image_type = message->type,
 		.image_width = message->size[0],
 		.image_height = message->size[1],
 		.image_depth = message->size[2],
 		.image_array_size = message->layers,
-		.buffer = parent ? parent->mem : NULL,
 	};
-	cl_int err = CL_INVALID_IMAGE_DESCRIPTOR;
-
 	memory_set_region(memory, message);
 	if (memory_is_image(memory) &&
 	    !!parent == (message->type == CL_MEM_OBJECT_IMAGE1D_BUFFER))
-		memory->mem = cl->clCreateImage(vendor.context,
-						message->flags & MEMORY_FLAGS,
-						&format, &shape, NULL, &err);
+		err = memory_borrow(memory);
 	memory_answer(memory, message->ticket, message->id,
 		      err ?: memory_charge_image(memory, message));
 }

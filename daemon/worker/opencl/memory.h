@@ -7,8 +7,13 @@
 
 struct memory {
 	struct object object;
-	cl_mem mem;
+	struct list link; /* in memories */
+	cl_mem mem; /* NULL while all are dropped */
 	cl_mem_object_type type;
+	cl_mem_flags flags;
+	size_t offset; /* of a buffer in its parent */
+	cl_image_format format;
+	cl_image_desc shape;
 	size_t element_bytes; /* 1 in a buffer */
 	size_t region[3]; /* all of it, in elements */
 	bool is_scrubbed, in_scrub;
@@ -16,6 +21,7 @@ struct memory {
 	cl_int scrub_error;
 	uint64_t charged;
 	struct memory *parent; /* whose storage it shares */
+	void *copy; /* in host memory; see paging.h */
 };
 
 struct sampler {
@@ -24,6 +30,16 @@ struct sampler {
 };
 
 extern const struct object_type memory_type, sampler_type;
+extern struct list memories;
+
+#define memory_for_each(memory) list_for_each(memory, &memories, link)
+
+/* Give the driver's objects up, and get new ones, whose contents are undefined. */
+void memory_drop_all(void);
+cl_int memory_make_all(void);
+/* Between these two @memory has the driver's object, even if all are dropped. */
+cl_int memory_borrow(struct memory *memory);
+void memory_give_back(struct memory *memory);
 
 static inline bool memory_is_image(const struct memory *memory)
 {

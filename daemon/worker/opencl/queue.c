@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
+#include "daemon/worker/opencl/paging.h"
 #include "daemon/worker/opencl/queue.h"
 #include "daemon/worker/opencl/scrub.h"
 #include "daemon/worker/window.h"
@@ -205,13 +206,13 @@ static bool queue_may_submit(struct command *command, uint64_t now)
 	for (uint32_t i = 0; i < command->wait_count; i++)
 		if (command->waits[i]->state == COMMAND_PENDING)
 			return false;
-	if (!command->key)
+	if (!command->key && (!command->hold_count || paging_is_home()))
 		return true;
 	if ((command->window && !command->window->ready) ||
 	    !queue_meter(command, now) ||
 	    (command->needs_scrub && scrub_is_under_way(command)))
 		return false;
-	if (vgpu_gate_enter(&loop_gate, now))
+	if (vgpu_gate_enter(&loop_gate, now) && paging_is_home())
 		return !command->needs_scrub || !scrub_start(command);
 	gate_shut = true;
 	return false;

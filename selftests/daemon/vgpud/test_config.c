@@ -21,6 +21,8 @@ static const struct line {
 	{ "device", "", true },
 	{ "reserve", "1g" },
 	{ "slice", "\"5ms\"" },
+	{ "overcommit", "150 %" },
+	{ "paging_memory", "3 GiB" },
 	{ "policy", "fixed" },
 	{ "device", "gpu1", true },
 	{ "reserve", "0" },
@@ -107,6 +109,8 @@ static void check_sample(void)
 	assert_int_equal(first.hang_ms, 0);
 	assert_int_equal(size_bytes(&second.reserve, GIB), 0);
 	assert_int_equal(second.slice_us, 5000);
+	assert_int_equal(second.overcommit_percent, 150);
+	assert_int_equal(second.paging_memory.value, 3 * GIB);
 	assert_int_equal(second.hang_ms, 120000);
 	assert_int_equal(first.policy, VGPU_POLICY_FIXED);
 	assert_int_equal(second.policy, VGPU_POLICY_WEIGHTED);
@@ -173,6 +177,9 @@ static void a_fault_is_named_with_its_line(void **state)
 		  "f:2: invalid metrics address" },
 		{ "[daemon]\nmetrics = a:65536",
 		  "f:2: invalid metrics address" },
+		{ "[device]\novercommit = 2", "f:2: invalid overcommit '2'" },
+		{ "[device]\npaging_memory = 0",
+		  "f:2: invalid paging_memory '0'" },
 		{ "[device]\nslice = 10", "f:2: invalid slice '10'" },
 		{ "[device]\nslice = 2s", "f:2: invalid slice '2s'" },
 		{ "[device]\nreserve =", "f:2: invalid reserve ''" },

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What must hold after every call into the core, whatever came before. */
+#include <string.h>
+
 #include "selftests/kmod/core/sim.h"
 
 static size_t check_subtree(const struct vgpu_heap_node *node,
@@ -124,10 +126,45 @@ static void check_slices(struct sim *sim)
 		sim_expect(sim, core->shared.slices && !core->config.exclusive);
 }
 
+/* Only a gate whose memory is all on the device may work, and that all fits. */
+static void check_paging(struct sim *sim)
+{
+	const struct vgpu_core *core = &sim->core;
+	uint64_t room = 0, used = 0, buffers = 0;
+	unsigned int claims = 0;
+
+	sim_for_each_tenant(tenant, sim) {
+		const struct vgpu_core_gate *gate = tenant->core.gates;
+
+		for (; tenant->live && gate; gate = gate->next) {
+			bool home = gate->place == VGPU_PLACE_DEVICE &&
+				    gate->room_bytes == gate->memory_bytes;
+
+			sim_expect(sim, gate->room_bytes <= gate->memory_bytes);
+			sim_expect(sim, gate->parked ==
+						(!home ||
+						 tenant->core.usage.suspended));
+			sim_expect(sim,
+				   !gate->parked || !gate->page.generation);
+			sim_expect(sim, gate->page.paging == gate->order);
+			room += gate->room_bytes;
+			used += gate->memory_bytes;
+			buffers += gate->buffer_bytes;
+		}
+		claims += tenant->live ? tenant->core.tally.claims : 0;
+	}
+	sim_expect(sim, room == core->tally.room_bytes && room <= SIM_MEMORY);
+	sim_expect(sim, core->crowded == (used > SIM_MEMORY));
+	sim_expect(sim, !core->crowded || !core->config.paging_bytes ||
+				buffers <= core->config.paging_bytes);
+	sim_expect(sim, claims == core->tally.claims);
+	sim_expect(sim, !claims || vgpu_core_deadline(core) != VGPU_CORE_NEVER);
+}
+
 void sim_check_invariants(struct sim *sim)
 {
 	const struct vgpu_core *core = &sim->core;
-	uint64_t reserved = 0;
+	uint64_t reserved = 0, most = vgpu_core_promised_max(&core->config);
 	size_t live = 0;
 
 	sim_for_each_tenant(tenant, sim) {
@@ -142,20 +179,24 @@ void sim_check_invariants(struct sim *sim)
 	}
 	check_lane(sim, &core->shared);
 	check_slices(sim);
+	check_paging(sim);
 	sim_check_heap(&core->lanes);
-	sim_expect(sim, live == core->tenants && reserved <= SIM_MEMORY);
-	sim_expect(sim, reserved == SIM_MEMORY - vgpu_core_free_bytes(core));
+	sim_expect(sim, live == core->tenants && reserved <= most);
+	sim_expect(sim, reserved == most - vgpu_core_free_bytes(core));
 }
 
 void sim_check_empty(struct sim *sim)
 {
 	const struct vgpu_core *core = &sim->core;
 	const struct vgpu_core_lane *lane = &core->shared;
+	static const struct vgpu_core_tally none;
 
 	sim_expect(sim, !core->tenants && !core->first);
 	sim_expect(sim, !core->owned && !core->lent && !lane->slices);
 	sim_expect(sim, !lane->holder && !lane->running);
 	sim_expect(sim, !lane->overruns.first && !lane->hangs.first);
-	sim_expect(sim, vgpu_core_free_bytes(core) == SIM_MEMORY);
+	sim_expect(sim, vgpu_core_free_bytes(core) ==
+				vgpu_core_promised_max(&core->config));
+	sim_expect(sim, !memcmp(&core->tally, &none, sizeof(none)));
 	sim_expect(sim, vgpu_core_deadline(core) == VGPU_CORE_NEVER);
 }

@@ -120,6 +120,36 @@ int sim_report(struct sim_worker *worker, const struct vgpu_report *report)
 	return err;
 }
 
+int sim_charge(struct sim_worker *worker, enum vgpu_core_memory kind,
+	       uint64_t bytes)
+{
+	struct sim *sim = worker->tenant->sim;
+	int err = vgpu_core_charge_memory(&worker->core, kind, bytes, sim->now);
+
+	after_core(sim);
+	return err;
+}
+
+int sim_uncharge(struct sim_worker *worker, enum vgpu_core_memory kind,
+		 uint64_t bytes)
+{
+	struct sim *sim = worker->tenant->sim;
+	int err =
+		vgpu_core_uncharge_memory(&worker->core, kind, bytes, sim->now);
+
+	after_core(sim);
+	return err;
+}
+
+int sim_suspend(struct sim_tenant *tenant, bool suspended)
+{
+	int err = vgpu_core_tenant_suspend(&tenant->core, suspended,
+					   tenant->sim->now);
+
+	after_core(tenant->sim);
+	return err;
+}
+
 static int on_call(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
 {
 	struct sim_worker *worker = container_of(end, struct sim_worker, end);
@@ -256,6 +286,25 @@ static void run_client(struct sim *sim, struct sim_worker *worker)
 	}
 }
 
+static void run_paging(struct sim *sim, struct sim_worker *worker)
+{
+	uint64_t order = vgpu_gate_order(&worker->gate);
+	bool fails = order % 2 && worker->cannot_page;
+
+	if (!order || worker->gate.inflight)
+		return;
+	if (!worker->moved_at)
+		worker->moved_at = sim->now + worker->core.buffer_bytes /
+						      SIM_PAGING_BYTES_PER_NS;
+	if (sim->now < worker->moved_at) {
+		worker->poll_at = MIN(worker->poll_at, worker->moved_at);
+		return;
+	}
+	worker->moved_at = 0;
+	worker->away = order % 2 && !fails;
+	vgpu_gate_answer(&worker->gate, order, !fails);
+}
+
 static void run_worker(struct sim *sim, struct sim_worker *worker)
 {
 	uint64_t next;
@@ -264,6 +313,8 @@ static void run_worker(struct sim *sim, struct sim_worker *worker)
 	run_client(sim, worker);
 	while (worker->launched < worker->submitted &&
 	       vgpu_gate_enter(&worker->gate, sim->now)) {
+		sim_expect(sim, worker->has_lied ||
+					(!worker->away && !worker->moved_at));
 		vgpu_gate_launched(&worker->gate, worker->load.kernel_ns);
 		if (worker->launched++ == worker->finished) {
 			worker->starts_at = sim->now + LAUNCH_NS;
@@ -273,6 +324,7 @@ static void run_worker(struct sim *sim, struct sim_worker *worker)
 	next = vgpu_gate_poll(&worker->gate,
 			      worker->launched < worker->submitted, sim->now);
 	worker->poll_at = MIN(worker->poll_at, next);
+	run_paging(sim, worker);
 }
 
 static bool on_device(const struct sim *sim, const struct sim_worker *worker)

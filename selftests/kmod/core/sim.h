@@ -24,6 +24,7 @@
 #define SIM_WORKERS 32
 #define SIM_DELAYS_MAX 16384
 #define SIM_MEMORY (64 * GIB)
+#define SIM_PAGING_BYTES_PER_NS 64
 #define SIM_ENDLESS (100000 * SECOND)
 
 #define sim_for_each_tenant(tenant, sim)                 \
@@ -58,6 +59,8 @@ struct sim_worker {
 	struct sim_load load;
 	bool stopped; /* as by SIGSTOP */
 	bool doomed;
+	bool has_lied;
+	bool cannot_page; /* the host has no memory for its buffers */
 
 	struct vgpu_core_gate core;
 	struct vgpu_status status;
@@ -66,6 +69,8 @@ struct sim_worker {
 	uint64_t poll_at;
 	uint64_t submit_at;
 	uint64_t submitted_at;
+	bool away; /* its buffers are not on the device */
+	uint64_t moved_at; /* when the move that is under way ends, or 0 */
 
 	/* Kernels so far; each count is at most the one before it */
 	uint64_t submitted, launched, finished, reaped;
@@ -126,6 +131,11 @@ struct sim_worker *sim_spawn(struct sim_tenant *tenant, struct sim_load load);
 void sim_close(struct sim_worker *worker);
 void sim_kill(struct sim_worker *worker);
 void sim_resume(struct sim_worker *worker);
+int sim_charge(struct sim_worker *worker, enum vgpu_core_memory kind,
+	       uint64_t bytes);
+int sim_uncharge(struct sim_worker *worker, enum vgpu_core_memory kind,
+		 uint64_t bytes);
+int sim_suspend(struct sim_tenant *tenant, bool suspended);
 int sim_report(struct sim_worker *worker, const struct vgpu_report *report);
 
 void sim_run(struct sim *sim, uint64_t ns);

@@ -64,14 +64,22 @@ static void a_lowered_quota_loses_nothing(struct sim *sim)
 	struct sim_tenant *tenant = sim_create(sim, MEMORY(SIM_MEMORY));
 	struct vgpu_core_gate *a = add_gate(tenant), *b = add_gate(tenant);
 
-	assert_int_equal(vgpu_core_charge_memory(a, 40 * GIB), 0);
+	assert_int_equal(vgpu_core_charge_memory(a, VGPU_MEMORY_FIXED, 40 * GIB,
+						 sim->now),
+			 0);
 	assert_int_equal(sim_set(tenant, MEMORY(GIB)), 0);
-	assert_int_equal(vgpu_core_charge_memory(b, 1), -EDQUOT);
-	assert_int_equal(vgpu_core_uncharge_memory(b, 1), -EINVAL);
+	assert_int_equal(vgpu_core_charge_memory(b, VGPU_MEMORY_FIXED, 1,
+						 sim->now),
+			 -EDQUOT);
+	assert_int_equal(vgpu_core_uncharge_memory(b, VGPU_MEMORY_FIXED, 1,
+						   sim->now),
+			 -EINVAL);
 	assert_null(sim_create(sim, MEMORY(25 * GIB)));
 
 	sim_kill(&sim->workers[0]);
-	assert_int_equal(vgpu_core_charge_memory(b, GIB), 0);
+	assert_int_equal(vgpu_core_charge_memory(b, VGPU_MEMORY_FIXED, GIB,
+						 sim->now),
+			 0);
 	assert_non_null(sim_create(sim, MEMORY(63 * GIB)));
 }
 

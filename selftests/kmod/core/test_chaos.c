@@ -32,16 +32,21 @@ static struct sim_load any_load(struct sim *sim)
 static void lie(struct sim *sim, struct sim_worker *worker)
 {
 	const struct vgpu_lease *page = &worker->status.lease;
-	uint64_t generations[] = { 0, page->generation, page->revoked,
-				   page->generation + 1, UINT64_MAX };
+	uint64_t generations[] = { 0,
+				   page->generation,
+				   page->revoked,
+				   page->generation + 1,
+				   UINT64_MAX,
+				   page->paging };
 	struct vgpu_report report = {
-		.generation = generations[sim_random(sim, 0, 4)],
+		.generation = generations[sim_random(sim, 0, 5)],
 		.copied_bytes = sim_random(sim, 0, UINT64_MAX),
-		.report = sim_random(sim, 0, VGPU_GATE_DRAINED_WANT + 1),
+		.report = sim_random(sim, 0, VGPU_GATE_PAGING_FAILED + 1),
 		.flags = !sim_random(sim, 0, 20),
 	};
-	bool valid = !report.flags && report.report <= VGPU_GATE_DRAINED_WANT;
+	bool valid = !report.flags && report.report <= VGPU_GATE_PAGING_FAILED;
 
+	worker->has_lied = true;
 	sim_expect(sim, sim_report(worker, &report) == (valid ? 0 : -EINVAL));
 }
 
@@ -51,17 +56,25 @@ static void use_memory(struct sim *sim, struct sim_worker *worker)
 	uint64_t bytes = sim_random(sim, 0, 9) ?
 				 sim_random_scale(sim, 1, 32 * GIB) :
 				 UINT64_MAX - sim_random(sim, 0, GIB);
-	bool held = bytes <= worker->core.memory_bytes;
+	enum vgpu_core_memory kind =
+		sim_random(sim, 0, 3) ? VGPU_MEMORY_BUFFER : VGPU_MEMORY_FIXED;
+	const struct vgpu_core_gate *gate = &worker->core;
+	bool held = bytes <= (kind == VGPU_MEMORY_BUFFER ?
+				      gate->buffer_bytes :
+				      gate->memory_bytes - gate->buffer_bytes);
 	bool fits = (__uint128_t)tenant->usage.memory_bytes + bytes <=
 		    tenant->limits.memory_bytes;
 
-	if (sim_random(sim, 0, 2))
-		sim_expect(sim, vgpu_core_charge_memory(&worker->core, bytes) ==
-					(fits ? 0 : -EDQUOT));
-	else
-		sim_expect(sim,
-			   vgpu_core_uncharge_memory(&worker->core, bytes) ==
-				   (held ? 0 : -EINVAL));
+	if (sim_random(sim, 0, 2)) {
+		int err = sim_charge(worker, kind, bytes);
+
+		sim_expect(sim, err == (fits ? 0 : -EDQUOT) ||
+					(fits && err == -ENOMEM &&
+					 sim->core.config.overcommit_bytes));
+	} else {
+		sim_expect(sim, sim_uncharge(worker, kind, bytes) ==
+					(held ? 0 : -EINVAL));
+	}
 }
 
 static void disturb_tenant(struct sim *sim, struct sim_tenant *tenant)
@@ -75,6 +88,8 @@ static void disturb_tenant(struct sim *sim, struct sim_tenant *tenant)
 		sim_create(sim, limits);
 	else if (choice < 1)
 		sim_destroy(tenant);
+	else if (choice < 3 && sim->core.config.overcommit_bytes)
+		sim_suspend(tenant, choice == 1);
 	else if (choice < 6)
 		sim_set(tenant, limits);
 	else
@@ -175,6 +190,39 @@ static void any_device_survives_any_history(struct sim *sim)
 			      .exclusive = !sim_random(sim, 0, 3),
 		      });
 	disturb(sim, 0);
+}
+
+/* Its neighbours fill the device, lie, stop and fail to page. */
+static void a_crowded_device_serves_whoever_is_left(struct sim *sim)
+{
+	struct sim_worker *last;
+
+	sim_configure(sim, (struct vgpu_core_config){
+				   .overcommit_bytes = 8 * SIM_MEMORY,
+				   .paging_bytes = sim_random(sim, 0, 1) * 2 *
+						   SIM_MEMORY,
+				   .slices = sim_random(sim, 0, 1) * 8 });
+	for (int i = 0; i < 6; i++) {
+		struct sim_worker *worker = sim_spawn(
+			sim_create(sim,
+				   (struct vgpu_limits){ .memory_bytes =
+								 SIM_MEMORY }),
+			any_load(sim));
+
+		sim_charge(worker, VGPU_MEMORY_BUFFER,
+			   sim_random(sim, GIB, 40 * GIB));
+		worker->cannot_page = !sim_random(sim, 0, 5);
+	}
+	last = sim->workers;
+	last->load = (struct sim_load){ MS, 4 };
+	disturb(sim, 1);
+	for (int i = 1; i < SIM_WORKERS; i++)
+		if (sim->workers[i].tenant)
+			sim_kill(&sim->workers[i]);
+	sim_expect(sim, !last->tenant->hangs);
+	sim_run(sim, 3 * SECOND);
+	sim_measure(sim, SECOND);
+	sim_expect(sim, last->tenant->work_ns);
 }
 
 static void nothing_reaches_a_busy_owner(struct sim *sim)
@@ -288,7 +336,10 @@ static void a_closed_gate_gets_no_lease_and_keeps_its_memory(struct sim *sim)
 	struct sim_worker *holder = spawn_puppet(sim, (struct vgpu_limits){});
 	struct sim_worker *queued = spawn_puppet(sim, (struct vgpu_limits){});
 
-	assert_int_equal(vgpu_core_charge_memory(&holder->core, MIB), 0);
+	assert_int_equal(vgpu_core_charge_memory(&holder->core,
+						 VGPU_MEMORY_FIXED, MIB,
+						 sim->now),
+			 0);
 	say(holder, VGPU_GATE_WANT);
 	say(queued, VGPU_GATE_WANT);
 	sim_close(queued);
@@ -327,6 +378,7 @@ int main(void)
 		SIM_PROPERTY(shares_converge_after_any_history),
 		SIM_PROPERTY(a_bystander_is_never_starved_or_blamed),
 		SIM_PROPERTY(any_device_survives_any_history),
+		SIM_PROPERTY(a_crowded_device_serves_whoever_is_left),
 		SIM_PROPERTY(nothing_reaches_a_busy_owner),
 		SIM_PROPERTY(lying_gains_no_time),
 		SIM_PROPERTY(stalling_while_idle_gains_no_time),

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
+#include "daemon/worker/opencl/memory.h"
+#include "daemon/worker/opencl/paging.h"
+
+/* The mediator has made room, but the driver may be slow to take memory back. */
+#define PAGING_RETRY_NS (200 * NSEC_PER_MSEC)
+
+static struct {
+	enum {
+		PAGING_HOME,
+		PAGING_MOVING,
+		PAGING_AWAY
+	} state;
+	bool has_copies;
+	uint64_t retry_at;
+	cl_int logged;
+
+	/* The move that is under way. It holds each of @items. */
+	struct job job;
+	uint64_t order;
+	struct memory **items;
+	size_t count;
+	cl_int err;
+} paging;
+
+bool paging_is_home(void)
+{
+	return paging.state == PAGING_HOME;
+}
+
+static bool paging_is_outward(void)
+{
+	return paging.order % 2;
+}
+
+static cl_int paging_enqueue(const struct memory *memory, cl_event *event)
+{
+	static const size_t origin[3];
+	cl_command_queue queue = vendor.service;
+
+	if (memory_is_image(memory) && paging_is_outward())
+		return cl->clEnqueueReadImage(queue, memory->mem, CL_FALSE,
+					      origin, memory->region, 0, 0,
+					      memory->copy, 0, NULL, event);
+	if (memory_is_image(memory))
+		return cl->clEnqueueWriteImage(queue, memory->mem, CL_FALSE,
+					       origin, memory->region, 0, 0,
+					       memory->copy, 0, NULL, event);
+	if (paging_is_outward())
+		return cl->clEnqueueReadBuffer(queue, memory->mem, CL_FALSE, 0,
+					       memory->region[0], memory->copy,
+					       0, NULL, event);
+	return cl->clEnqueueWriteBuffer(queue, memory->mem, CL_FALSE, 0,
+					memory->region[0], memory->copy, 0,
+					NULL, event);
+}
+
+/* Only a command's event says whether it has failed. */
+static cl_int paging_copy(struct memory *memory)
+{
+	cl_event copied;
+	cl_int err;
+
+	memory->copy = memory->copy ?: malloc(memory->charged);
+	if (!memory->copy)
+		return CL_OUT_OF_HOST_MEMORY;
+	err = paging_enqueue(memory, &copied);
+	if (err)
+		return err;
+	err = cl->clWaitForEvents(1, &copied);
+	cl->clReleaseEvent(copied);
+	return err;
+}
+
+static void paging_run(struct job *job)
+{
+	for (size_t i = 0; !paging.err && i < paging.count; i++)
+		paging.err = paging_copy(paging.items[i]);
+}
+
+static void paging_free_copies(void)
+{
+	struct memory *memory;
+
+	memory_for_each(memory) {
+		free(memory->copy);
+		memory->copy = NULL;
+	}
+	paging.has_copies = false;
+}
+
+static void paging_done(struct job *job)
+{
+	bool outward = paging_is_outward(), failed = paging.err;
+
+	for (size_t i = 0; i < paging.count; i++)
+		object_put(&paging.items[i]->object);
+	free(paging.items);
+	if (failed && paging.err != paging.logged)
+		log_error("cannot page buffers %s: OpenCL error %d",
+			  outward ? "to the host" : "back, and will try again",
+			  paging.err);
+	paging.logged = paging.err;
+
+	/* After a failure the data is where it was. */
+	paging.state = outward == failed ? PAGING_HOME : PAGING_AWAY;
+	paging.has_copies = true;
+	if (paging.state == PAGING_AWAY)
+		memory_drop_all();
+	else if (failed || !vgpu_gate_crowded(&loop_gate))
+		paging_free_copies();
+	if (failed && !outward)
+		paging.retry_at = vgpu_now_ns() + PAGING_RETRY_NS;
+	else
+		vgpu_gate_answer(&loop_gate, paging.order, !failed);
+}
+
+static bool paging_has_contents(const struct memory *memory)
+{
+	return !memory->parent && memory->is_scrubbed;
+}
+
+static void paging_start(uint64_t order)
+{
+	struct memory *memory;
+	size_t count = 0;
+
+	memory_for_each(memory)
+		count += paging_has_contents(memory);
+	paging.state = PAGING_MOVING;
+	paging.order = order;
+	paging.count = 0;
+	paging.items = calloc(count + 1, sizeof(struct memory *));
+	paging.err = paging.items ? memory_make_all() : CL_OUT_OF_HOST_MEMORY;
+	memory_for_each(memory) {
+		if (paging.err || !paging_has_contents(memory))
+			continue;
+		object_get(&memory->object);
+		paging.items[paging.count++] = memory;
+	}
+	paging.job = (struct job){ .run = paging_run, .done = paging_done };
+	loop_start_job(&paging.job);
+}
+
+bool paging_advance(uint64_t now)
+{
+	uint64_t order = vgpu_gate_order(&loop_gate);
+
+	if (paging.has_copies && paging_is_home() &&
+	    !vgpu_gate_crowded(&loop_gate))
+		paging_free_copies();
+	if (!order || paging.state == PAGING_MOVING || loop_gate.inflight ||
+	    now < paging.retry_at)
+		return false;
+	/* The next tenant's lease need not wait for the copies. */
+	vgpu_gate_poll(&loop_gate, true, now);
+	if (order % 2 == paging_is_home())
+		paging_start(order);
+	else
+		vgpu_gate_answer(&loop_gate, order, true);
+	return true;
+}
+
+uint64_t paging_settle(uint64_t now)
+{
+	bool waits = paging.state == PAGING_AWAY && vgpu_gate_order(&loop_gate);
+
+	return waits ? MAX(paging.retry_at, now) : VGPU_FOREVER;
+}

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Who gets room on a crowded device, and who makes it. Claims are met in the
+ * order in which they came. Leases stay as short as ever: what grows with the
+ * cost of a swap is the stay, for which a tenant keeps its room while it has work.
+ * So tenants that fit together go on sharing, and a gap in the work loses no room.
+ */
+#include "internal.h"
+
+/* While a claim waits. Its victim's state changes with no call to us. */
+#define REVIEW_NS (5 * VGPU_MS)
+#define IDLE_MIN_NS (20 * VGPU_MS)
+
+/* A stay is so many times as long as a swap. */
+#define STAY_LEAST_SWAPS 4
+#define STAY_USUAL_SWAPS 12
+/* What the claimant may wait in all, unless the least stay is longer. */
+#define WAIT_MAX_NS (4 * VGPU_SECOND)
+
+static __u64 swap_ns(const struct vgpu_core_tenant *tenant)
+{
+	return vgpu_min(tenant->out_ns + tenant->in_ns, 3600 * VGPU_SECOND);
+}
+
+/* By the dearer of the two, so that a small tenant gets as long as a large one. */
+static __u64 stay_ns(const struct vgpu_core_tenant *owner,
+		     const struct vgpu_core_tenant *claimant, __u64 cost_ns)
+{
+	__u64 most = vgpu_excess(WAIT_MAX_NS, 2 * cost_ns);
+	__u32 own = vgpu_policy_weight(owner),
+	      rival = vgpu_policy_weight(claimant);
+	__u64 ns = vgpu_max(STAY_USUAL_SWAPS * cost_ns, owner->lane->slice_ns);
+
+	ns = vgpu_min(ns, most);
+	if (owner->limits.priority < claimant->limits.priority)
+		ns = owner->lane->slice_ns;
+	else if (owner->limits.priority > claimant->limits.priority)
+		ns = most;
+	else if (own >= rival)
+		ns = vgpu_min(vgpu_div(ns * own, rival), most);
+	else
+		ns = vgpu_min(ns, vgpu_div(most * own, rival));
+	return vgpu_max(ns, STAY_LEAST_SWAPS * cost_ns);
+}
+
+/* Since when @owner may be evicted for @claimant. */
+static __u64 evictable_at(const struct vgpu_core_tenant *owner,
+			  const struct vgpu_core_tenant *claimant)
+{
+	__u64 cost_ns = vgpu_max(swap_ns(owner), swap_ns(claimant));
+	__u64 at = owner->housed_at + stay_ns(owner, claimant, cost_ns);
+
+	if (owner == claimant || !owner->tally.settled_bytes ||
+	    owner->tally.moves)
+		return VGPU_CORE_NEVER;
+	if (!owner->active && !owner->late_gates)
+		at = vgpu_min(at,
+			      vgpu_max(owner->idle_since, owner->housed_at) +
+				      vgpu_max(cost_ns, IDLE_MIN_NS));
+	return vgpu_max(at, owner->spared_until);
+}
+
+/* One without work if there is any, and among those the longest overdue. */
+static struct vgpu_core_tenant *
+find_victim(const struct vgpu_core_tenant *claimant, __u64 now)
+{
+	struct vgpu_core_tenant *tenant, *victim = NULL;
+	__u64 earliest = 0;
+
+	for (tenant = claimant->core->first; tenant; tenant = tenant->next) {
+		__u64 at = evictable_at(tenant, claimant);
+
+		if (at > now || (victim && (tenant->active == victim->active ?
+						    at >= earliest :
+						    tenant->active)))
+			continue;
+		victim = tenant;
+		earliest = at;
+	}
+	return victim;
+}
+
+static struct vgpu_core_tenant *find_claimant(const struct vgpu_core *core)
+{
+	struct vgpu_core_tenant *tenant, *first = NULL;
+
+	if (!core->tally.claims)
+		return NULL;
+	for (tenant = core->first; tenant; tenant = tenant->next)
+		if (tenant->tally.claims &&
+		    (!first || tenant->claimed_at <= first->claimed_at))
+			first = tenant;
+	return first;
+}
+
+static void make_room(struct vgpu_core_tenant *claimant, __u64 now)
+{
+	struct vgpu_core *core = claimant->core;
+	struct vgpu_core_tenant *tenant;
+
+	while (claimant->tally.claimed_bytes >
+		       vgpu_paging_free_bytes(core) +
+			       core->tally.leaving_bytes &&
+	       (tenant = find_victim(claimant, now)))
+		vgpu_paging_evict(tenant, now);
+	if (now < claimant->claimed_at + core->config.hang_ms * VGPU_MS)
+		return;
+	for (tenant = core->first; tenant; tenant = tenant->next)
+		if (tenant != claimant && tenant->tally.moves)
+			vgpu_paging_check_hangs(tenant, now);
+}
+
+void vgpu_swap_review(struct vgpu_core *core, __u64 now)
+{
+	struct vgpu_core_tenant *claimant;
+
+	while ((claimant = find_claimant(core)) &&
+	       claimant->tally.claimed_bytes <= vgpu_paging_free_bytes(core))
+		vgpu_paging_house(claimant, now);
+	if (claimant)
+		make_room(claimant, now);
+	core->swap_at = claimant ? now + REVIEW_NS : VGPU_CORE_NEVER;
+}

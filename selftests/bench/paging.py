@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: MIT
+"""What paging costs, on a device whose budget has been set small."""
+
+import contextlib
+import os
+import time
+from typing import Iterator
+from unittest import mock
+
+from daemon import Daemon
+from figure import Figure, Figures, at_least, under
+from load import rates
+from measuring import measure
+from rig import Rig, Side
+from sharing import STEADY, Shape, running
+from tenant import Tenant
+
+SECONDS = 12
+
+
+def budget_mib(rig: Rig) -> int:
+    return 4096 if rig.gpu else 512
+
+
+def data_mib(rig: Rig) -> int:
+    """All that fits beside two contexts."""
+    return 2560 if rig.gpu else 496
+
+
+@contextlib.contextmanager
+def two(rig: Rig, overcommit: int) -> Iterator[list[Tenant]]:
+    reserve = rig.device["memory_bytes"] - (budget_mib(rig) << 20)
+    config = f"[device]\nreserve = {reserve}\novercommit = {overcommit}%\n"
+    profile = "time-1of1" if overcommit == 200 else "time-1of2"
+    with (Daemon(config=config) as host, mock.patch.dict(os.environ, host.env),
+          Tenant(profile, "--device", "gpu0") as first,
+          Tenant(profile, "--device", "gpu0") as second):
+        yield [first, second]
+
+
+def work(rig: Rig, tenants: list[Tenant], mib: int) -> tuple[float, float]:
+    """The work of all in a second, and the longest that one of them waited."""
+    shape = Shape(STEADY.kernel_us, options=("--data-mib", str(mib)))
+    with running(rig, [(Side(own.prefix), shape) for own in tenants]) as loads:
+        done = sum(rates(loads, SECONDS))
+    return done, max(load.timing_ms[2] for load in loads) / 1000
+
+
+def speeds(rig: Rig, tenants: list[Tenant]) -> list[float]:
+    """GB/s out and in. The other tenant keeps the device crowded."""
+    def timed(command: str, tenant: Tenant) -> float:
+        start = time.monotonic()
+        reply = tenant.host.request(command, vgpu=tenant.uuid)
+        assert "result" in reply, reply
+        return (data_mib(rig) << 20) / (time.monotonic() - start) / 1e9
+
+    shape = Shape(100, 1, ("--data-mib", str(data_mib(rig))))
+    with running(rig, [(Side(own.prefix), shape) for own in tenants]):
+        timed("suspend", tenants[1])
+        rounds = [[timed(command, tenants[0])
+                   for command in ("suspend", "resume")] for _ in range(4)]
+        timed("resume", tenants[1])
+    return [max(way) for way in zip(*rounds[1:])]
+
+
+def paging(rig: Rig) -> Figures:
+    """two tenants that each fill a device, overcommitted 2 x"""
+    pinned, = measure([rig.native], "vgpu-measure", "copy")
+    with two(rig, 100) as tenants:
+        plain, _ = work(rig, tenants, 1)
+    with two(rig, 200) as tenants:
+        roomy, _ = work(rig, tenants, 1)
+        crowded, wait = work(rig, tenants, data_mib(rig))
+        out, back = speeds(rig, tenants)
+    for name, done, least in (("with no pressure", roomy, 0.99),
+                              ("at 2 x", crowded, 0.8)):
+        yield Figure(f"work {name}", "%", 100, 100 * done / plain,
+                     rig.on_gpu(at_least(least)), "no overcommit")
+    yield Figure("the longest wait at 2 x", "s", 0, wait, under(5), "nothing")
+    for name, way, ours in ("out", "read", out), ("in", "write", back):
+        yield Figure(f"paging {name}", "GB/s", pinned[f"pinned_{way}_gbps"],
+                     ours, rig.on_gpu(at_least(0.8)), "a pinned copy")
+
+
+GROUPS = (paging,)

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT
+/* An overcommitted device, and suspensions. */
+#include <errno.h>
+
+#include "selftests/kmod/core/sim.h"
+
+static const struct sim_load busy = { 4 * MS, 8 }, idle;
+
+static void overcommit(struct sim *sim, uint64_t paging_bytes)
+{
+	sim_configure(sim, (struct vgpu_core_config){
+				   .overcommit_bytes = 3 * SIM_MEMORY,
+				   .paging_bytes = paging_bytes });
+}
+
+static struct sim_worker *holder(struct sim *sim, uint64_t bytes,
+				 uint32_t weight, struct sim_load load)
+{
+	struct vgpu_limits limits = { .memory_bytes = SIM_MEMORY,
+				      .weight = weight };
+	struct sim_worker *worker = sim_spawn(sim_create(sim, limits), load);
+
+	sim_expect(sim, !sim_charge(worker, VGPU_MEMORY_BUFFER, bytes));
+	return worker;
+}
+
+static struct vgpu_usage usage(const struct sim_worker *worker)
+{
+	struct vgpu_usage usage;
+
+	vgpu_core_tenant_usage(&worker->tenant->core, worker->tenant->sim->now,
+			       &usage);
+	return usage;
+}
+
+/* So that a swap takes from 2 ms to 400, while two never fit together. */
+static struct sim_worker *rival(struct sim *sim, uint64_t bytes,
+				uint32_t weight, struct sim_load load)
+{
+	if (!sim->core.tenants) {
+		overcommit(sim, 0);
+		sim_charge(holder(sim, 0, 1, idle), VGPU_MEMORY_FIXED,
+			   SIM_MEMORY - bytes);
+	}
+	return holder(sim, bytes, weight, load);
+}
+
+static void two_busy_tenants_keep_their_throughput(struct sim *sim)
+{
+	uint64_t bytes = sim_random_scale(sim, 64 * MIB, 12 * GIB);
+	/* A program that waits for each kernel leaves gaps, and keeps its room. */
+	struct sim_load load = { 4 * MS, sim_random(sim, 1, 4),
+				 sim_random(sim, 0, 400 * US) };
+	struct sim_tenant *a = rival(sim, bytes, 100, load)->tenant;
+	struct sim_tenant *b = rival(sim, bytes, 100, load)->tenant;
+	double alone = load.depth > 1 ?
+			       100 :
+			       100.0 * 4 * MS / (4 * MS + load.think_ns);
+
+	sim_run(sim, 5 * SECOND);
+	sim_measure(sim, 60 * SECOND);
+	sim_expect_within(sim, (sim_percent(a) + sim_percent(b)) / alone, 0.8,
+			  1);
+	sim_expect_within(sim, sim_percent(a) - sim_percent(b), -7, 7);
+	sim_expect_within(sim, MAX(a->stall_ns, b->stall_ns) / 1e9, 0, 5);
+}
+
+static void weights_divide_the_stays(struct sim *sim)
+{
+	uint64_t bytes = sim_random_scale(sim, 512 * MIB, 4 * GIB);
+	struct sim_tenant *light = rival(sim, bytes, 100, busy)->tenant;
+	struct sim_tenant *heavy = rival(sim, bytes, 300, busy)->tenant;
+
+	sim_run(sim, 5 * SECOND);
+	sim_measure(sim, 100 * SECOND);
+	sim_expect_within(sim,
+			  sim_percent(light) /
+				  (sim_percent(light) + sim_percent(heavy)),
+			  0.22, 0.28);
+}
+
+static void nothing_moves_while_all_fit(struct sim *sim)
+{
+	uint64_t bytes = sim_random(sim, 1, SIM_MEMORY - 1);
+	struct sim_worker *a, *b;
+
+	overcommit(sim, 0);
+	a = holder(sim, bytes, 100, busy);
+	b = holder(sim, SIM_MEMORY - bytes, 100, busy);
+	sim_measure(sim, 2 * SECOND);
+	sim_expect(sim, !a->status.lease.paging && !b->status.lease.paging);
+	sim_expect_within(sim, sim_percent(a->tenant), 48, 51);
+}
+
+static void an_idle_tenant_makes_the_room(struct sim *sim)
+{
+	struct sim_worker *working, *resting, *newcomer;
+
+	overcommit(sim, 0);
+	working = holder(sim, 30 * GIB, 100, busy);
+	resting = holder(sim, 30 * GIB, 100, idle);
+	sim_run(sim, SECOND);
+	newcomer = holder(sim, 30 * GIB, 100, busy);
+	sim_run(sim, SECOND);
+	sim_measure(sim, 5 * SECOND);
+	sim_expect(sim,
+		   !usage(working).paged_bytes && !usage(newcomer).paged_bytes);
+	sim_expect(sim, usage(resting).paged_bytes == 30 * GIB &&
+				!usage(resting).resident_bytes);
+	sim_expect_within(sim, sim_percent(newcomer->tenant), 48, 51);
+}
+
+static void what_could_not_be_paged_is_refused(struct sim *sim)
+{
+	struct vgpu_limits whole = { .memory_bytes = SIM_MEMORY + 1 };
+	struct sim_worker *a, *b;
+
+	overcommit(sim, 100 * GIB);
+	sim_expect(sim, !sim_create(sim, whole));
+	a = holder(sim, 60 * GIB, 100, idle);
+	b = holder(sim, 40 * GIB, 100, idle);
+	sim_expect(sim, sim_set(a->tenant, whole) == -ENOSPC);
+	sim_expect(sim, sim_charge(b, VGPU_MEMORY_BUFFER, 1) == -ENOMEM);
+	sim_expect(sim,
+		   sim_charge(b, VGPU_MEMORY_FIXED, 4 * GIB + 1) == -ENOMEM);
+	sim_expect(sim, !sim_charge(b, VGPU_MEMORY_FIXED, 4 * GIB));
+	sim_expect(sim, usage(b).memory_bytes == 44 * GIB);
+}
+
+static void
+a_suspended_tenant_holds_no_buffer_and_gets_no_lease(struct sim *sim)
+{
+	struct sim_worker *worker = holder(sim, GIB, 100, busy);
+	struct sim_tenant *tenant = worker->tenant;
+
+	sim_charge(worker, VGPU_MEMORY_FIXED, MIB);
+	sim_run(sim, sim_random(sim, 0, 50 * MS));
+	sim_expect(sim, !sim_suspend(tenant, true) && usage(worker).paging);
+	sim_run(sim, SECOND);
+	sim_charge(sim_spawn(tenant, busy), VGPU_MEMORY_BUFFER, GIB);
+	sim_measure(sim, SECOND);
+	sim_expect(sim,
+		   !tenant->work_ns && !sim->ticks && !usage(worker).paging);
+	sim_expect(sim, usage(worker).resident_bytes == MIB);
+
+	sim_expect(sim, !sim_suspend(tenant, false));
+	sim_measure(sim, SECOND);
+	sim_expect(sim, usage(worker).resident_bytes == 2 * GIB + MIB);
+	sim_expect_within(sim, sim_percent(tenant), 95, 100);
+}
+
+static void a_suspension_without_host_memory_fails(struct sim *sim)
+{
+	struct sim_worker *a, *b;
+
+	overcommit(sim, 3 * GIB);
+	a = holder(sim, 2 * GIB, 100, busy);
+	b = holder(sim, 2 * GIB, 100, busy);
+	a->cannot_page = true;
+	sim_expect(sim, !sim_suspend(a->tenant, true));
+	sim_expect(sim, sim_suspend(b->tenant, true) == -ENOMEM);
+	sim_run(sim, SECOND);
+	sim_measure(sim, SECOND);
+	sim_expect(sim, !usage(a).suspended && !usage(a).paging);
+	sim_expect_within(sim, sim_percent(a->tenant), 47, 53);
+	sim_expect(sim, !sim_suspend(b->tenant, true));
+}
+
+static void work_that_never_makes_room_is_hung(struct sim *sim)
+{
+	struct sim_tenant *hog =
+		rival(sim, GIB, 100, (struct sim_load){ SIM_ENDLESS, 1 })
+			->tenant;
+	struct sim_tenant *waiter;
+
+	sim_run(sim, 20 * SECOND);
+	waiter = rival(sim, GIB, 100, busy)->tenant;
+	sim_measure(sim, 4900 * MS);
+	sim_expect(sim, !hog->hangs && !waiter->work_ns);
+	sim_measure(sim, SECOND);
+	sim_expect(sim, hog->hangs == 1 && !waiter->hangs && waiter->work_ns);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SIM_PROPERTY(two_busy_tenants_keep_their_throughput),
+		SIM_PROPERTY(weights_divide_the_stays),
+		SIM_PROPERTY(nothing_moves_while_all_fit),
+		SIM_PROPERTY(an_idle_tenant_makes_the_room),
+		SIM_PROPERTY(what_could_not_be_paged_is_refused),
+		SIM_PROPERTY(
+			a_suspended_tenant_holds_no_buffer_and_gets_no_lease),
+		SIM_PROPERTY(a_suspension_without_host_memory_fails),
+		SIM_PROPERTY(work_that_never_makes_room_is_hung),
+	};
+
+	return sim_main(tests, ARRAY_SIZE(tests), 20);
+}
