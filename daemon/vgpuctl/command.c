@@ -12,8 +12,8 @@ const struct command_option command_options[] = {
 	{ "profile", OPTION_PROFILE, "PROFILE" },
 	{ "name", OPTION_IDENTITY, "NAME",
 	  "letters, digits, '.', '_' and '-'" },
-	{ "device", OPTION_IDENTITY, "DEV",
-	  "by default, as vgpud's placement says" },
+	{ "device", OPTION_DEVICE, "DEV",
+	  "for a new vGPU, by default as vgpud's placement says" },
 	{ "uuid", OPTION_IDENTITY, "UUID", "by default, a random one" },
 	{ "owner", OPTION_IDENTITY, "USER[:GROUP]",
 	  "who may use it; by default, you" },
@@ -54,7 +54,8 @@ static const struct command commands[] = {
 	{ "show", query_show, "NAME", OPTION_JSON, "NAME [--json]",
 	  "Show a vGPU's limits and use" },
 	{ "create", manage_create, "PROFILE",
-	  OPTION_IDENTITY | OPTION_PERSISTENT | OPTION_LIMIT | OPTION_JSON,
+	  OPTION_IDENTITY | OPTION_DEVICE | OPTION_PERSISTENT | OPTION_LIMIT |
+		  OPTION_JSON,
 	  "PROFILE [OPTIONS] [LIMITS] [--json]",
 	  "Create a vGPU and print its UUID" },
 	{ "set", manage_set, "NAME", OPTION_LIMIT, "NAME LIMITS",
@@ -64,11 +65,14 @@ static const struct command commands[] = {
 	  "It waits for the running kernels. Its programs wait until it is resumed." },
 	{ "resume", manage_resume, "NAME", 0, "NAME",
 	  "Bring a suspended vGPU's buffers back, and let it go on" },
+	{ "move", manage_move, "NAME", OPTION_DEVICE, "NAME --device DEV",
+	  "Take a vGPU and its OpenCL programs to a device of the same kind",
+	  "It is suspended meanwhile, and stays so if this command is interrupted." },
 	{ "destroy", manage_destroy, "NAME", OPTION_FORCE, "NAME [--force]",
 	  "Destroy a vGPU; one in use needs --force" },
 	{ "run", run_command, "NAME",
-	  OPTION_PROFILE | OPTION_IDENTITY | OPTION_LIMIT | OPTION_REMOTE |
-		  OPTION_FORWARD,
+	  OPTION_PROFILE | OPTION_IDENTITY | OPTION_DEVICE | OPTION_LIMIT |
+		  OPTION_REMOTE | OPTION_FORWARD,
 	  "NAME[,NAME...] -- CMD...\n"
 	  "       vgpuctl run --profile PROFILE [OPTIONS] [LIMITS] -- CMD...\n"
 	  "       vgpuctl run --remote FILE -- CMD...",

@@ -29,6 +29,7 @@ enum {
 	OPTION_EXPIRES = 1 << 23,
 	OPTION_ADDRESS = 1 << 24,
 	OPTION_FORWARD = 1 << 25,
+	OPTION_DEVICE = 1 << 26,
 };
 
 /* An array of these ends with an empty one. */

@@ -59,6 +59,13 @@ int manage_resume(const struct invocation *call)
 	return EXIT_SUCCESS;
 }
 
+int manage_move(const struct invocation *call)
+{
+	if (vgpu_manager_move(call->manager, call->operands[0], call->device))
+		return complain_of(call->manager);
+	return EXIT_SUCCESS;
+}
+
 int manage_destroy(const struct invocation *call)
 {
 	if (vgpu_manager_destroy(call->manager, call->operands[0],

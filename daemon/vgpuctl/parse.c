@@ -89,7 +89,8 @@ static int parse_option(const struct command *command,
 	call->json |= option->kind == OPTION_JSON;
 	call->force |= option->kind == OPTION_FORCE;
 	call->persistent |= option->kind == OPTION_PERSISTENT;
-	call->has_identity |= option->kind == OPTION_IDENTITY;
+	call->has_identity |= option->kind == OPTION_IDENTITY ||
+			      option->kind == OPTION_DEVICE;
 	call->has_limits |= option->kind == OPTION_LIMIT;
 	switch (option->kind) {
 	case OPTION_DURATION:
@@ -119,6 +120,9 @@ static int parse_option(const struct command *command,
 	case OPTION_CONFIG:
 		call->config = optarg;
 		break;
+	case OPTION_DEVICE:
+		call->device = optarg;
+		__attribute__((fallthrough));
 	case OPTION_IDENTITY:
 	case OPTION_LIMIT:
 		if (vgpu_settings_set(call->settings, option->name, optarg))
@@ -184,6 +188,9 @@ static int parse_check(const struct command *command,
 					 command->name,
 					 strchr("AEIO", word[0]) ? "an" : "a",
 					 word);
+	if (command->run == manage_move && !call->device)
+		return complain_of_usage(command,
+					 "give the --device to move it to");
 	if (command->run == manage_set && !call->has_limits)
 		return complain_of_usage(
 			command,

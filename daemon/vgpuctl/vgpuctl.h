@@ -14,7 +14,7 @@ struct invocation {
 	struct vgpu_settings *settings;
 	const char *operands[INVOCATION_OPERANDS_MAX + 1]; /* ends with NULL */
 	const char *profile; /* --profile */
-	const char *sort, *config, *remote, *address;
+	const char *sort, *config, *remote, *address, *device;
 	char **command; /* after "--" */
 	uint64_t duration_ns, interval_ns, since_ns; /* 0 for none */
 	uint64_t lifetime_s; /* 0 for no end */
@@ -43,6 +43,7 @@ int manage_create(const struct invocation *call);
 int manage_set(const struct invocation *call);
 int manage_suspend(const struct invocation *call);
 int manage_resume(const struct invocation *call);
+int manage_move(const struct invocation *call);
 int manage_destroy(const struct invocation *call);
 int manage_reload(const struct invocation *call);
 int manage_rescan(const struct invocation *call);

@@ -320,6 +320,7 @@ static const struct command {
 	{ "set", command_set, "set a vGPU" },
 	{ "suspend", suspend_vgpu, "suspend a vGPU" },
 	{ "resume", suspend_resume, "resume a vGPU" },
+	{ "move", move_vgpu, "move a vGPU" },
 	{ "destroy", command_destroy, "destroy a vGPU" },
 	{ "export", export_create, "export a vGPU" },
 	{ "credentials", export_list, "list the credentials" },

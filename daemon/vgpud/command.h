@@ -47,6 +47,8 @@ int create_vgpu(struct request *request);
 /* These answer with the vGPU, once its buffers have moved or patience ends. */
 int suspend_vgpu(struct request *request);
 int suspend_resume(struct request *request);
+/* -EAGAIN if nothing stands in the way but that it must be suspended first. */
+int move_vgpu(struct request *request);
 
 /* The objects as JSON, which is what `vgpuctl --json` prints. */
 struct json_object *describe_daemon(void);

@@ -87,6 +87,8 @@ struct mediator_ops {
 	int (*set)(const uuid_t uuid, const struct vgpu_limits *limits);
 	/* Begins to suspend or resume. -ENOMEM past the budget for paging. */
 	int (*suspend)(const uuid_t uuid, bool suspended);
+	/* It fails as vgpu_core_tenant_move() does. */
+	int (*move)(const uuid_t uuid, struct device *to);
 	/* Gives the vGPU with that UUID the name and the owner of @vgpu. */
 	int (*identify)(const struct vgpu *vgpu, struct error *error);
 	/*

@@ -12,12 +12,12 @@ static int suspend_check_host(struct request *request, const struct vgpu *vgpu)
 {
 	uint64_t room = cgroup_room();
 
-	if (vgpu->usage.resident_bytes <= room)
+	if (vgpu->usage.pageable_bytes <= room)
 		return 0;
 	return error_set(
 		&request->error, -ENOMEM,
-		"cannot suspend %s: it has %s on the device, and the host has only %s of memory to spare",
-		vgpu->name, SIZE_TEXT(vgpu->usage.resident_bytes),
+		"cannot suspend %s: it has %s of buffers, and the host has only %s of memory to spare",
+		vgpu->name, SIZE_TEXT(vgpu->usage.pageable_bytes),
 		SIZE_TEXT(room));
 }
 
@@ -67,7 +67,7 @@ static int suspend_switch(struct request *request, bool suspended)
 			vgpu->name,
 			suspended ?
 				"a worker could not copy its buffers to host memory (see vgpud's log), or it was resumed meanwhile; it runs on, and nothing is lost" :
-				"it was suspended again meanwhile");
+				"a worker cannot go on with the device that it was moved to (see vgpud's log), or it was suspended again meanwhile; nothing is lost");
 	}
 	if (vgpu->usage.paging && request->patient)
 		return -EINPROGRESS;

@@ -20,6 +20,8 @@ static void watch_compare(const struct vgpu *old, const struct vgpu *vgpu)
 
 	if (strcmp(old->name, vgpu->name) != 0)
 		watch_mention(&detail, "was named", old->name);
+	if (old->device != vgpu->device)
+		watch_mention(&detail, "was on", old->device->name);
 	error_format(&owner, vgpu->open_to_group ? "%u:%u" : "%u", vgpu->uid,
 		     vgpu->gid);
 	if (!roster_same_owner(old, vgpu))

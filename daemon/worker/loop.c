@@ -96,6 +96,11 @@ void loop_start_job(struct job *job)
 	list_add_tail(&job->link, &loop.jobs);
 }
 
+bool loop_has_jobs(void)
+{
+	return loop.in_jobs || !list_empty(&loop.jobs);
+}
+
 void loop_wake_by(uint64_t deadline)
 {
 	loop.deadline = MIN(loop.deadline, deadline);

@@ -43,6 +43,8 @@ uint32_t loop_first_opcode(int fd);
 _Noreturn void loop_run(int fd, const struct loop_backend *backend);
 void loop_send(const struct vgpu_header *reply);
 void loop_start_job(struct job *job);
+/* Some job runs, or waits for a thread. */
+bool loop_has_jobs(void);
 /* Has the backend settle by @deadline, though the caller goes off into a job. */
 void loop_wake_by(uint64_t deadline);
 

@@ -6,6 +6,8 @@
 const struct window_pinning *window_pinning;
 static struct window *windows[VGPU_WINDOWS_MAX];
 
+struct list window_all = { &window_all, &window_all };
+
 struct window *window_find(uint32_t id)
 {
 	return id < ARRAY_SIZE(windows) ? windows[id] : NULL;
@@ -17,6 +19,7 @@ static void window_destroy(struct object *object)
 
 	if (window_pinning)
 		window_pinning->unpin(window);
+	list_del(&window->link);
 	munmap(window->data, window->bytes);
 	backend_answer(window->ticket, 0);
 }
@@ -50,6 +53,7 @@ void handle_attach_window(const struct vgpu_wire_attach_window *message)
 		return;
 	}
 	window = object_new(&window_type, sizeof(*window));
+	list_add_tail(&window->link, &window_all);
 	window->data = data;
 	window->bytes = query.bytes;
 	window->ready = !window_pinning;

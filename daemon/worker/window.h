@@ -7,6 +7,7 @@
 
 struct window {
 	struct object object;
+	struct list link; /* in window_all */
 	char *data;
 	uint64_t bytes;
 	bool ready; /* pinning has ended, whether it worked or not */
@@ -23,6 +24,9 @@ struct window_pinning {
 
 /* NULL where the device is the host's own processors. */
 extern const struct window_pinning *window_pinning;
+
+/* Those too that have been detached, and that a command still holds. */
+extern struct list window_all;
 
 struct window *window_find(uint32_t id);
 

@@ -167,12 +167,14 @@ void vgpu_core_tenant_remove(struct vgpu_core_tenant *tenant, __u64 now)
 int vgpu_core_charge_memory(struct vgpu_core_gate *gate,
 			    enum vgpu_core_memory kind, __u64 bytes, __u64 now)
 {
+	__u64 buffer_bytes = kind == VGPU_MEMORY_BUFFER ? bytes : 0;
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
 	if (tenant->retired || bytes > vgpu_excess(tenant->limits.memory_bytes,
 						   tenant->usage.memory_bytes))
 		return -EDQUOT;
-	if (!vgpu_paging_admits(tenant, kind, bytes))
+	if (!vgpu_paging_admits(tenant->core, tenant->tally.buffer_bytes,
+				bytes - buffer_bytes, buffer_bytes))
 		return -ENOMEM;
 	tenant->usage.memory_bytes += bytes;
 	vgpu_paging_charge(gate, kind, bytes, now);

@@ -35,6 +35,7 @@ struct vgpu_limits {
 struct vgpu_usage {
 	__u64 memory_bytes;
 	__u64 resident_bytes; /* those of them that have room on the device */
+	__u64 pageable_bytes; /* and of those, the buffers */
 	__u64 paged_bytes; /* to the host or back, so far */
 	bool suspended;
 	bool paging; /* a suspension, a resumption or a swap is under way */
@@ -272,6 +273,8 @@ struct vgpu_core_gate {
 	__u64 buffer_bytes; /* among its memory */
 	__u64 room_bytes; /* how much of its memory may be on the device */
 	enum vgpu_core_place place;
+	bool pages; /* it has charged a buffer, and so obeys orders */
+	bool may_veto; /* its failure to page out ends the suspension */
 	bool recalled; /* claims room even without work */
 	__u64 order; /* see @paging in struct vgpu_lease */
 	__u64 ordered_at, overdue_at;
@@ -317,10 +320,18 @@ int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 			 const struct vgpu_limits *limits, __u64 now);
 /*
  * A suspended tenant gets no lease, and its buffers go to the host: -ENOMEM if
- * they would pass the budget there. A gate's failure to page resumes it.
+ * they would pass the budget there. A gate that fails to page out resumes it, and
+ * one that fails to page in suspends it.
  */
 int vgpu_core_tenant_suspend(struct vgpu_core_tenant *tenant, bool suspended,
 			     __u64 now);
+/*
+ * Takes @tenant to another device, with its gates and all that it has used. The
+ * caller serialises both. In this order: -EOPNOTSUPP if a gate does not page,
+ * -ENOSPC if it does not fit, -EBUSY until a suspension has emptied its gates.
+ */
+int vgpu_core_tenant_move(struct vgpu_core_tenant *tenant, struct vgpu_core *to,
+			  __u64 now);
 /* It has been destroyed: it keeps only the memory that its gates still hold. */
 void vgpu_core_tenant_retire(struct vgpu_core_tenant *tenant);
 /* Its gates must have been removed. */

@@ -136,8 +136,11 @@ void vgpu_gates_check_hangs(struct vgpu_core_lane *lane);
  */
 void vgpu_paging_begin(struct vgpu_core_gate *gate);
 void vgpu_paging_end(struct vgpu_core_gate *gate, __u64 now);
-bool vgpu_paging_admits(const struct vgpu_core_tenant *tenant,
-			enum vgpu_core_memory kind, __u64 bytes);
+/* Whether a tenant that has @held_bytes of buffers may add this much. */
+bool vgpu_paging_admits(const struct vgpu_core *core, __u64 held_bytes,
+			__u64 fixed_bytes, __u64 buffer_bytes);
+/* After the memory in use has changed. */
+void vgpu_paging_follow_use(struct vgpu_core *core, __u64 now);
 void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,
 			__u64 bytes, __u64 now);
 void vgpu_paging_uncharge(struct vgpu_core_gate *gate,

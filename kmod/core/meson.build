@@ -5,6 +5,7 @@ core_sources = files(
   'device.c',
   'gate.c',
   'heap.c',
+  'move.c',
   'paging.c',
   'policy.c',
   'priority.c',

@@ -8,14 +8,14 @@
 
 #define RETRY_NS VGPU_SECOND
 
-static __u64 fixed_bytes(const struct vgpu_core_gate *gate)
+static __u64 fixed_part(const struct vgpu_core_gate *gate)
 {
 	return gate->memory_bytes - gate->buffer_bytes;
 }
 
 static __u64 buffer_room(const struct vgpu_core_gate *gate)
 {
-	return vgpu_excess(gate->room_bytes, fixed_bytes(gate));
+	return vgpu_excess(gate->room_bytes, fixed_part(gate));
 }
 
 static bool is_moving(const struct vgpu_core_gate *gate)
@@ -47,7 +47,7 @@ static bool is_settled(const struct vgpu_core_gate *gate)
 static void tally(struct vgpu_core_tally *sum,
 		  const struct vgpu_core_gate *gate, int sign)
 {
-	sum->fixed_bytes += sign * fixed_bytes(gate);
+	sum->fixed_bytes += sign * fixed_part(gate);
 	sum->buffer_bytes += sign * gate->buffer_bytes;
 	sum->room_bytes += sign * gate->room_bytes;
 	if (is_claiming(gate)) {
@@ -89,7 +89,8 @@ void vgpu_paging_end(struct vgpu_core_gate *gate, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
-	if (tenant->usage.suspended && is_settled(gate))
+	if (tenant->usage.suspended && gate->pages && !gate->closed &&
+	    gate->place == VGPU_PLACE_DEVICE)
 		order(gate, VGPU_PLACE_LEAVING, now);
 	if (tenant->usage.suspended || gate->closed || is_housed(gate))
 		gate->recalled = false;
@@ -115,24 +116,23 @@ static bool fits_host(const struct vgpu_core *core, __u64 bytes)
  * On a crowded device any buffer may need a copy on the host, and every tenant
  * must fit beside all that cannot be paged.
  */
-bool vgpu_paging_admits(const struct vgpu_core_tenant *tenant,
-			enum vgpu_core_memory kind, __u64 bytes)
+bool vgpu_paging_admits(const struct vgpu_core *core, __u64 held_bytes,
+			__u64 fixed_bytes, __u64 buffer_bytes)
 {
-	__u64 buffer_bytes = kind == VGPU_MEMORY_BUFFER ? bytes : 0;
-	const struct vgpu_core *core = tenant->core;
-	__u64 most = tenant->tally.buffer_bytes + buffer_bytes;
+	__u64 most = held_bytes + buffer_bytes;
 	const struct vgpu_core_tenant *other;
 
-	if (used_bytes(core) + bytes <= core->config.memory_bytes)
+	if (used_bytes(core) + fixed_bytes + buffer_bytes <=
+	    core->config.memory_bytes)
 		return true;
 	for (other = core->first; other; other = other->next)
 		most = vgpu_max(most, other->tally.buffer_bytes);
 	return fits_host(core, core->tally.buffer_bytes + buffer_bytes) &&
-	       core->tally.fixed_bytes + (bytes - buffer_bytes) + most <=
+	       core->tally.fixed_bytes + fixed_bytes + most <=
 		       core->config.memory_bytes;
 }
 
-static void follow_use(struct vgpu_core *core, __u64 now)
+void vgpu_paging_follow_use(struct vgpu_core *core, __u64 now)
 {
 	bool crowded = used_bytes(core) > core->config.memory_bytes;
 	struct vgpu_core_tenant *tenant;
@@ -155,19 +155,21 @@ void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,
 
 	vgpu_paging_begin(gate);
 	gate->memory_bytes += bytes;
-	if (kind == VGPU_MEMORY_BUFFER)
+	if (kind == VGPU_MEMORY_BUFFER) {
 		gate->buffer_bytes += bytes;
+		gate->pages = true;
+	}
 	if (stays && fits)
 		gate->room_bytes += bytes;
 	vgpu_paging_end(gate, now);
-	follow_use(tenant->core, now);
+	vgpu_paging_follow_use(tenant->core, now);
 }
 
 static void trim_room(struct vgpu_core_gate *gate)
 {
 	gate->room_bytes =
 		vgpu_min(gate->room_bytes, gate->place == VGPU_PLACE_HOST ?
-						   fixed_bytes(gate) :
+						   fixed_part(gate) :
 						   gate->memory_bytes);
 }
 
@@ -180,7 +182,7 @@ void vgpu_paging_uncharge(struct vgpu_core_gate *gate,
 		gate->buffer_bytes -= bytes;
 	trim_room(gate);
 	vgpu_paging_end(gate, now);
-	follow_use(gate->tenant->core, now);
+	vgpu_paging_follow_use(gate->tenant->core, now);
 }
 
 void vgpu_paging_ask(struct vgpu_core_gate *gate, bool asks, __u64 now)
@@ -207,22 +209,29 @@ static bool may_suspend(const struct vgpu_core_tenant *tenant)
 				       tenant->tally.buffer_bytes);
 }
 
-int vgpu_core_tenant_suspend(struct vgpu_core_tenant *tenant, bool suspended,
-			     __u64 now)
+static void set_suspended(struct vgpu_core_tenant *tenant, bool suspended,
+			  __u64 now)
 {
 	struct vgpu_core_gate *gate;
 
 	if (suspended == tenant->usage.suspended)
-		return 0;
-	if (suspended && !may_suspend(tenant))
-		return -ENOMEM;
+		return;
 	for (gate = tenant->gates; gate; gate = gate->next)
 		vgpu_paging_begin(gate);
 	tenant->usage.suspended = suspended;
 	for (gate = tenant->gates; gate; gate = gate->next) {
 		gate->recalled = !suspended;
+		gate->may_veto = gate->pages && gate->place != VGPU_PLACE_HOST;
 		vgpu_paging_end(gate, now);
 	}
+}
+
+int vgpu_core_tenant_suspend(struct vgpu_core_tenant *tenant, bool suspended,
+			     __u64 now)
+{
+	if (suspended && !tenant->usage.suspended && !may_suspend(tenant))
+		return -ENOMEM;
+	set_suspended(tenant, suspended, now);
 	vgpu_swap_review(tenant->core, now);
 	return 0;
 }
@@ -234,17 +243,18 @@ void vgpu_paging_answer(struct vgpu_core_gate *gate,
 	struct vgpu_core_tenant *tenant = gate->tenant;
 	bool leaving = gate->place == VGPU_PLACE_LEAVING;
 
-	if (!is_moving(gate) || report->generation != gate->order ||
-	    (failed && !leaving))
+	if (!is_moving(gate) || report->generation != gate->order)
 		return;
 	vgpu_paging_begin(gate);
 	if (failed) {
 		tenant->spared_until = now + RETRY_NS;
-		order(gate, VGPU_PLACE_RETURNING, now);
+		order(gate, leaving ? VGPU_PLACE_RETURNING : VGPU_PLACE_LEAVING,
+		      now);
 	} else if (leaving) {
 		tenant->usage.paged_bytes += buffer_room(gate);
 		tenant->out_ns = now - gate->ordered_at;
 		gate->place = VGPU_PLACE_HOST;
+		gate->may_veto = false;
 		trim_room(gate);
 	} else {
 		tenant->in_ns = now - gate->ordered_at;
@@ -252,8 +262,8 @@ void vgpu_paging_answer(struct vgpu_core_gate *gate,
 		gate->place = VGPU_PLACE_DEVICE;
 	}
 	vgpu_paging_end(gate, now);
-	if (failed)
-		vgpu_core_tenant_suspend(tenant, false, now);
+	if (failed && (!leaving || gate->may_veto))
+		set_suspended(tenant, !leaving, now);
 	vgpu_swap_review(tenant->core, now);
 }
 

@@ -284,7 +284,10 @@ void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 	now = vgpu_max(now, lane->now);
 	*usage = tenant->usage;
 	usage->resident_bytes = tenant->tally.room_bytes;
-	usage->paging = tenant->tally.moves || tenant->tally.recalls;
+	usage->pageable_bytes = tenant->tally.settled_bytes;
+	usage->paging = tenant->tally.moves || tenant->tally.recalls ||
+			(usage->suspended &&
+			 (tenant->busy_gates || tenant->late_gates));
 	if (tenant->running)
 		usage->busy_ns += lane->share_clock - tenant->share_mark +
 				  vgpu_div(now - lane->now, lane->running);

@@ -17,9 +17,12 @@
 /* What the claimant may wait in all, unless the least stay is longer. */
 #define WAIT_MAX_NS (4 * VGPU_SECOND)
 
+/* A worker can draw a swap out, but so gains no stay past the hang timeout. */
 static __u64 swap_ns(const struct vgpu_core_tenant *tenant)
 {
-	return vgpu_min(tenant->out_ns + tenant->in_ns, 3600 * VGPU_SECOND);
+	return vgpu_min(tenant->out_ns + tenant->in_ns,
+			tenant->core->config.hang_ms * VGPU_MS /
+				STAY_LEAST_SWAPS);
 }
 
 /* By the dearer of the two, so that a small tenant gets as long as a large one. */
@@ -106,7 +109,8 @@ static void make_room(struct vgpu_core_tenant *claimant, __u64 now)
 	if (now < claimant->claimed_at + core->config.hang_ms * VGPU_MS)
 		return;
 	for (tenant = core->first; tenant; tenant = tenant->next)
-		if (tenant != claimant && tenant->tally.moves)
+		if (tenant->tally.moves &&
+		    tenant->tally.claims < core->tally.claims)
 			vgpu_paging_check_hangs(tenant, now);
 }
 

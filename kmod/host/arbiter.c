@@ -14,8 +14,7 @@ static u64 arbiter_enter(struct vgpu_arbiter *arbiter)
  * The timer is only ever moved earlier. A tick that comes too soon is harmless,
  * and costs less than programming the timer at each report.
  */
-static void arbiter_leave(struct vgpu_arbiter *arbiter)
-	__releases(&arbiter->lock)
+static void arbiter_arm_locked(struct vgpu_arbiter *arbiter)
 {
 	u64 deadline = vgpu_core_deadline(&arbiter->core);
 
@@ -24,6 +23,12 @@ static void arbiter_leave(struct vgpu_arbiter *arbiter)
 		hrtimer_start(&arbiter->timer, min_t(u64, deadline, KTIME_MAX),
 			      HRTIMER_MODE_ABS_SOFT);
 	}
+}
+
+static void arbiter_leave(struct vgpu_arbiter *arbiter)
+	__releases(&arbiter->lock)
+{
+	arbiter_arm_locked(arbiter);
 	spin_unlock_bh(&arbiter->lock);
 }
 
@@ -86,16 +91,52 @@ u32 vgpu_arbiter_available(struct vgpu_arbiter *arbiter,
 	return count;
 }
 
-int vgpu_arbiter_admit(struct vgpu_arbiter *arbiter, struct vgpu_seat *seat,
-		       const struct vgpu_limits *limits)
+void vgpu_seat_init(struct vgpu_seat *seat, struct vgpu_arbiter *arbiter)
 {
-	u64 now = arbiter_enter(arbiter);
-	int err;
-
+	spin_lock_init(&seat->lock);
 	seat->arbiter = arbiter;
 	seat->users = 1;
-	err = vgpu_core_tenant_add(&arbiter->core, &seat->tenant, limits, now);
-	arbiter_leave(arbiter);
+}
+
+u64 vgpu_seat_enter(struct vgpu_seat *seat) __acquires(&seat->lock)
+	__acquires(&seat->arbiter->lock)
+{
+	spin_lock_bh(&seat->lock);
+	return arbiter_enter(seat->arbiter);
+}
+
+void vgpu_seat_leave(struct vgpu_seat *seat) __releases(&seat->arbiter->lock)
+	__releases(&seat->lock)
+{
+	arbiter_leave(seat->arbiter);
+	spin_unlock_bh(&seat->lock);
+}
+
+int vgpu_arbiter_admit(struct vgpu_seat *seat, const struct vgpu_limits *limits)
+{
+	u64 now = vgpu_seat_enter(seat);
+	int err = vgpu_core_tenant_add(&seat->arbiter->core, &seat->tenant,
+				       limits, now);
+
+	vgpu_seat_leave(seat);
+	return err;
+}
+
+int vgpu_arbiter_move(struct vgpu_seat *seat, struct vgpu_arbiter *to)
+{
+	struct vgpu_arbiter *from = seat->arbiter;
+	int err;
+
+	vgpu_seat_enter(seat);
+	spin_lock_nested(&to->lock, SINGLE_DEPTH_NESTING);
+	seat->arbiter = to;
+	err = vgpu_core_tenant_move(&seat->tenant, &to->core, ktime_get_ns());
+	if (err)
+		seat->arbiter = from;
+	arbiter_arm_locked(to);
+	spin_unlock(&to->lock);
+	arbiter_leave(from);
+	spin_unlock_bh(&seat->lock);
 	return err;
 }
 
@@ -108,49 +149,49 @@ static void arbiter_put_seat_locked(struct vgpu_seat *seat, u64 now)
 
 void vgpu_arbiter_retire(struct vgpu_seat *seat)
 {
-	u64 now = arbiter_enter(seat->arbiter);
+	u64 now = vgpu_seat_enter(seat);
 
 	vgpu_core_tenant_retire(&seat->tenant);
 	arbiter_put_seat_locked(seat, now);
-	arbiter_leave(seat->arbiter);
+	vgpu_seat_leave(seat);
 }
 
 int vgpu_arbiter_set(struct vgpu_seat *seat, const struct vgpu_limits *limits)
 {
-	u64 now = arbiter_enter(seat->arbiter);
+	u64 now = vgpu_seat_enter(seat);
 	int err = vgpu_core_tenant_set(&seat->tenant, limits, now);
 
-	arbiter_leave(seat->arbiter);
+	vgpu_seat_leave(seat);
 	return err;
 }
 
 int vgpu_arbiter_suspend(struct vgpu_seat *seat, bool suspended)
 {
-	u64 now = arbiter_enter(seat->arbiter);
+	u64 now = vgpu_seat_enter(seat);
 	int err = vgpu_core_tenant_suspend(&seat->tenant, suspended, now);
 
-	arbiter_leave(seat->arbiter);
+	vgpu_seat_leave(seat);
 	return err;
 }
 
 void vgpu_arbiter_read(struct vgpu_seat *seat, struct vgpu_limits *limits,
 		       struct vgpu_usage *usage)
 {
-	u64 now = arbiter_enter(seat->arbiter);
+	u64 now = vgpu_seat_enter(seat);
 
 	*limits = seat->tenant.limits;
 	if (usage)
 		vgpu_core_tenant_usage(&seat->tenant, now, usage);
-	arbiter_leave(seat->arbiter);
+	vgpu_seat_leave(seat);
 }
 
 void vgpu_arbiter_add_gate(struct vgpu_seat *seat, struct vgpu_core_gate *gate)
 {
-	u64 now = arbiter_enter(seat->arbiter);
+	u64 now = vgpu_seat_enter(seat);
 
 	seat->users++;
 	vgpu_core_gate_add(&seat->tenant, gate, now);
-	arbiter_leave(seat->arbiter);
+	vgpu_seat_leave(seat);
 }
 
 /* A gate's tenant is fixed from the time that it is added. */
@@ -161,73 +202,73 @@ static struct vgpu_seat *arbiter_seat_of(const struct vgpu_core_gate *gate)
 
 void vgpu_arbiter_close_gate(struct vgpu_core_gate *gate)
 {
-	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
-	u64 now = arbiter_enter(arbiter);
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
+	u64 now = vgpu_seat_enter(seat);
 
 	vgpu_core_gate_close(gate, now);
-	arbiter_leave(arbiter);
+	vgpu_seat_leave(seat);
 }
 
 void vgpu_arbiter_remove_gate(struct vgpu_core_gate *gate)
 {
 	struct vgpu_seat *seat = arbiter_seat_of(gate);
-	u64 now = arbiter_enter(seat->arbiter);
+	u64 now = vgpu_seat_enter(seat);
 
 	vgpu_core_gate_remove(gate, now);
 	arbiter_put_seat_locked(seat, now);
-	arbiter_leave(seat->arbiter);
+	vgpu_seat_leave(seat);
 }
 
 int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 			const struct vgpu_report *report)
 {
-	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
-	u64 now = arbiter_enter(arbiter);
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
+	u64 now = vgpu_seat_enter(seat);
 	int err = vgpu_core_gate_report(gate, report, now);
 
-	arbiter_leave(arbiter);
+	vgpu_seat_leave(seat);
 	return err;
 }
 
 int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate,
 			       enum vgpu_core_memory kind, u64 bytes)
 {
-	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
-	u64 now = arbiter_enter(arbiter);
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
+	u64 now = vgpu_seat_enter(seat);
 	int err = vgpu_core_charge_memory(gate, kind, bytes, now);
 
-	arbiter_leave(arbiter);
+	vgpu_seat_leave(seat);
 	return err;
 }
 
 int vgpu_arbiter_uncharge_memory(struct vgpu_core_gate *gate,
 				 enum vgpu_core_memory kind, u64 bytes)
 {
-	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
-	u64 now = arbiter_enter(arbiter);
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
+	u64 now = vgpu_seat_enter(seat);
 	int err = vgpu_core_uncharge_memory(gate, kind, bytes, now);
 
-	arbiter_leave(arbiter);
+	vgpu_seat_leave(seat);
 	return err;
 }
 
 u64 vgpu_arbiter_gate_bytes(struct vgpu_core_gate *gate)
 {
-	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
 	u64 bytes;
 
-	arbiter_enter(arbiter);
+	vgpu_seat_enter(seat);
 	bytes = gate->memory_bytes;
-	arbiter_leave(arbiter);
+	vgpu_seat_leave(seat);
 	return bytes;
 }
 
 u64 vgpu_arbiter_charge_copy(struct vgpu_core_gate *gate, u64 bytes)
 {
-	struct vgpu_arbiter *arbiter = arbiter_seat_of(gate)->arbiter;
-	u64 now = arbiter_enter(arbiter);
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
+	u64 now = vgpu_seat_enter(seat);
 	u64 delay_ns = vgpu_core_charge_copy(gate, bytes, now);
 
-	arbiter_leave(arbiter);
+	vgpu_seat_leave(seat);
 	return delay_ns;
 }

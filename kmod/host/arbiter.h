@@ -17,6 +17,7 @@ struct vgpu_arbiter {
 
 /* A vGPU's place there. Once retired, it leaves with its last gate. */
 struct vgpu_seat {
+	spinlock_t lock; /* keeps it with its arbiter; taken before that one's */
 	struct vgpu_arbiter *arbiter;
 	struct vgpu_core_tenant tenant;
 	unsigned int users; /* its gates, and the vGPU until it retires */
@@ -32,8 +33,17 @@ u32 vgpu_arbiter_free_slices(struct vgpu_arbiter *arbiter);
 u32 vgpu_arbiter_available(struct vgpu_arbiter *arbiter,
 			   const struct vgpu_limits *limits);
 
-int vgpu_arbiter_admit(struct vgpu_arbiter *arbiter, struct vgpu_seat *seat,
+void vgpu_seat_init(struct vgpu_seat *seat, struct vgpu_arbiter *arbiter);
+/* Locks whichever arbiter has @seat, and returns the time. */
+u64 vgpu_seat_enter(struct vgpu_seat *seat) __acquires(&seat->lock)
+	__acquires(&seat->arbiter->lock);
+void vgpu_seat_leave(struct vgpu_seat *seat) __releases(&seat->arbiter->lock)
+	__releases(&seat->lock);
+
+int vgpu_arbiter_admit(struct vgpu_seat *seat,
 		       const struct vgpu_limits *limits);
+/* It holds two arbiters' locks, so only one call may run at a time. */
+int vgpu_arbiter_move(struct vgpu_seat *seat, struct vgpu_arbiter *to);
 void vgpu_arbiter_retire(struct vgpu_seat *seat);
 int vgpu_arbiter_set(struct vgpu_seat *seat, const struct vgpu_limits *limits);
 int vgpu_arbiter_suspend(struct vgpu_seat *seat, bool suspended);

@@ -133,7 +133,8 @@ static int file_describe(struct vgpu_file *own, unsigned int cmd,
 	struct vgpu_channel *channel = file_channel(own);
 	struct vgpu_instance *instance = channel ? channel->instance :
 						   own->instance;
-	const struct vgpu_parent_spec *spec;
+	struct vgpu_parent *host;
+	int err;
 
 	if (!instance)
 		return -ENOTCONN;
@@ -141,9 +142,11 @@ static int file_describe(struct vgpu_file *own, unsigned int cmd,
 		vgpu_instance_describe(instance, &arg->info);
 		return 0;
 	}
-	spec = &instance->parent->spec;
-	return vgpu_port_copy_facts(&arg->facts, spec->facts,
-				    spec->facts_bytes);
+	host = vgpu_instance_get_host(instance);
+	err = vgpu_port_copy_facts(&arg->facts, host->spec.facts,
+				   host->spec.facts_bytes);
+	put_device(&host->dev);
+	return err;
 }
 
 static int file_window(struct vgpu_end *end, unsigned int cmd,
@@ -179,6 +182,9 @@ static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 	struct vgpu_core_gate *gate = &channel->gate;
 	struct vgpu_charge *charge = &arg->charge;
 
+	/* Room that it would not give up could not be taken from it. */
+	if (kind == VGPU_MEMORY_BUFFER && channel->is_direct)
+		return -EPERM;
 	if (cmd == VGPU_IOC_REPORT) {
 		vgpu_channel_note_worker(channel);
 		return vgpu_arbiter_report(gate, &arg->report);

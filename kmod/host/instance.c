@@ -19,6 +19,7 @@ static void instance_release(struct kref *ref)
 	struct vgpu_instance *instance =
 		container_of(ref, struct vgpu_instance, ref);
 
+	put_device(&vgpu_instance_host(instance)->dev);
 	put_device(&instance->parent->dev);
 	mutex_destroy(&instance->lock);
 	vgpu_object_free(instance);
@@ -40,6 +41,8 @@ instance_alloc(struct vgpu_parent *parent,
 	kref_init(&instance->ref);
 	get_device(&parent->dev);
 	instance->parent = parent;
+	get_device(&parent->dev);
+	vgpu_seat_init(&instance->seat, &parent->arbiter);
 	instance->profile = spec->profile;
 	instance->uuid = spec->uuid;
 	instance->label = spec->label;
@@ -148,7 +151,7 @@ vgpu_instance_create_locked(struct vgpu_parent *parent,
 	err = instance_check_name(instance, instance->label.name);
 	if (err)
 		goto err_put;
-	err = vgpu_arbiter_admit(&parent->arbiter, &instance->seat, limits);
+	err = vgpu_arbiter_admit(&instance->seat, limits);
 	if (err)
 		goto err_put;
 	err = instance_list(instance);
@@ -261,9 +264,9 @@ static int instance_relabel(struct vgpu_instance *instance,
 		xa_erase(&minors, spare);
 	if (err)
 		return err;
-	spin_lock_bh(&instance->parent->arbiter.lock);
+	vgpu_seat_enter(&instance->seat);
 	instance->label = *label;
-	spin_unlock_bh(&instance->parent->arbiter.lock);
+	vgpu_seat_leave(&instance->seat);
 	return 0;
 }
 
@@ -294,12 +297,43 @@ int vgpu_instance_change_locked(struct vgpu_instance *instance,
 	return err;
 }
 
+int vgpu_instance_move_locked(struct vgpu_instance *instance,
+			      struct vgpu_parent *to)
+{
+	struct vgpu_parent *from = vgpu_instance_host(instance);
+	int err;
+
+	lockdep_assert_held(&vgpu_registry_lock);
+	if (instance->revoked || to->closing)
+		return -ENODEV;
+	if (to == from)
+		return 0;
+	err = vgpu_arbiter_move(&instance->seat, &to->arbiter);
+	if (err)
+		return err;
+	get_device(&to->dev);
+	put_device(&from->dev);
+	vgpu_netlink_notify_instance(instance, VGPU_CMD_CHANGED_NTF);
+	return 0;
+}
+
+struct vgpu_parent *vgpu_instance_get_host(struct vgpu_instance *instance)
+{
+	struct vgpu_parent *host;
+
+	vgpu_seat_enter(&instance->seat);
+	host = vgpu_instance_host(instance);
+	get_device(&host->dev);
+	vgpu_seat_leave(&instance->seat);
+	return host;
+}
+
 void vgpu_instance_read_name(struct vgpu_instance *instance,
 			     char name[VGPU_NAME_SIZE])
 {
-	spin_lock_bh(&instance->parent->arbiter.lock);
+	vgpu_seat_enter(&instance->seat);
 	strscpy_pad(name, instance->label.name, VGPU_NAME_SIZE);
-	spin_unlock_bh(&instance->parent->arbiter.lock);
+	vgpu_seat_leave(&instance->seat);
 }
 
 int vgpu_instance_set_vm(struct vgpu_instance *instance,
@@ -320,6 +354,7 @@ int vgpu_instance_set_vm(struct vgpu_instance *instance,
 void vgpu_instance_describe(struct vgpu_instance *instance,
 			    struct vgpu_info *info)
 {
+	struct vgpu_parent *host = vgpu_instance_get_host(instance);
 	struct vgpu_limits limits;
 	struct vgpu_usage usage;
 
@@ -327,10 +362,11 @@ void vgpu_instance_describe(struct vgpu_instance *instance,
 	*info = (struct vgpu_info){
 		.abi_major = VGPU_ABI_MAJOR,
 		.abi_minor = VGPU_ABI_MINOR,
-		.facts_bytes = instance->parent->spec.facts_bytes,
+		.facts_bytes = host->spec.facts_bytes,
 		.memory_limit_bytes = limits.memory_bytes,
 		.memory_used_bytes = usage.memory_bytes,
 	};
+	put_device(&host->dev);
 	export_uuid(info->uuid, &instance->uuid);
 	vgpu_instance_read_name(instance, info->name);
 }

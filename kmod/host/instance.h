@@ -22,7 +22,7 @@ struct vgpu_instance_spec {
 
 struct vgpu_instance {
 	struct kref ref;
-	struct vgpu_parent *parent;
+	struct vgpu_parent *parent; /* of its mdev; see vgpu_instance_host() */
 	const struct vgpu_profile *profile;
 	uuid_t uuid;
 	u32 index; /* in vgpu_instances */
@@ -65,6 +65,20 @@ vgpu_instance_get(struct vgpu_instance *instance)
 	return instance;
 }
 
+/*
+ * The device that it runs on: its parent, until it is moved. That stays so under
+ * vgpu_registry_lock or the arbiter's lock. The instance holds a reference.
+ */
+static inline struct vgpu_parent *
+vgpu_instance_host(const struct vgpu_instance *instance)
+{
+	return container_of(instance->seat.arbiter, struct vgpu_parent,
+			    arbiter);
+}
+
+/* The same without a lock. The caller puts its device. */
+struct vgpu_parent *vgpu_instance_get_host(struct vgpu_instance *instance);
+
 void vgpu_instance_put(struct vgpu_instance *instance);
 /* Returns a reference, or NULL. */
 struct vgpu_instance *vgpu_instance_get_minor(unsigned int minor);
@@ -82,6 +96,8 @@ vgpu_instance_create_locked(struct vgpu_parent *parent,
 			    const struct vgpu_instance_spec *spec,
 			    const struct vgpu_limits *limits);
 int vgpu_instance_destroy_locked(struct vgpu_instance *instance, bool force);
+int vgpu_instance_move_locked(struct vgpu_instance *instance,
+			      struct vgpu_parent *to);
 struct vgpu_instance *vgpu_instance_find_locked(const uuid_t *uuid);
 /* Either of @limits and @label may be NULL. A refusal changes neither. */
 int vgpu_instance_change_locked(struct vgpu_instance *instance,

@@ -134,11 +134,13 @@ int vgpu_message_put_parent(struct sk_buff *skb, void *object)
 
 static int put_identity(struct sk_buff *skb, struct vgpu_instance *instance)
 {
+	struct vgpu_parent *host = vgpu_instance_get_host(instance);
+	int err = nla_put_string(skb, VGPU_A_DEVICE, host->spec.name);
 	char name[VGPU_NAME_SIZE];
 
+	put_device(&host->dev);
 	vgpu_instance_read_name(instance, name);
-	return nla_put_string(skb, VGPU_A_DEVICE,
-			      instance->parent->spec.name) ||
+	return err ||
 	       nla_put(skb, VGPU_A_UUID, VGPU_UUID_SIZE, &instance->uuid) ||
 	       nla_put_string(skb, VGPU_A_NAME, name);
 }
@@ -157,6 +159,7 @@ static int put_paging(struct sk_buff *skb, const struct vgpu_usage *usage)
 {
 	return put_u64(skb, VGPU_A_MEMORY_RESIDENT_BYTES,
 		       usage->resident_bytes) ||
+	       put_u64(skb, VGPU_A_PAGEABLE_BYTES, usage->pageable_bytes) ||
 	       put_u64(skb, VGPU_A_PAGED_BYTES, usage->paged_bytes) ||
 	       (usage->suspended && nla_put_flag(skb, VGPU_A_SUSPENDED)) ||
 	       (usage->paging && nla_put_flag(skb, VGPU_A_PAGING));

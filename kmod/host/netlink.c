@@ -257,7 +257,26 @@ static int netlink_suspend_locked(struct genl_info *info,
 	return err;
 }
 
-/* GET, SET, DESTROY, SUSPEND and RESUME. */
+static int netlink_move_locked(struct genl_info *info,
+			       struct vgpu_instance *instance)
+{
+	struct vgpu_parent *parent;
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, VGPU_A_DEVICE))
+		return -EINVAL;
+	parent = vgpu_parent_find_locked(nla_data(info->attrs[VGPU_A_DEVICE]));
+	if (!parent) {
+		GENL_SET_ERR_MSG(info, "there is no such device");
+		return -ENOENT;
+	}
+	err = vgpu_instance_move_locked(instance, parent);
+	if (err == -EOPNOTSUPP)
+		GENL_SET_ERR_MSG(info, "it has a channel that cannot page");
+	return err;
+}
+
+/* Every command that names a vGPU that exists. */
 static int netlink_on_instance(struct sk_buff *skb, struct genl_info *info)
 {
 	struct vgpu_instance *instance;
@@ -280,6 +299,8 @@ static int netlink_on_instance(struct sk_buff *skb, struct genl_info *info)
 	} else if (info->genlhdr->cmd == VGPU_CMD_DESTROY) {
 		err = vgpu_instance_destroy_locked(
 			instance, nla_get_flag(info->attrs[VGPU_A_FORCE]));
+	} else if (info->genlhdr->cmd == VGPU_CMD_MOVE) {
+		err = netlink_move_locked(info, instance);
 	} else {
 		err = netlink_suspend_locked(info, instance);
 	}
@@ -329,6 +350,7 @@ static const struct genl_small_ops family_ops[] = {
 	{ .cmd = VGPU_CMD_CHANNEL_ABORT, .doit = netlink_channel_abort },
 	{ .cmd = VGPU_CMD_SUSPEND, .doit = netlink_on_instance },
 	{ .cmd = VGPU_CMD_RESUME, .doit = netlink_on_instance },
+	{ .cmd = VGPU_CMD_MOVE, .doit = netlink_on_instance },
 };
 
 static const struct genl_multicast_group family_groups[] = {

@@ -114,7 +114,8 @@ static int parent_close(struct vgpu_parent *parent, bool force)
 		return -EBUSY;
 	mutex_lock(&vgpu_registry_lock);
 	xa_for_each(&vgpu_instances, index, instance) {
-		if (instance->parent != parent)
+		if (instance->parent != parent &&
+		    vgpu_instance_host(instance) != parent)
 			continue;
 		if (!force) {
 			mutex_unlock(&vgpu_registry_lock);

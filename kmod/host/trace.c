@@ -63,7 +63,7 @@ static void trace_record_locked(const struct vgpu_instance *instance, u32 state,
 	lockdep_assert_held(&instance->seat.arbiter->lock);
 	export_uuid(record.uuid, &instance->uuid);
 	strscpy(record.name, instance->label.name, sizeof(record.name));
-	strscpy(record.device, instance->parent->spec.name,
+	strscpy(record.device, vgpu_instance_host(instance)->spec.name,
 		sizeof(record.device));
 	spin_lock(&timeline_lock);
 	if (timeline)

@@ -15,7 +15,7 @@ DECLARE_EVENT_CLASS(vgpu_sched,
 	TP_ARGS(instance),
 	TP_STRUCT__entry(__array(char, device, VGPU_NAME_SIZE)
 			 __array(char, name, VGPU_NAME_SIZE)),
-	TP_fast_assign(memcpy(__entry->device, instance->parent->spec.name,
+	TP_fast_assign(memcpy(__entry->device, vgpu_instance_host(instance)->spec.name,
 			      VGPU_NAME_SIZE);
 		       memcpy(__entry->name, instance->label.name,
 			      VGPU_NAME_SIZE);),

@@ -77,7 +77,8 @@ enum vgpu_channel_state {
  * @paging: counts orders about the memory of VGPU_IOC_CHARGE_BUFFER. An odd one
  *	sends it to the host, once nothing is in flight, and an even one brings it
  *	back. The gate answers each new value with PAGED, and gets no lease until
- *	it has answered an even one.
+ *	it has answered an even one. By then the vGPU may be on another device, whose
+ *	facts VGPU_IOC_GET_FACTS gives.
  */
 struct vgpu_lease {
 	__aligned_u64 generation;
@@ -194,7 +195,7 @@ enum vgpu_gate_report {
 	VGPU_GATE_DRAINED_WANT,
 	/* Has carried out an order to page. */
 	VGPU_GATE_PAGED,
-	/* Cannot send its buffers to the host, and has kept them. */
+	/* Cannot carry it out, and has left its buffers where they were. */
 	VGPU_GATE_PAGING_FAILED,
 };
 
@@ -218,9 +219,10 @@ struct vgpu_report {
  * @bytes: in
  * @delay_ns: out for CHARGE_COPY, how long the copy must wait before it starts
  *
- * A BUFFER is memory that the gate can page; see struct vgpu_lease. A charge of
- * memory fails with EDQUOT past the quota, and with ENOMEM if paging could not
- * make room for it. It may end the gate's lease, until there is room.
+ * A BUFFER is memory that the gate can page. After a charge of that, of 0 bytes
+ * too, it gets the orders of struct vgpu_lease. A charge of memory fails with
+ * EDQUOT past the quota, and with ENOMEM if paging could not make room for it. It
+ * may end the gate's lease, until there is room.
  */
 struct vgpu_charge {
 	__aligned_u64 bytes;
@@ -254,7 +256,7 @@ struct vgpu_attach {
 #define VGPU_IOC_WINDOW_FREE _IOW(VGPU_IOC_TYPE, 0x12, struct vgpu_window)
 #define VGPU_IOC_OPEN_DIRECT _IO(VGPU_IOC_TYPE, 0x13)
 
-/* The worker's end. A direct end has all but ATTACH. */
+/* The worker's end. A direct end has all but ATTACH and those for a BUFFER. */
 #define VGPU_IOC_ATTACH _IOW(VGPU_IOC_TYPE, 0x20, struct vgpu_attach)
 #define VGPU_IOC_REPORT _IOW(VGPU_IOC_TYPE, 0x21, struct vgpu_report)
 #define VGPU_IOC_CHARGE_MEMORY _IOW(VGPU_IOC_TYPE, 0x22, struct vgpu_charge)

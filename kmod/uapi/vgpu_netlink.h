@@ -63,12 +63,17 @@ enum vgpu_cmd {
 	/* Its PCI function's driver has left. It has no PROFILE. */
 	VGPU_CMD_DEVICE_LOST_NTF,
 	/*
-	 * UUID. Each begins a move, which lasts while the vGPU shows PAGING. A
-	 * suspension fails with ENOMEM past PAGING_BYTES, and lapses if a worker
-	 * cannot carry it out.
+	 * UUID. Each begins to page, which lasts while the vGPU shows PAGING. A
+	 * suspension fails with ENOMEM past PAGING_BYTES. Either lapses if a
+	 * worker cannot carry it out.
 	 */
 	VGPU_CMD_SUSPEND,
 	VGPU_CMD_RESUME,
+	/*
+	 * UUID, DEVICE. Its mdev stays where it is. EOPNOTSUPP if a channel cannot
+	 * page, ENOSPC, or EBUSY until a suspension has emptied its channels.
+	 */
+	VGPU_CMD_MOVE,
 
 	__VGPU_CMD_MAX
 };
@@ -138,9 +143,10 @@ enum vgpu_attr {
 	VGPU_A_OVERCOMMIT_BYTES,
 	VGPU_A_PAGING_BYTES, /* u64: host memory for buffers; 0 for no bound */
 	VGPU_A_MEMORY_RESIDENT_BYTES, /* u64: the used bytes on the device */
+	VGPU_A_PAGEABLE_BYTES, /* u64: those of them that a suspension would copy */
 	VGPU_A_PAGED_BYTES, /* u64: buffers that have been sent either way */
 	VGPU_A_SUSPENDED, /* flag */
-	VGPU_A_PAGING, /* flag: buffers are on their way, or wait to be resumed */
+	VGPU_A_PAGING, /* flag: a suspension, a resumption or a swap is under way */
 
 	__VGPU_A_MAX
 };

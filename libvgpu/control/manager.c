@@ -8,6 +8,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "libvgpu/control/manager.h"
 #include "libvgpu/control/paths.h"
 #include "libvgpu/control/protocol.h"
 #include "libvgpu/control/record.h"
@@ -174,8 +175,9 @@ static int manager_no_memory(struct vgpu_manager *manager)
 	return error_set(&manager->error, -ENOMEM, "out of memory");
 }
 
-static int manager_query(struct vgpu_manager *manager, const char *command,
-			 const char *vgpu, struct vgpu_record **result)
+int manager_ask(struct vgpu_manager *manager, const char *command,
+		const char *vgpu, const char *device,
+		struct vgpu_record **result)
 {
 	struct json_object *request = json_object_new_object();
 
@@ -183,7 +185,20 @@ static int manager_query(struct vgpu_manager *manager, const char *command,
 		return manager_no_memory(manager);
 	if (vgpu)
 		field_add_string(request, "vgpu", vgpu);
+	if (device)
+		field_add_string(request, "device", device);
 	return manager_call(manager, command, request, result);
+}
+
+static int manager_query(struct vgpu_manager *manager, const char *command,
+			 const char *vgpu, struct vgpu_record **result)
+{
+	return manager_ask(manager, command, vgpu, NULL, result);
+}
+
+struct error *manager_last_error(struct vgpu_manager *manager)
+{
+	return &manager->error;
 }
 
 static int manager_dial(struct vgpu_manager *manager, const char *dir)
@@ -301,12 +316,7 @@ int vgpu_manager_rescan(struct vgpu_manager *manager)
 
 int vgpu_manager_withdraw(struct vgpu_manager *manager, const char *device)
 {
-	struct json_object *request = json_object_new_object();
-
-	if (!request)
-		return manager_no_memory(manager);
-	field_add_string(request, "device", device);
-	return manager_call(manager, "withdraw", request, NULL);
+	return manager_ask(manager, "withdraw", NULL, device, NULL);
 }
 
 static void manager_add_settings(struct json_object *request,
@@ -380,37 +390,6 @@ int vgpu_manager_destroy(struct vgpu_manager *manager, const char *vgpu,
 	field_add_string(request, "vgpu", vgpu);
 	field_add_bool(request, "force", flags & VGPU_DESTROY_FORCE);
 	return manager_call(manager, "destroy", request, NULL);
-}
-
-/* The daemon answers after some seconds even if the buffers are still moving. */
-static int manager_page(struct vgpu_manager *manager, const char *command,
-			const char *vgpu, struct vgpu_record **record)
-{
-	struct vgpu_record *state = NULL;
-	int err;
-
-	do {
-		vgpu_record_free(state);
-		state = NULL;
-		err = manager_query(manager, command, vgpu, &state);
-	} while (!err && vgpu_record_number(state, "paging"));
-	if (record && !err)
-		*record = state;
-	else
-		vgpu_record_free(state);
-	return err;
-}
-
-int vgpu_manager_suspend(struct vgpu_manager *manager, const char *vgpu,
-			 struct vgpu_record **record)
-{
-	return manager_page(manager, "suspend", vgpu, record);
-}
-
-int vgpu_manager_resume(struct vgpu_manager *manager, const char *vgpu,
-			struct vgpu_record **record)
-{
-	return manager_page(manager, "resume", vgpu, record);
 }
 
 int vgpu_manager_export(struct vgpu_manager *manager, const char *vgpu,

@@ -17,7 +17,7 @@ control_common_dep = declare_dependency(
 
 libvgpu_dep = declare_dependency(
   link_with: shared_library('vgpu',
-    'manager.c', 'record.c', 'settings.c',
+    'manager.c', 'paging.c', 'record.c', 'settings.c',
     dependencies: [control_common_dep, uuid_dep],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libvgpu.map',
     link_depends: 'libvgpu.map',

@@ -158,6 +158,20 @@ int vgpu_manager_suspend(struct vgpu_manager *manager, const char *vgpu,
 int vgpu_manager_resume(struct vgpu_manager *manager, const char *vgpu,
 			struct vgpu_record **record);
 
+/**
+ * vgpu_manager_move() - take a vGPU to another device of the same kind
+ * @manager: the manager
+ * @vgpu: a name or a UUID
+ * @device: the device's name
+ *
+ * If it has programs, it is suspended meanwhile. One that was suspended stays so.
+ *
+ * Return: -ENOSPC if it does not fit, -EOPNOTSUPP if it has a CUDA program. After
+ * a failure it is put back, and the message says if that has failed too.
+ */
+int vgpu_manager_move(struct vgpu_manager *manager, const char *vgpu,
+		      const char *device);
+
 /* Destroy a vGPU that is in use, rather than failing with -EBUSY. */
 #define VGPU_DESTROY_FORCE (1U << 0)
 

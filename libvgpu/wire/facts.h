@@ -28,6 +28,8 @@ enum vgpu_fact {
 	VGPU_FACT_CUDA_VERSION,
 	/* s32[]: CUDA's device attributes, or INT32_MIN where there is none */
 	VGPU_FACT_CUDA_ATTRIBUTES,
+	/* u32: which of its OpenCL platform's devices it is */
+	VGPU_FACT_INDEX,
 };
 
 #define VGPU_FACT_TYPE_CPU 2

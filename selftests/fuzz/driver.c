@@ -319,6 +319,16 @@ static cl_int wait_for(cl_uint count, const cl_event *events)
 /* Where a function ignores its other arguments, one serves for many. */
 #define AS(member, function) .member = (void *)(function)
 
+/* The mediator names no other device. */
+cl_int vendor_open_other(cl_uint index, struct vendor *other)
+{
+	abort();
+}
+
+void vendor_close(const struct vendor *other)
+{
+}
+
 void driver_start(void)
 {
 	static const cl_icd_dispatch calls = {

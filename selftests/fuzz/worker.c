@@ -111,6 +111,11 @@ void loop_start_job(struct job *job)
 	list_add_tail(&job->link, &jobs);
 }
 
+bool loop_has_jobs(void)
+{
+	return !list_empty(&jobs);
+}
+
 void loop_send(const struct vgpu_header *reply)
 {
 	void *room = malloc(vgpu_message_bytes(backend.replies, reply));

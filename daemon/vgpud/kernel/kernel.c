@@ -58,6 +58,8 @@ static void kernel_on_event(int cmd, struct nlattr **attrs)
 	publish_soon();
 	if (cmd == VGPU_CMD_DEVICE_LOST_NTF) {
 		parent_report_lost(attrs);
+		/* A vGPU that had been moved there has its mdev elsewhere. */
+		mdev_reconcile();
 	} else if (mdev_read(attrs, &vgpu)) {
 		watch_vgpu(&vgpu);
 		if (cmd == VGPU_CMD_CREATED_NTF)
@@ -145,6 +147,7 @@ const struct mediator_ops kernel_mediator = {
 	.create = mdev_create,
 	.set = mdev_set,
 	.suspend = mdev_suspend,
+	.move = mdev_move,
 	.identify = mdev_identify,
 	.destroy = mdev_destroy,
 	.end_channel = attach_abort,

@@ -19,6 +19,7 @@ int mdev_list(struct roster *roster);
 int mdev_create(const struct vgpu *vgpu, struct error *error);
 int mdev_set(const uuid_t uuid, const struct vgpu_limits *limits);
 int mdev_suspend(const uuid_t uuid, bool suspended);
+int mdev_move(const uuid_t uuid, struct device *to);
 int mdev_identify(const struct vgpu *vgpu, struct error *error);
 int mdev_destroy(const uuid_t uuid, bool force);
 /* Finishes each create and destroy that an earlier daemon left half done. */

@@ -23,6 +23,7 @@ bool mdev_read(struct nlattr **attrs, struct vgpu *vgpu)
 			/* An older module pages nothing. */
 			.resident_bytes = netlink_number(attrs[VGPU_A_MEMORY_RESIDENT_BYTES] ?:
 							 attrs[VGPU_A_MEMORY_USED_BYTES]),
+			.pageable_bytes = netlink_number(attrs[VGPU_A_PAGEABLE_BYTES]),
 			.paged_bytes = netlink_number(attrs[VGPU_A_PAGED_BYTES]),
 			.suspended = attrs[VGPU_A_SUSPENDED],
 			.paging = attrs[VGPU_A_PAGING],
@@ -166,6 +167,14 @@ int mdev_suspend(const uuid_t uuid, bool suspended)
 							VGPU_CMD_RESUME,
 					    uuid),
 			       NULL, NULL);
+}
+
+int mdev_move(const uuid_t uuid, struct device *to)
+{
+	struct nl_msg *message = mdev_message(VGPU_CMD_MOVE, uuid);
+
+	netlink_put_string(message, VGPU_A_DEVICE, to->name);
+	return netlink_request(message, NULL, NULL);
 }
 
 int mdev_identify(const struct vgpu *vgpu, struct error *error)

@@ -57,6 +57,12 @@ bool store_is_persistent(const uuid_t uuid)
 	return entry && !*entry->record.boot;
 }
 
+static void store_set_device(struct record *record, const struct device *device)
+{
+	uuid_copy(record->device_uuid, device->uuid);
+	memcpy(record->device_name, device->name, VGPU_NAME_SIZE);
+}
+
 int store_add(const struct vgpu *vgpu, const struct profile *profile,
 	      bool persistent, struct error *error)
 {
@@ -67,8 +73,7 @@ int store_add(const struct vgpu *vgpu, const struct profile *profile,
 	if (!persistent &&
 	    (vgpud.mediator->outlives_daemon || vgpud.is_private))
 		return 0;
-	uuid_copy(record.device_uuid, vgpu->device->uuid);
-	memcpy(record.device_name, vgpu->device->name, VGPU_NAME_SIZE);
+	store_set_device(&record, vgpu->device);
 	limit_patch_extend(&record.own, &profile->limits, &vgpu->limits);
 	err = folder_place(&record, persistent, error);
 	if (err)
@@ -95,9 +100,11 @@ int store_update(const struct vgpu *vgpu, struct error *error)
 	if (!limit_patch_extend(&record.own, &record.vgpu.limits,
 				&vgpu->limits) &&
 	    !strcmp(record.vgpu.name, vgpu->name) &&
-	    roster_same_owner(&record.vgpu, vgpu))
+	    roster_same_owner(&record.vgpu, vgpu) &&
+	    !uuid_compare(record.device_uuid, vgpu->device->uuid))
 		return 0;
 	record.vgpu = *vgpu;
+	store_set_device(&record, vgpu->device);
 	err = folder_save(&record, error);
 	if (!err)
 		entry->record = record;

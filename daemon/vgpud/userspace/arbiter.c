@@ -156,6 +156,9 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 		arbiter_call_main_locked(channel);
 		return 0;
 	}
+	/* Room that it would not give up could not be taken from it. */
+	if (channel->is_direct && call->header.cmd == VGPU_IOC_CHARGE_BUFFER)
+		return call_reply(channel->worker_socket, call, -EPERM);
 	switch (call->header.cmd) {
 	case VGPU_IOC_REPORT:
 		vgpu_core_gate_report(gate, &call->report, now);
@@ -358,6 +361,53 @@ void arbiter_halt(struct arbiter *arbiter)
 	arbiter_unlock(arbiter);
 	pthread_join(arbiter->thread, NULL);
 	arbiter->started = false;
+}
+
+/* A channel that the new arbiter cannot watch ends, as one without a worker. */
+static void arbiter_take_locked(struct channel *channel, struct arbiter *from,
+				uint64_t now)
+{
+	struct epoll_event watch = { .events = EPOLLIN, .data.ptr = channel };
+
+	list_del(&channel->paused);
+	list_del(&channel->changed);
+	arbiter_call_main_locked(channel);
+	if (!channel->has_worker)
+		return;
+	epoll_ctl(from->epoll, EPOLL_CTL_DEL, channel->worker_socket, NULL);
+	if (epoll_ctl(channel->tenant->arbiter->epoll, EPOLL_CTL_ADD,
+		      channel->worker_socket, &watch))
+		arbiter_detach_locked(channel, now);
+}
+
+int arbiter_move(struct tenant *tenant, struct device *device)
+{
+	struct arbiter *from = tenant->arbiter, *to = device->mediated;
+	struct channel *channel;
+	uint64_t now;
+	int err;
+
+	/* Its thread may hold a channel that epoll gave it, so that steps aside. */
+	arbiter_halt(from);
+	now = arbiter_lock(to);
+	err = vgpu_core_tenant_move(&tenant->core, &to->core, now);
+	if (!err) {
+		tenant->arbiter = to;
+		tenant->vgpu.device = device;
+		list_for_each(channel, &tenant->channels, node)
+			arbiter_take_locked(channel, from, now);
+	}
+	arbiter_unlock(to);
+
+	arbiter_lock(from);
+	from->stopping = false;
+	arbiter_unlock(from);
+	if (arbiter_spawn(from)) {
+		log_line(
+			"cannot start a scheduler's thread again, so vgpud stops");
+		event_base_loopbreak(vgpud.base);
+	}
+	return err;
 }
 
 void arbiter_fini(struct arbiter *arbiter)

@@ -217,6 +217,16 @@ static int tenant_suspend(const uuid_t uuid, bool suspended)
 	return err;
 }
 
+static int tenant_move(const uuid_t uuid, struct device *to)
+{
+	struct tenant *tenant = tenant_find(uuid);
+	int err = tenant ? arbiter_move(tenant, to) : -ENOENT;
+
+	if (!err)
+		tenant_announce(tenant);
+	return err;
+}
+
 static bool tenant_is_in_use(struct tenant *tenant)
 {
 	const struct channel *channel;
@@ -336,6 +346,7 @@ const struct mediator_ops userspace_mediator = {
 	.create = tenant_create,
 	.set = tenant_set,
 	.suspend = tenant_suspend,
+	.move = tenant_move,
 	.identify = tenant_identify,
 	.destroy = tenant_destroy,
 	.end_channel = tenant_end_channel,

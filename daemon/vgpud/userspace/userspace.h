@@ -107,6 +107,8 @@ void arbiter_fini(struct arbiter *arbiter);
 uint64_t arbiter_lock(struct arbiter *arbiter);
 void arbiter_unlock(struct arbiter *arbiter);
 int arbiter_attach(struct channel *channel);
+/* Hands @tenant and its channels to the arbiter of @device. */
+int arbiter_move(struct tenant *tenant, struct device *device);
 void arbiter_detach_locked(struct channel *channel, uint64_t now);
 void arbiter_call_main_locked(struct channel *channel);
 

@@ -25,12 +25,13 @@ void backend_let_go(const struct vgpu_header *message)
 
 static bool backend_full(void)
 {
-	return kept_count >= BACKEND_KEPT_MAX ||
+	return paging_holds_all() || kept_count >= BACKEND_KEPT_MAX ||
 	       kept_bytes >= BACKEND_KEPT_BYTES_MAX;
 }
 
 void handle_hello(const struct vgpu_cl_hello *message)
 {
+	paging_enrol();
 	backend_greet((const void *)message, VGPU_CL_MAJOR, VGPU_CL_MINOR);
 }
 

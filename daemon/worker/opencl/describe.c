@@ -179,6 +179,8 @@ json_object *describe_device(const struct vendor_device *device)
 	context_bytes = is_cpu ? 0 : describe_context_bytes(device, uuid);
 	vgpu_facts_add(&facts, VGPU_FACT_CONTEXT_BYTES, &context_bytes,
 		       sizeof(context_bytes));
+	vgpu_facts_add(&facts, VGPU_FACT_INDEX, &device->index,
+		       sizeof(device->index));
 
 	to = must_have(json_object_new_object());
 	describe_string(to, "id", device->id);

@@ -16,18 +16,38 @@ static void kernel_destroy(struct object *object)
 {
 	struct kernel *kernel = container_of(object, struct kernel, object);
 
-	cl->clReleaseKernel(kernel->kernel);
+	recipe_forget(&kernel->recipe);
 	object_put(&kernel->program->object);
 	free(kernel->args);
+	free(kernel->name);
 }
 
 const struct object_type kernel_type = { kernel_destroy };
 
-static struct kernel *kernel_new(struct program *program, cl_kernel made)
+static void *kernel_make(struct recipe *recipe, cl_int *err)
+{
+	struct kernel *kernel = container_of(recipe, struct kernel, recipe);
+
+	memset(kernel->args, 0, kernel->arg_count * sizeof(*kernel->args));
+	return cl->clCreateKernel(kernel->program->program, kernel->name, err);
+}
+
+static void kernel_release(void *handle)
+{
+	cl->clReleaseKernel(handle);
+}
+
+static const struct recipe_ops kernel_ops = { kernel_make, kernel_release };
+
+/* Takes @name over. */
+static struct kernel *kernel_new(struct program *program, char *name,
+				 cl_kernel made)
 {
 	struct kernel *kernel = object_new(&kernel_type, sizeof(*kernel));
 
 	kernel->kernel = made;
+	kernel->name = name;
+	recipe_keep(&kernel->recipe, &kernel_ops, &kernel->kernel);
 	kernel->program = program;
 	object_get(&program->object);
 	cl->clGetKernelInfo(made, CL_KERNEL_NUM_ARGS, sizeof(kernel->arg_count),
@@ -47,12 +67,12 @@ void handle_create_kernel(const struct vgpu_cl_create_kernel *message)
 
 	if (program)
 		made = cl->clCreateKernel(program->program, name, &err);
-	free(name);
 	if (!made) {
+		free(name);
 		backend_answer(message->ticket, err);
 		return;
 	}
-	kernel = kernel_new(program, made);
+	kernel = kernel_new(program, name, made);
 	backend_answer_data(message->ticket, CL_SUCCESS, kernel->arg_count,
 			    NULL, 0);
 	object_name(message->id, &kernel->object);

@@ -19,6 +19,8 @@ struct kernel_arg {
 struct kernel {
 	struct object object;
 	cl_kernel kernel;
+	struct recipe recipe;
+	char *name;
 	struct program *program;
 	cl_uint arg_count;
 	struct kernel_arg *args;

@@ -24,8 +24,7 @@ static void memory_destroy(struct object *object)
 
 static void sampler_destroy(struct object *object)
 {
-	cl->clReleaseSampler(
-		container_of(object, struct sampler, object)->sampler);
+	recipe_forget(&container_of(object, struct sampler, object)->recipe);
 }
 
 const struct object_type memory_type = { memory_destroy };
@@ -222,17 +221,37 @@ void handle_create_image(const struct vgpu_cl_create_image *message)
 		      err ?: memory_charge_image(memory, message));
 }
 
+static cl_sampler sampler_create(const struct vgpu_cl_create_sampler *message,
+				 cl_int *err)
+{
+	return cl->clCreateSampler(vendor.context, message->normalized,
+				   message->addressing, message->filter, err);
+}
+
+static void *sampler_make(struct recipe *recipe, cl_int *err)
+{
+	return sampler_create(
+		&container_of(recipe, struct sampler, recipe)->message, err);
+}
+
+static void sampler_release(void *handle)
+{
+	cl->clReleaseSampler(handle);
+}
+
+static const struct recipe_ops sampler_ops = { sampler_make, sampler_release };
+
 void handle_create_sampler(const struct vgpu_cl_create_sampler *message)
 {
 	struct sampler *sampler;
 	cl_int err;
-	cl_sampler made =
-		cl->clCreateSampler(vendor.context, message->normalized,
-				    message->addressing, message->filter, &err);
+	cl_sampler made = sampler_create(message, &err);
 
 	if (!err) {
 		sampler = object_new(&sampler_type, sizeof(*sampler));
 		sampler->sampler = made;
+		sampler->message = *message;
+		recipe_keep(&sampler->recipe, &sampler_ops, &sampler->sampler);
 		object_name(message->id, &sampler->object);
 	}
 	backend_answer(message->ticket, err);

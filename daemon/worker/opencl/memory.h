@@ -3,7 +3,7 @@
 #ifndef WORKER_MEMORY_H
 #define WORKER_MEMORY_H
 
-#include "daemon/worker/opencl/backend.h"
+#include "daemon/worker/opencl/move.h"
 
 struct memory {
 	struct object object;
@@ -27,6 +27,8 @@ struct memory {
 struct sampler {
 	struct object object;
 	cl_sampler sampler;
+	struct recipe recipe;
+	struct vgpu_cl_create_sampler message;
 };
 
 extern const struct object_type memory_type, sampler_type;

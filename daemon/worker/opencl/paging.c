@@ -3,6 +3,7 @@
 
 #include "daemon/worker/opencl/memory.h"
 #include "daemon/worker/opencl/paging.h"
+#include "daemon/worker/opencl/queue.h"
 
 /* The mediator has made room, but the driver may be slow to take memory back. */
 #define PAGING_RETRY_NS (200 * NSEC_PER_MSEC)
@@ -14,6 +15,7 @@ static struct {
 		PAGING_AWAY
 	} state;
 	bool has_copies;
+	bool changes_device;
 	uint64_t retry_at;
 	cl_int logged;
 
@@ -28,6 +30,18 @@ static struct {
 bool paging_is_home(void)
 {
 	return paging.state == PAGING_HOME;
+}
+
+bool paging_holds_all(void)
+{
+	return paging.changes_device;
+}
+
+void paging_enrol(void)
+{
+	struct vgpu_charge nothing = { 0 };
+
+	vgpu_endpoint_call(&loop_end, VGPU_IOC_CHARGE_BUFFER, &nothing);
 }
 
 static bool paging_is_outward(void)
@@ -144,6 +158,34 @@ static void paging_start(uint64_t order)
 	loop_start_job(&paging.job);
 }
 
+static void paging_change_run(struct job *job)
+{
+	paging.err = move_run();
+}
+
+static void paging_change_done(struct job *job)
+{
+	paging.state = PAGING_AWAY;
+	paging.changes_device = false;
+	if (!paging.err)
+		return;
+	log_error("cannot go on with the new device: OpenCL error %d",
+		  paging.err);
+	vgpu_gate_answer(&loop_gate, paging.order, false);
+}
+
+static bool paging_change_device(uint64_t order)
+{
+	if (loop_has_jobs() || queue_any_in_flight())
+		return false;
+	paging.state = PAGING_MOVING;
+	paging.order = order;
+	paging.job = (struct job){ .run = paging_change_run,
+				   .done = paging_change_done };
+	loop_start_job(&paging.job);
+	return true;
+}
+
 bool paging_advance(uint64_t now)
 {
 	uint64_t order = vgpu_gate_order(&loop_gate);
@@ -156,6 +198,10 @@ bool paging_advance(uint64_t now)
 		return false;
 	/* The next tenant's lease need not wait for the copies. */
 	vgpu_gate_poll(&loop_gate, true, now);
+	if (!paging_is_home() && !(order % 2) && !paging.changes_device)
+		paging.changes_device = move_is_due();
+	if (paging.changes_device)
+		return paging_change_device(order);
 	if (order % 2 == paging_is_home())
 		paging_start(order);
 	else
@@ -165,7 +211,8 @@ bool paging_advance(uint64_t now)
 
 uint64_t paging_settle(uint64_t now)
 {
-	bool waits = paging.state == PAGING_AWAY && vgpu_gate_order(&loop_gate);
+	bool waits = paging.state == PAGING_AWAY && !paging.changes_device &&
+		     vgpu_gate_order(&loop_gate);
 
 	return waits ? MAX(paging.retry_at, now) : VGPU_FOREVER;
 }

@@ -12,6 +12,11 @@
 /* Whether a command may use memory now. */
 bool paging_is_home(void);
 
+/* A move to another device needs the driver to itself: nothing new may start. */
+bool paging_holds_all(void);
+/* Tells the mediator that this worker obeys its orders. */
+void paging_enrol(void);
+
 /* These two are the loop's: see struct loop_backend. */
 bool paging_advance(uint64_t now);
 uint64_t paging_settle(uint64_t now);

@@ -27,6 +27,8 @@ static void pin_undo(struct window *window)
 	}
 	if (window->pin)
 		cl->clReleaseMemObject(window->pin);
+	window->pin = NULL;
+	window->pin_mapping = NULL;
 }
 
 const struct window_pinning pin_buffers = { pin_window, pin_undo };

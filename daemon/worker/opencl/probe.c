@@ -176,6 +176,14 @@ static void probe_sandbox(json_object *device, const char *cache_dir)
 			       json_object_new_string(error));
 }
 
+/* The CPU is a fallback. It counts twice only if its driver says so. */
+static bool probe_wants_cpu(json_object *chosen, json_object *device)
+{
+	return !json_object_array_length(chosen) ||
+	       !strcmp(probe_text(json_object_array_get_idx(chosen, 0), "name"),
+		       probe_text(device, "name"));
+}
+
 static json_object *probe_choose(json_object *found, const char *cache_dir)
 {
 	json_object *chosen = must_have(json_object_new_array());
@@ -187,7 +195,7 @@ static json_object *probe_choose(json_object *found, const char *cache_dir)
 
 			if (probe_rank(device) != rank ||
 			    (rank == RANK_CPU &&
-			     json_object_array_length(chosen)) ||
+			     !probe_wants_cpu(chosen, device)) ||
 			    probe_has(chosen, "uuid",
 				      probe_text(device, "uuid")))
 				continue;

@@ -37,10 +37,22 @@ uint64_t program_settle(uint64_t now)
 		  build_limit_ms / 1e3);
 }
 
+static void build_free(struct build *build)
+{
+	for (size_t i = 0; i < build->message->inputs_count; i++)
+		object_put(&build->inputs[i]->object);
+	free(build->inputs);
+	free(build->options);
+	free(build->message);
+	free(build);
+}
+
 static void program_destroy(struct object *object)
 {
-	cl->clReleaseProgram(
-		container_of(object, struct program, object)->program);
+	struct program *program = container_of(object, struct program, object);
+
+	recipe_forget(&program->recipe);
+	build_free(program->build);
 }
 
 const struct object_type program_type = { program_destroy };
@@ -114,29 +126,48 @@ static bool build_may_print(const struct build *build)
 	       memmem(message->options, message->options_count, "printf", 6);
 }
 
+/* One that failed to build exists for its log, and may fail again. */
+static void *program_make(struct recipe *recipe, cl_int *err)
+{
+	struct build build =
+		*container_of(recipe, struct program, recipe)->build;
+	bool failed_before = build.err;
+
+	build_run(&build.job);
+	*err = build.err;
+	if (!build.program || !build.err || failed_before)
+		return build.program;
+	cl->clReleaseProgram(build.program);
+	return NULL;
+}
+
+static void program_release(void *handle)
+{
+	cl->clReleaseProgram(handle);
+}
+
+static const struct recipe_ops program_ops = { program_make, program_release };
+
 static void build_done(struct job *job)
 {
 	struct build *build = container_of(job, struct build, job);
 	struct vgpu_cl_create_program *message = build->message;
+	struct program *program;
 
-	if (build->program) {
-		struct program *program =
-			object_new(&program_type, sizeof(*program));
-
-		program->program = build->program;
-		program->may_print = build_may_print(build);
-		object_name(message->id, &program->object);
-	}
-	backend_answer_data(message->ticket, build->err, !!build->program, NULL,
-			    0);
-	for (size_t i = 0; i < message->inputs_count; i++)
-		object_put(&build->inputs[i]->object);
 	list_del(&build->link);
 	backend_let_go(&message->header);
-	free(build->inputs);
-	free(build->options);
-	free(message);
-	free(build);
+	backend_answer_data(message->ticket, build->err, !!build->program, NULL,
+			    0);
+	if (!build->program) {
+		build_free(build);
+		return;
+	}
+	program = object_new(&program_type, sizeof(*program));
+	program->program = build->program;
+	program->build = build;
+	program->may_print = build_may_print(build);
+	recipe_keep(&program->recipe, &program_ops, &program->program);
+	object_name(message->id, &program->object);
 }
 
 static cl_int program_check_text(const struct vgpu_cl_create_program *message)

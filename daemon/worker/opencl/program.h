@@ -3,11 +3,13 @@
 #ifndef WORKER_PROGRAM_H
 #define WORKER_PROGRAM_H
 
-#include "daemon/worker/opencl/backend.h"
+#include "daemon/worker/opencl/move.h"
 
 struct program {
 	struct object object;
 	cl_program program;
+	struct recipe recipe;
+	struct build *build; /* that made it, with its source and its inputs */
 	bool may_print;
 };
 

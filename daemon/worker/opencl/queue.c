@@ -18,12 +18,25 @@ static uint64_t metered_until;
 
 static void queue_destroy(struct object *object)
 {
-	cl->clReleaseCommandQueue(
-		container_of(object, struct queue, object)->queue);
+	recipe_forget(&container_of(object, struct queue, object)->recipe);
 	queue_count--;
 }
 
 static const struct object_type queue_type = { queue_destroy };
+
+static void *queue_make(struct recipe *recipe, cl_int *err)
+{
+	return cl->clCreateCommandQueue(
+		vendor.context, vendor.device,
+		container_of(recipe, struct queue, recipe)->properties, err);
+}
+
+static void queue_release(void *handle)
+{
+	cl->clReleaseCommandQueue(handle);
+}
+
+static const struct recipe_ops queue_ops = { queue_make, queue_release };
 
 void handle_create_queue(const struct vgpu_cl_create_queue *message)
 {
@@ -42,6 +55,8 @@ void handle_create_queue(const struct vgpu_cl_create_queue *message)
 		return;
 	queue = object_new(&queue_type, sizeof(*queue));
 	queue->queue = made;
+	queue->properties = message->properties;
+	recipe_keep(&queue->recipe, &queue_ops, &queue->queue);
 	queue_count++;
 	queue->out_of_order = message->properties &
 			      CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
@@ -201,6 +216,8 @@ static bool queue_may_submit(struct command *command, uint64_t now)
 {
 	struct queue *queue = command->queue;
 
+	if (paging_holds_all())
+		return false;
 	if (!command->type->submit)
 		return list_empty(&queue->in_flight);
 	for (uint32_t i = 0; i < command->wait_count; i++)
@@ -261,6 +278,16 @@ bool queue_advance(uint64_t now)
 	return moved;
 }
 
+bool queue_any_in_flight(void)
+{
+	struct queue *queue;
+
+	list_for_each(queue, &busy_queues, link)
+		if (!list_empty(&queue->in_flight))
+			return true;
+	return false;
+}
+
 static bool queue_finishing(const struct queue *queue)
 {
 	struct command *next =
@@ -271,7 +298,8 @@ static bool queue_finishing(const struct queue *queue)
 
 uint64_t queue_settle(uint64_t now, bool quiet)
 {
-	bool urgent = quiet || gate_shut || vgpu_gate_draining(&loop_gate);
+	bool urgent = quiet || gate_shut || paging_holds_all() ||
+		      vgpu_gate_draining(&loop_gate);
 	uint64_t deadline;
 	struct queue *queue;
 

@@ -7,10 +7,13 @@
 #define WORKER_QUEUE_H
 
 #include "daemon/worker/opencl/command.h"
+#include "daemon/worker/opencl/move.h"
 
 struct queue {
 	struct object object;
 	cl_command_queue queue;
+	struct recipe recipe;
+	cl_command_queue_properties properties;
 	bool out_of_order, profiled;
 	struct list link; /* among the queues that have commands */
 	struct list pending, in_flight;
@@ -31,6 +34,9 @@ struct queue {
 /* These two are the loop's: see struct loop_backend. */
 bool queue_advance(uint64_t now);
 uint64_t queue_settle(uint64_t now, bool quiet);
+
+/* The driver has a command of any queue. */
+bool queue_any_in_flight(void);
 
 void queue_add(const struct command_type *type,
 	       const struct vgpu_cl_enqueue *message);

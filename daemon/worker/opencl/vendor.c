@@ -65,9 +65,9 @@ size_t vendor_list(const char *library,
 
 			if (asprintf(&id, "%s#%u#%u", map->l_name, p, d) < 0)
 				must_have(NULL);
-			devices[count++] = (struct vendor_device){ calls,
-								   platforms[p],
-								   ids[d], id };
+			devices[count++] =
+				(struct vendor_device){ calls, platforms[p],
+							ids[d], d, id };
 		}
 	}
 	return count;
@@ -83,20 +83,51 @@ cl_context vendor_make_context(const struct vendor_device *device, cl_int *err)
 					   NULL, err);
 }
 
-static void vendor_use(const struct vendor_device *device)
+static cl_int vendor_start(const struct vendor_device *device,
+			   struct vendor *to)
 {
 	cl_device_type type = 0;
 	cl_int err;
 
-	cl = device->cl;
-	vendor.device = device->device;
-	cl->clGetDeviceInfo(vendor.device, CL_DEVICE_TYPE, sizeof(type), &type,
+	cl->clGetDeviceInfo(device->device, CL_DEVICE_TYPE, sizeof(type), &type,
 			    NULL);
-	vendor.is_cpu = type & CL_DEVICE_TYPE_CPU;
-	vendor.context = vendor_make_context(device, &err);
+	*to = (struct vendor){ .platform = device->platform,
+			       .index = device->index,
+			       .device = device->device,
+			       .context = vendor_make_context(device, &err),
+			       .is_cpu = type & CL_DEVICE_TYPE_CPU };
 	if (!err)
-		vendor.service = cl->clCreateCommandQueue(
-			vendor.context, vendor.device, 0, &err);
+		to->service = cl->clCreateCommandQueue(to->context, to->device,
+						       0, &err);
+	return err;
+}
+
+cl_int vendor_open_other(cl_uint index, struct vendor *other)
+{
+	cl_device_id ids[VENDOR_DEVICES_MAX];
+
+	*other = (struct vendor){ 0 };
+	if (index >= vendor_devices(cl, vendor.platform, ids))
+		return CL_DEVICE_NOT_FOUND;
+	return vendor_start(&(struct vendor_device){ cl, vendor.platform,
+						     ids[index], index },
+			    other);
+}
+
+void vendor_close(const struct vendor *other)
+{
+	if (other->service)
+		cl->clReleaseCommandQueue(other->service);
+	if (other->context)
+		cl->clReleaseContext(other->context);
+}
+
+static void vendor_use(const struct vendor_device *device)
+{
+	cl_int err;
+
+	cl = device->cl;
+	err = vendor_start(device, &vendor);
 	if (err)
 		log_fatal("cannot make a context on %s: OpenCL error %d",
 			  device->id, err);

@@ -150,6 +150,27 @@ int sim_suspend(struct sim_tenant *tenant, bool suspended)
 	return err;
 }
 
+int sim_move_and_return(struct sim_tenant *tenant)
+{
+	struct sim *sim = tenant->sim;
+	struct vgpu_core other;
+	int err;
+
+	vgpu_core_init(&other, sim->core.ops, &sim->core.config);
+	err = vgpu_core_tenant_move(&tenant->core, &other, sim->now);
+	if (!err) {
+		sim_expect(sim,
+			   other.tally.buffer_bytes + other.tally.fixed_bytes ==
+				   tenant->core.usage.memory_bytes);
+		sim_expect(sim, !vgpu_core_tenant_move(&tenant->core,
+						       &sim->core, sim->now));
+	}
+	sim_expect(sim, !other.tenants && !other.reserved_bytes &&
+				!other.tally.room_bytes);
+	after_core(sim);
+	return err;
+}
+
 static int on_call(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
 {
 	struct sim_worker *worker = container_of(end, struct sim_worker, end);

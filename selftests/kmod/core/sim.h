@@ -136,6 +136,8 @@ int sim_charge(struct sim_worker *worker, enum vgpu_core_memory kind,
 int sim_uncharge(struct sim_worker *worker, enum vgpu_core_memory kind,
 		 uint64_t bytes);
 int sim_suspend(struct sim_tenant *tenant, bool suspended);
+/* To an empty device like ours, and back. */
+int sim_move_and_return(struct sim_tenant *tenant);
 int sim_report(struct sim_worker *worker, const struct vgpu_report *report);
 
 void sim_run(struct sim *sim, uint64_t ns);

@@ -181,6 +181,93 @@ static void work_that_never_makes_room_is_hung(struct sim *sim)
 	sim_expect(sim, hog->hangs == 1 && !waiter->hangs && waiter->work_ns);
 }
 
+static void a_claimants_own_endless_kernel_holds_nobody_up(struct sim *sim)
+{
+	struct sim_worker *stuck, *small, *other;
+	struct sim_tenant *owner;
+
+	overcommit(sim, 0);
+	stuck = holder(sim, 40 * GIB, 100, (struct sim_load){ SIM_ENDLESS, 1 });
+	owner = stuck->tenant;
+	small = sim_spawn(owner, busy);
+	sim_charge(small, VGPU_MEMORY_BUFFER, 20 * GIB);
+	sim_run(sim, SECOND);
+	/* One kernel, for which the small program's room is enough. */
+	holder(sim, 20 * GIB, 100, (struct sim_load){ MS, 1, SIM_ENDLESS });
+	sim_run(sim, SECOND);
+	other = holder(sim, 20 * GIB, 100, busy);
+	sim_measure(sim, 20 * SECOND);
+	sim_expect(sim, owner->hangs == 1 && other->tenant->work_ns);
+}
+
+static void drawing_a_swap_out_buys_no_long_stay(struct sim *sim)
+{
+	struct sim_worker *slow = rival(sim, GIB, 100, busy);
+	struct sim_tenant *waiter;
+
+	sim_suspend(slow->tenant, true);
+	sim_run(sim, SECOND);
+	slow->stopped = true;
+	sim_suspend(slow->tenant, false);
+	sim_run(sim, 600 * SECOND);
+	sim_resume(slow);
+	sim_run(sim, SECOND);
+	waiter = rival(sim, GIB, 100, busy)->tenant;
+	sim_measure(sim, 6 * SECOND);
+	sim_expect(sim, waiter->work_ns);
+}
+
+static void a_later_program_cannot_lift_a_suspension(struct sim *sim)
+{
+	struct sim_worker *late, *worker = holder(sim, GIB, 100, busy);
+
+	sim_suspend(worker->tenant, true);
+	sim_run(sim, SECOND);
+	late = sim_spawn(worker->tenant, busy);
+	late->cannot_page = true;
+	sim_charge(late, VGPU_MEMORY_BUFFER, GIB);
+	sim_measure(sim, SECOND);
+	sim_expect(sim, usage(worker).suspended && !worker->tenant->work_ns);
+}
+
+static void a_suspension_waits_for_kernels_that_have_no_buffers(struct sim *sim)
+{
+	struct sim_worker *worker =
+		sim_spawn(sim_create(sim, (struct vgpu_limits){}),
+			  (struct sim_load){ SECOND, 1 });
+
+	sim_run(sim, MS);
+	sim_suspend(worker->tenant, true);
+	sim_run(sim, 800 * MS);
+	sim_expect(sim, usage(worker).paging);
+	sim_run(sim, 400 * MS);
+	sim_expect(sim, !usage(worker).paging);
+}
+
+static void
+only_a_suspended_tenant_moves_and_it_keeps_its_counts(struct sim *sim)
+{
+	struct sim_worker *fixed, *worker = holder(sim, GIB, 100, busy);
+	struct sim_tenant *tenant = worker->tenant;
+	struct vgpu_usage before;
+
+	sim_run(sim, SECOND);
+	fixed = sim_spawn(tenant, idle);
+	sim_expect(sim, sim_move_and_return(tenant) == -EOPNOTSUPP);
+	sim_kill(fixed);
+	sim_expect(sim, sim_move_and_return(tenant) == -EBUSY);
+	sim_suspend(tenant, true);
+	sim_expect(sim, sim_move_and_return(tenant) == -EBUSY);
+	sim_run(sim, SECOND);
+	before = usage(worker);
+	sim_expect(sim, !sim_move_and_return(tenant));
+	sim_expect(sim, usage(worker).busy_ns == before.busy_ns &&
+				usage(worker).suspended);
+	sim_suspend(tenant, false);
+	sim_measure(sim, SECOND);
+	sim_expect_within(sim, sim_percent(tenant), 95, 100);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -193,6 +280,13 @@ int main(void)
 			a_suspended_tenant_holds_no_buffer_and_gets_no_lease),
 		SIM_PROPERTY(a_suspension_without_host_memory_fails),
 		SIM_PROPERTY(work_that_never_makes_room_is_hung),
+		SIM_PROPERTY(a_claimants_own_endless_kernel_holds_nobody_up),
+		SIM_PROPERTY(drawing_a_swap_out_buys_no_long_stay),
+		SIM_PROPERTY(a_later_program_cannot_lift_a_suspension),
+		SIM_PROPERTY(
+			a_suspension_waits_for_kernels_that_have_no_buffers),
+		SIM_PROPERTY(
+			only_a_suspended_tenant_moves_and_it_keeps_its_counts),
 	};
 
 	return sim_main(tests, ARRAY_SIZE(tests), 20);

@@ -2,9 +2,10 @@
 """The module's part in paging, with the test as the workers."""
 
 import chardev
+import direct
 import kernel
 import ktap
-from chardev import refused
+from chardev import End, refused
 from kernel import MIB
 
 
@@ -66,9 +67,48 @@ class Paging(kernel.DeviceTest):
         rival.report("WANT")
         self.assertTrue(client.ends_as("HUNG"))
 
+    def test_a_direct_channel_has_no_buffers(self):
+        end = End(self.vgpu().node)
+        end.call(direct.OPEN_DIRECT)
+        with refused("EPERM"):
+            end.call(chardev.CHARGE_BUFFER, MIB, 0)
+
+    def test_a_moved_vgpu_keeps_both_devices_in_use(self):
+        def free():
+            return [device["memory_free_bytes"] // MIB
+                    for device in self.link.call("DEVICE_GET", kernel.DUMP)
+                    if device["device"] in (kernel.DEVICE, "test1")]
+
+        self.link.call("DEVICE_ADD", **kernel.device(
+            device="test1", device_uuid=b"u" * 16, facts=b"other"))
+        self.addCleanup(self.link.call, "DEVICE_DEL", device="test1")
+        vgpu, client, worker = self.holder("a", 100)
+        vgpu.add_mdev("time-1of1")
+        worker.report("WANT")
+        generation = worker.status()[1]
+        for error, device in ("ENOENT", "none"), ("EBUSY", "test1"):
+            with refused(error):
+                vgpu.call("MOVE", device=device)
+        vgpu.call("SUSPEND")
+        worker.report("DRAINED_WANT", generation)
+        self.obey(worker, 1)
+        vgpu.call("MOVE", device="test1")
+        self.assertEqual((vgpu["device"], free()), ("test1", [1024, 0]))
+        self.assertEqual(worker.call(chardev.GET_INFO)[2], len(b"other"))
+        for device in kernel.DEVICE, "test1":
+            with refused("EBUSY"):
+                self.link.call("DEVICE_DEL", device=device)
+        vgpu.call("RESUME")
+        self.obey(worker, 2)
+        self.assertGreater(worker.status()[1], generation)
+        (vgpu.mdev / "remove").write_text("1")
+        self.assertTrue(client.ends_as("DESTROYED"))
+        worker.close()
+        self.assertEqual(free(), [1024, 1024])
+
     def test_only_an_administrator_suspends(self):
         vgpu = self.vgpu()
-        for command in "SUSPEND", "RESUME":
+        for command in "SUSPEND", "RESUME", "MOVE":
             with kernel.unprivileged(), refused("EPERM"):
                 vgpu.call(command)
 
