@@ -275,6 +275,7 @@ struct vgpu_core_gate {
 	enum vgpu_core_place place;
 	bool pages; /* it has charged a buffer, and so obeys orders */
 	bool may_veto; /* its failure to page out ends the suspension */
+	bool moved; /* its next return includes builds on the new device */
 	bool recalled; /* claims room even without work */
 	__u64 order; /* see @paging in struct vgpu_lease */
 	__u64 ordered_at, overdue_at;

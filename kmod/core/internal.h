@@ -139,6 +139,8 @@ void vgpu_paging_end(struct vgpu_core_gate *gate, __u64 now);
 /* Whether a tenant that has @held_bytes of buffers may add this much. */
 bool vgpu_paging_admits(const struct vgpu_core *core, __u64 held_bytes,
 			__u64 fixed_bytes, __u64 buffer_bytes);
+/* Whether so many more buffers may be on the host. */
+bool vgpu_paging_may_leave(const struct vgpu_core *core, __u64 bytes);
 /* After the memory in use has changed. */
 void vgpu_paging_follow_use(struct vgpu_core *core, __u64 now);
 void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,

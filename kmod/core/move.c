@@ -19,6 +19,7 @@ static int check_move(const struct vgpu_core_tenant *tenant,
 	if (!vgpu_core_available(to, &tenant->limits) ||
 	    tenant->reserved_bytes > vgpu_min(vgpu_core_free_bytes(to),
 					      to->config.memory_bytes) ||
+	    !vgpu_paging_may_leave(to, tenant->tally.buffer_bytes) ||
 	    !vgpu_paging_admits(to, 0, tenant->tally.fixed_bytes,
 				tenant->tally.buffer_bytes))
 		return -ENOSPC;
@@ -58,6 +59,7 @@ int vgpu_core_tenant_move(struct vgpu_core_tenant *tenant, struct vgpu_core *to,
 	for (gate = gates; gate; gate = gate->next) {
 		gate->room_bytes =
 			vgpu_min(gate->room_bytes, vgpu_paging_free_bytes(to));
+		gate->moved = true;
 		vgpu_paging_end(gate, now);
 	}
 	vgpu_device_decide(tenant->lane);

@@ -199,14 +199,9 @@ void vgpu_paging_ask(struct vgpu_core_gate *gate, bool asks, __u64 now)
 }
 
 /* On a crowded device, the budget has been found for every buffer. */
-static bool may_suspend(const struct vgpu_core_tenant *tenant)
+bool vgpu_paging_may_leave(const struct vgpu_core *core, __u64 bytes)
 {
-	const struct vgpu_core *core = tenant->core;
-
-	return core->crowded ||
-	       fits_host(core, core->tally.away_bytes -
-				       tenant->tally.away_bytes +
-				       tenant->tally.buffer_bytes);
+	return core->crowded || fits_host(core, core->tally.away_bytes + bytes);
 }
 
 static void set_suspended(struct vgpu_core_tenant *tenant, bool suspended,
@@ -229,7 +224,10 @@ static void set_suspended(struct vgpu_core_tenant *tenant, bool suspended,
 int vgpu_core_tenant_suspend(struct vgpu_core_tenant *tenant, bool suspended,
 			     __u64 now)
 {
-	if (suspended && !tenant->usage.suspended && !may_suspend(tenant))
+	if (suspended && !tenant->usage.suspended &&
+	    !vgpu_paging_may_leave(tenant->core,
+				   tenant->tally.buffer_bytes -
+					   tenant->tally.away_bytes))
 		return -ENOMEM;
 	set_suspended(tenant, suspended, now);
 	vgpu_swap_review(tenant->core, now);
@@ -257,7 +255,8 @@ void vgpu_paging_answer(struct vgpu_core_gate *gate,
 		gate->may_veto = false;
 		trim_room(gate);
 	} else {
-		tenant->in_ns = now - gate->ordered_at;
+		tenant->in_ns = gate->moved ? 0 : now - gate->ordered_at;
+		gate->moved = false;
 		tenant->housed_at = now;
 		gate->place = VGPU_PLACE_DEVICE;
 	}

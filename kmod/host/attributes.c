@@ -172,7 +172,8 @@ static ssize_t limit_store(struct device *dev, const char *text, size_t bytes,
 
 	mutex_lock(&vgpu_registry_lock);
 	limits = attribute_limits(dev);
-	err = parse(strim(lower), instance->parent->spec.config.memory_bytes,
+	err = parse(strim(lower),
+		    vgpu_instance_host(instance)->spec.config.memory_bytes,
 		    &limits);
 	if (!err)
 		err = vgpu_instance_change_locked(instance, &limits, NULL);

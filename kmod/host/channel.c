@@ -127,9 +127,11 @@ static bool channel_client_is_spared(struct vgpu_channel *channel)
 static void channel_kill_direct_locked(struct vgpu_channel *channel)
 {
 	struct vgpu_instance *instance = channel->instance;
+	struct vgpu_parent *host = vgpu_instance_get_host(instance);
+	bool kills = host->spec.kill_hung_direct;
 
-	if (!instance->parent->spec.kill_hung_direct ||
-	    instance->profile->limits.slices ||
+	put_device(&host->dev);
+	if (!kills || instance->profile->limits.slices ||
 	    !channel->ends[VGPU_SIDE_WORKER] || vgpu_channel_ended(channel) ||
 	    channel_client_is_spared(channel))
 		return;

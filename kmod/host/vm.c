@@ -150,17 +150,18 @@ void vgpu_vm_reset(struct vgpu_vm *vm)
 
 static void vm_get_info(struct vgpu_vm *vm)
 {
+	struct vgpu_parent *host = vgpu_instance_get_host(vm->instance);
 	struct vgpu_pci_info *out = &vm->shared->info;
 	struct vgpu_info info;
 
 	vgpu_instance_describe(vm->instance, &info);
 	out->memory_limit_bytes = cpu_to_le64(info.memory_limit_bytes);
 	out->memory_used_bytes = cpu_to_le64(info.memory_used_bytes);
-	out->facts_bytes = cpu_to_le32(info.facts_bytes);
+	out->facts_bytes = cpu_to_le32(host->spec.facts_bytes);
 	memcpy(out->uuid, info.uuid, sizeof(out->uuid));
 	memcpy(out->name, info.name, sizeof(out->name));
-	memcpy(vm->shared->facts, vm->instance->parent->spec.facts,
-	       info.facts_bytes);
+	memcpy(vm->shared->facts, host->spec.facts, host->spec.facts_bytes);
+	put_device(&host->dev);
 }
 
 /* The guest may change the mailbox meanwhile, so each field is read once. */

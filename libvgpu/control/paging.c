@@ -40,9 +40,11 @@ static void paging_put_back(struct vgpu_manager *manager, const char *vgpu,
 			    const char *device)
 {
 	struct error *last = manager_last_error(manager), cause = *last;
-	int err = manager_ask(manager, "move", vgpu, device, NULL) ?:
-			  vgpu_manager_resume(manager, vgpu, NULL);
+	/* Its other workers may still be on their way in, and then go out. */
+	int err = vgpu_manager_suspend(manager, vgpu, NULL);
 
+	err = err ?: manager_ask(manager, "move", vgpu, device, NULL);
+	err = err ?: vgpu_manager_resume(manager, vgpu, NULL);
 	error_format(last,
 		     err ? "%s; it stays suspended" :
 			   "%s; it runs on where it was",

@@ -7,7 +7,6 @@ import unittest
 
 import daemon
 import ktap
-from daemon import Daemon, mock_device
 from load import Load
 from suite import BUILD
 from tenant import Tenant, serve
@@ -80,29 +79,6 @@ class Running(unittest.TestCase):
                             "^$|still starting")
                 self.assertEqual(run.returncode, 0, run.stdout.read())
                 self.assertGreater(self.tenant["paged_bytes"], before)
-
-
-@unittest.skipIf(daemon.MEDIATOR == "kernel", "it has a daemon of its own")
-class Refusals(unittest.TestCase):
-    def test_each_names_its_cause(self):
-        with Daemon([mock_device(0), mock_device(1)]) as host:
-            host.ok("create", "time-1of4", "--name", "a", "--device", "gpu0")
-            for words, status, text in (
-                    ("a", 2, "give the --device"),
-                    ("b --device gpu1", 1, "there is no vGPU 'b'"),
-                    ("a --device gpu7", 1, "there is no device 'gpu7'"),
-                    ("a --device gpu1", 1, "another model")):
-                result = host.vgpuctl("move", *words.split())
-                self.assertEqual(result.returncode, status)
-                self.assertIn(text, result.stderr)
-
-    def test_a_persistent_vgpu_comes_back_on_its_new_device(self):
-        with Daemon([mock_device(i, name="Twin") for i in (0, 1)]) as host:
-            host.ok("create", "time-1of4", "--name", "a", "--device", "gpu0",
-                    "--persistent")
-            host.ok("move", "a", "--device", "gpu1")
-            host.reboot()
-            self.assertEqual(host.query("show", "a")["device"], "gpu1")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ static int kernel_control = -1;
 
 static void kernel_on_destroyed(const struct vgpu *vgpu)
 {
+	struct device *device;
 	struct roster roster;
 	struct vgpu *heir;
 
@@ -34,7 +35,9 @@ static void kernel_on_destroyed(const struct vgpu *vgpu)
 	}
 	cache_remove(vgpu->uuid);
 	roster_free(&roster);
-	parent_retry(vgpu->device);
+	/* If it was moved, its mdev kept another device in use too. */
+	device_for_each(device)
+		parent_retry(device);
 }
 
 /* What the event says is old if mdevctl has written attributes since. */

@@ -305,6 +305,7 @@ static int arbiter_spawn(struct arbiter *arbiter)
 	sigset_t all, before;
 	int err;
 
+	arbiter->charged_ns = 0;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	err = pthread_create(&arbiter->thread, NULL, arbiter_run, arbiter);

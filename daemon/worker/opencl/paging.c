@@ -3,6 +3,7 @@
 
 #include "daemon/worker/opencl/memory.h"
 #include "daemon/worker/opencl/paging.h"
+#include "daemon/worker/opencl/program.h"
 #include "daemon/worker/opencl/queue.h"
 
 /* The mediator has made room, but the driver may be slow to take memory back. */
@@ -16,6 +17,7 @@ static struct {
 	} state;
 	bool has_copies;
 	bool changes_device;
+	uint64_t changed_by;
 	uint64_t retry_at;
 	cl_int logged;
 
@@ -174,14 +176,17 @@ static void paging_change_done(struct job *job)
 	vgpu_gate_answer(&loop_gate, paging.order, false);
 }
 
-static bool paging_change_device(uint64_t order)
+static bool paging_change_device(uint64_t order, uint64_t now)
 {
-	if (loop_has_jobs() || queue_any_in_flight())
+	if (loop_has_jobs() || queue_any_is_live())
 		return false;
 	paging.state = PAGING_MOVING;
 	paging.order = order;
 	paging.job = (struct job){ .run = paging_change_run,
 				   .done = paging_change_done };
+	paging.changed_by =
+		now + MIN(program_rebuild_limit_ns(), VGPU_FOREVER / 2);
+	loop_wake_by(paging.changed_by);
 	loop_start_job(&paging.job);
 	return true;
 }
@@ -201,7 +206,7 @@ bool paging_advance(uint64_t now)
 	if (!paging_is_home() && !(order % 2) && !paging.changes_device)
 		paging.changes_device = move_is_due();
 	if (paging.changes_device)
-		return paging_change_device(order);
+		return paging_change_device(order, now);
 	if (order % 2 == paging_is_home())
 		paging_start(order);
 	else
@@ -211,8 +216,14 @@ bool paging_advance(uint64_t now)
 
 uint64_t paging_settle(uint64_t now)
 {
-	bool waits = paging.state == PAGING_AWAY && !paging.changes_device &&
-		     vgpu_gate_order(&loop_gate);
-
-	return waits ? MAX(paging.retry_at, now) : VGPU_FOREVER;
+	if (paging.changes_device && paging.state == PAGING_MOVING) {
+		if (now >= paging.changed_by)
+			log_fatal(
+				"the builds on the new device passed the build_timeout");
+		return paging.changed_by;
+	}
+	if (!paging.changes_device && paging.state == PAGING_AWAY &&
+	    vgpu_gate_order(&loop_gate))
+		return MAX(paging.retry_at, now);
+	return VGPU_FOREVER;
 }

@@ -17,11 +17,16 @@ struct build {
 };
 
 static struct list builds = { &builds, &builds }; /* oldest first */
-static unsigned int build_limit_ms;
+static unsigned int build_limit_ms, program_count;
 
 void program_limit_builds(unsigned int ms)
 {
 	build_limit_ms = ms;
+}
+
+uint64_t program_rebuild_limit_ns(void)
+{
+	return (program_count + 1ULL) * build_limit_ms * NSEC_PER_MSEC;
 }
 
 uint64_t program_settle(uint64_t now)
@@ -51,6 +56,7 @@ static void program_destroy(struct object *object)
 {
 	struct program *program = container_of(object, struct program, object);
 
+	program_count--;
 	recipe_forget(&program->recipe);
 	build_free(program->build);
 }
@@ -165,6 +171,7 @@ static void build_done(struct job *job)
 	program = object_new(&program_type, sizeof(*program));
 	program->program = build->program;
 	program->build = build;
+	program_count++;
 	program->may_print = build_may_print(build);
 	recipe_keep(&program->recipe, &program_ops, &program->program);
 	object_name(message->id, &program->object);

@@ -16,6 +16,8 @@ struct program {
 extern const struct object_type program_type;
 
 void program_limit_builds(unsigned int ms);
+/* How long it may take to build them all again. */
+uint64_t program_rebuild_limit_ns(void);
 /* Ends the worker if a build is overdue. Returns when to ask again. */
 uint64_t program_settle(uint64_t now);
 

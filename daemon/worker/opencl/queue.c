@@ -278,12 +278,13 @@ bool queue_advance(uint64_t now)
 	return moved;
 }
 
-bool queue_any_in_flight(void)
+bool queue_any_is_live(void)
 {
 	struct queue *queue;
 
 	list_for_each(queue, &busy_queues, link)
-		if (!list_empty(&queue->in_flight))
+		if (!list_empty(&queue->in_flight) ||
+		    list_empty(&queue->pending))
 			return true;
 	return false;
 }

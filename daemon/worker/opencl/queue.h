@@ -35,8 +35,8 @@ struct queue {
 bool queue_advance(uint64_t now);
 uint64_t queue_settle(uint64_t now, bool quiet);
 
-/* The driver has a command of any queue. */
-bool queue_any_in_flight(void);
+/* The driver has a command, or the next advance may release a queue. */
+bool queue_any_is_live(void);
 
 void queue_add(const struct command_type *type,
 	       const struct vgpu_cl_enqueue *message);

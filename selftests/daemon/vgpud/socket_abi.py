@@ -27,10 +27,11 @@ REPORT = ioctl(1, 0x21, 24)
 CHARGE_MEMORY = ioctl(1, 0x22, 16)
 UNCHARGE_MEMORY = ioctl(1, 0x23, 16)
 CHARGE_COPY = ioctl(3, 0x24, 16)
+CHARGE_BUFFER = ioctl(1, 0x25, 16)
 GET_EVENTS = ioctl(0, 0x80, 0)
 
 WAITING, LIVE, CLIENT_GONE, WORKER_GONE, NO_WORKER, HUNG, DESTROYED = range(7)
-WANT, IDLE, DRAINED, DRAINED_WANT = range(4)
+WANT, IDLE, DRAINED, DRAINED_WANT, PAGED, PAGING_FAILED = range(6)
 OPEN_ENDED, METER_COPIES = 1, 2
 
 
@@ -45,6 +46,7 @@ class Status(NamedTuple):
     generation: int
     flags: int
     revoked: int
+    paging: int
 
 
 class End:
@@ -94,7 +96,7 @@ class End:
         self.own, self.peer, self.notice = self.call(GET_EVENTS).fds
 
     def status(self) -> Status:
-        return Status(*struct.unpack_from("I4xQ12xIQ", self.page))
+        return Status(*struct.unpack_from("I4xQ12xIQQ", self.page))
 
     def wait(self, field: str, value: Any = None) -> int:
         """Sleeps on notices alone until a field is value, or is not zero."""

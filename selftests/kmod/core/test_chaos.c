@@ -90,7 +90,8 @@ static void disturb_tenant(struct sim *sim, struct sim_tenant *tenant)
 		sim_destroy(tenant);
 	else if (choice < 3 && sim->core.config.overcommit_bytes)
 		sim_suspend(tenant, choice == 1);
-	else if (choice < 5 && sim->core.config.overcommit_bytes)
+	else if (choice < 5 && sim->core.config.overcommit_bytes &&
+		 !sim->core.config.paging_bytes)
 		sim_move_and_return(tenant);
 	else if (choice < 6)
 		sim_set(tenant, limits);
