@@ -4,11 +4,13 @@
 import contextlib
 import os
 import subprocess
+import tempfile
 from typing import Any, Callable, Iterator
 
 import compiled
 import daemon
 import processes
+from suite import BUILD
 
 
 @contextlib.contextmanager
@@ -63,6 +65,22 @@ class Tenant:
                 yield ask
             finally:
                 process.kill()
+
+    def run_api_tests(self, name: str, meanwhile: Callable[[], None]) -> None:
+        """One program of libvgpu/opencl must pass, though it gets paged."""
+        program = BUILD / f"user/selftests/libvgpu/opencl/test_{name}"
+        before = self["paged_bytes"]
+        with tempfile.TemporaryFile("w+") as log:
+            with subprocess.Popen([*self.prefix, str(program)], stdout=log,
+                                  stderr=log) as run:
+                try:
+                    while run.poll() is None:
+                        meanwhile()
+                finally:
+                    run.kill()
+            log.seek(0)
+            assert not run.returncode, log.read()
+        assert self["paged_bytes"] > before, f"{name} was never paged"
 
     def workers(self) -> list[int]:
         """The processes that vgpud started: their cache bears our UUID."""

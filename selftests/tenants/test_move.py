@@ -2,13 +2,11 @@
 """A running program goes from one of PoCL's devices to another."""
 
 import os
-import subprocess
 import unittest
 
 import daemon
 import ktap
 from load import Load
-from suite import BUILD
 from tenant import Tenant, serve
 
 # vgpud is started again for a configuration, and so gets PoCL's setting.
@@ -66,19 +64,13 @@ class Running(unittest.TestCase):
 
     @unittest.skipIf(daemon.MEDIATOR == "kernel", "too slow under emulation")
     def test_the_api_tests_pass_between_moves(self):
+        def there_and_back():
+            for device in "gpu1", "gpu0":
+                result = self.host.vgpuctl("move", "a", "--device", device)
+                self.assertRegex(result.stderr, "^$|still starting")
+
         for name in "buffers", "images", "events", "programs":
-            program = BUILD / f"user/selftests/libvgpu/opencl/test_{name}"
-            before = self.tenant["paged_bytes"]
-            with self.subTest(name), subprocess.Popen(
-                    [*self.tenant.prefix, program], text=True,
-                    stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
-                while run.poll() is None:
-                    for device in "gpu1", "gpu0":
-                        self.assertRegex(self.host.vgpuctl(
-                            "move", "a", "--device", device).stderr,
-                            "^$|still starting")
-                self.assertEqual(run.returncode, 0, run.stdout.read())
-                self.assertGreater(self.tenant["paged_bytes"], before)
+            self.tenant.run_api_tests(name, there_and_back)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ import daemon
 import ktap
 import processes
 from load import Load
-from suite import BUILD
 from tenant import Tenant, serve
 
 MIB = 1 << 20
@@ -105,18 +104,12 @@ class Suspension(unittest.TestCase):
 
     @unittest.skipIf(daemon.MEDIATOR == "kernel", "too slow under emulation")
     def test_the_api_tests_pass_between_suspensions(self):
+        def out_and_in():
+            for command in "suspend", "resume":
+                self.assertIn("result", self.host.request(command, vgpu="a"))
+
         for name in "buffers", "images", "events":
-            program = BUILD / f"user/selftests/libvgpu/opencl/test_{name}"
-            before = self.tenant["paged_bytes"]
-            with self.subTest(name), subprocess.Popen(
-                    [*self.tenant.prefix, program], text=True,
-                    stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
-                while run.poll() is None:
-                    for command in "suspend", "resume":
-                        self.assertIn("result",
-                                      self.host.request(command, vgpu="a"))
-                self.assertEqual(run.returncode, 0, run.stdout.read())
-                self.assertGreater(self.tenant["paged_bytes"], before)
+            self.tenant.run_api_tests(name, out_and_in)
 
 
 class Overcommit(unittest.TestCase):
