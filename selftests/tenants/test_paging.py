@@ -15,6 +15,8 @@ MIB = 1 << 20
 DEVICE_MIB = 128
 SUCCESS = "0"
 MEM_OBJECT_ALLOCATION_FAILURE = "-4"
+# Its allocator keeps freed memory, and has taken its addresses beforehand.
+SANITIZED = "VGPU_TEST_SANITIZER" in os.environ
 
 
 def start_load(test, tenant, mib):
@@ -40,7 +42,8 @@ class Suspension(unittest.TestCase):
 
     def test_a_program_pauses_and_goes_on(self):
         load = start_load(self, self.tenant, 96)
-        before = processes.resident_bytes([self.worker()])
+        most = processes.resident_bytes([self.worker()]) + 48 * MIB
+        most *= 10 if SANITIZED else 1
         used = self.tenant["memory_used_bytes"]
         self.assertEqual(self.tenant["memory_resident_bytes"], used)
 
@@ -50,8 +53,7 @@ class Suspension(unittest.TestCase):
         self.assertEqual((vgpu["state"], vgpu["memory_resident_bytes"],
                           vgpu["memory_used_bytes"]), ("suspended", 0, used))
         # On a CPU, the copy stands where the driver's buffer was.
-        self.assertLess(processes.resident_bytes([self.worker()]),
-                        before + 48 * MIB)
+        self.assertLess(processes.resident_bytes([self.worker()]), most)
         with Tenant("time-1of4") as other:
             start_load(self, other, 1).finish()
         self.assertEqual(self.tenant["busy_ns"], vgpu["busy_ns"])
@@ -60,8 +62,7 @@ class Suspension(unittest.TestCase):
         metrics = self.host.metrics("a")
         self.assertEqual(metrics["vgpu_memory_resident_bytes"], used)
         self.assertEqual(metrics["vgpu_paged_bytes_total"], 2 * used)
-        self.assertLess(processes.resident_bytes([self.worker()]),
-                        before + 48 * MIB)
+        self.assertLess(processes.resident_bytes([self.worker()]), most)
         load.progress()
         load.finish()
         self.assertRegex(self.host.ok("events", "a", "--since", "10min",
@@ -87,6 +88,7 @@ class Suspension(unittest.TestCase):
         self.assertIn("there is no vGPU",
                       self.host.vgpuctl("resume", "a").stderr)
 
+    @unittest.skipIf(SANITIZED, "a sanitizer cannot run under that limit")
     def test_a_worker_without_host_memory_keeps_its_data(self):
         load = start_load(self, self.tenant, 160)
         worker = self.worker()

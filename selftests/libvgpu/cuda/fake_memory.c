@@ -7,12 +7,19 @@
 #define POOL_GRAIN (32 * MIB)
 #define POOLED_MAX 4096
 
+/* Each sanitizer keeps most addresses for its shadow. */
+#ifdef __SANITIZE_ADDRESS__
+#define FIRST_ADDRESS (1ULL << 45)
+#else
+#define FIRST_ADDRESS (1ULL << 37)
+#endif
+
 struct pool {
 	uint64_t used, reserved;
 };
 
 static struct pool default_pool, orphans;
-static uint64_t graph_bytes, next_address = 1ULL << 40;
+static uint64_t graph_bytes, next_address = FIRST_ADDRESS;
 /* A pooled allocation's address is its place here. */
 static struct {
 	struct pool *pool;
@@ -99,7 +106,7 @@ FAKE(cuDeviceTotalMem_v2, size_t *total, int device)
 
 FAKE(cuPointerGetAttribute, unsigned int *type, int which, uint64_t address)
 {
-	if (address < 1ULL << 40 || address >= next_address)
+	if (address < FIRST_ADDRESS || address >= next_address)
 		return CUDA_INVALID_VALUE;
 	*type = CUDA_MEMORY_DEVICE;
 	return CUDA_OK;
