@@ -41,6 +41,7 @@ struct config_device {
 	bool has_reserve;
 	uint32_t overcommit_percent;
 	struct size paging_memory;
+	bool page_cuda, has_page_cuda;
 	bool kill_hung_direct, has_kill_hung_direct;
 	uint32_t slice_us;
 	uint32_t hang_ms;

@@ -96,6 +96,7 @@ static struct vgpu_core_config profile_core_config(const struct device *device,
 				  0 :
 				  field_number(device->probed, "slices"),
 		.exclusive = field_bool(device->probed, "exclusive"),
+		.page_all = device->config.page_cuda,
 	};
 
 	vgpu_core_config_complete(&config);

@@ -8,10 +8,10 @@ opencl_backend_sources = files(
   'opencl/move.c', 'opencl/paging.c', 'opencl/pin.c',
 )
 
-cuda_backend_sources = lane_source + files(
+cuda_backend_sources = driving_sources + files(
   'cuda/ask.c', 'cuda/backend.c', 'cuda/copy.c', 'cuda/flow.c', 'cuda/graph.c',
   'cuda/handle.c', 'cuda/launch.c', 'cuda/memory.c', 'cuda/module.c',
-  'cuda/stream.c', 'cuda/wait.c',
+  'cuda/paging.c', 'cuda/stream.c', 'cuda/wait.c',
 )
 
 worker = executable('vgpu-worker',

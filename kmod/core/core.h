@@ -57,6 +57,7 @@ struct vgpu_core_config {
 	__u32 policy; /* enum vgpu_policy, for the time vGPUs */
 	__u32 slices; /* up to VGPU_SLICES_MAX; 0 if it cannot be divided */
 	bool exclusive; /* runs time vGPUs or space vGPUs, never both */
+	bool page_all; /* see VGPU_A_PAGE_ALL */
 };
 
 struct vgpu_core;
@@ -274,6 +275,7 @@ struct vgpu_core_gate {
 	__u64 room_bytes; /* how much of its memory may be on the device */
 	enum vgpu_core_place place;
 	bool pages; /* it has charged a buffer, and so obeys orders */
+	bool follows_moves;
 	bool may_veto; /* its failure to page out ends the suspension */
 	bool moved; /* its next return includes builds on the new device */
 	bool recalled; /* claims room even without work */

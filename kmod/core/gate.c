@@ -81,6 +81,10 @@ static void publish(struct vgpu_core_gate *gate)
 
 	if (lane->core->crowded && gate->order)
 		lease.flags |= VGPU_LEASE_CROWDED;
+	if (gate->parked)
+		lease.flags |= VGPU_LEASE_PARKED;
+	if (lane->core->config.page_all)
+		lease.flags |= VGPU_LEASE_PAGE_ALL;
 	if (gate->tenant->limits.bandwidth)
 		lease.flags |= VGPU_LEASE_METER_COPIES;
 	if (gate->state == VGPU_GATE_STATE_LEASED) {

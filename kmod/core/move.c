@@ -9,7 +9,7 @@ static int check_move(const struct vgpu_core_tenant *tenant,
 	const struct vgpu_core_gate *gate;
 
 	for (gate = tenant->gates; gate; gate = gate->next) {
-		if (!gate->pages && !gate->closed)
+		if (!gate->follows_moves && !gate->closed)
 			return -EOPNOTSUPP;
 		at_rest &= tenant->usage.suspended && !gate->closed &&
 			   gate->place == VGPU_PLACE_HOST &&

@@ -158,6 +158,7 @@ void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,
 	if (kind == VGPU_MEMORY_BUFFER) {
 		gate->buffer_bytes += bytes;
 		gate->pages = true;
+		gate->follows_moves |= !bytes;
 	}
 	if (stays && fits)
 		gate->room_bytes += bytes;

@@ -230,6 +230,17 @@ int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 	return err;
 }
 
+bool vgpu_arbiter_pages_all(struct vgpu_core_gate *gate)
+{
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
+	bool pages_all;
+
+	vgpu_seat_enter(seat);
+	pages_all = gate->tenant->core->config.page_all;
+	vgpu_seat_leave(seat);
+	return pages_all;
+}
+
 int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate,
 			       enum vgpu_core_memory kind, u64 bytes)
 {

@@ -183,7 +183,8 @@ static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 	struct vgpu_charge *charge = &arg->charge;
 
 	/* Room that it would not give up could not be taken from it. */
-	if (kind == VGPU_MEMORY_BUFFER && channel->is_direct)
+	if (cmd == VGPU_IOC_CHARGE_BUFFER && channel->is_direct &&
+	    !vgpu_arbiter_pages_all(gate))
 		return -EPERM;
 	if (cmd == VGPU_IOC_REPORT) {
 		vgpu_channel_note_worker(channel);

@@ -61,6 +61,10 @@ enum vgpu_channel_state {
 #define VGPU_LEASE_METER_COPIES (1U << 1)
 /* The device is short of memory: host copies of buffers may be kept for reuse. */
 #define VGPU_LEASE_CROWDED (1U << 2)
+/* What the gate has charged may lack room on the device, until it has a lease. */
+#define VGPU_LEASE_PARKED (1U << 3)
+/* The device has VGPU_A_PAGE_ALL. It shows from the gate's first charge on. */
+#define VGPU_LEASE_PAGE_ALL (1U << 4)
 
 /**
  * struct vgpu_lease - what a gate may do now
@@ -77,8 +81,8 @@ enum vgpu_channel_state {
  * @paging: counts orders about the memory of VGPU_IOC_CHARGE_BUFFER. An odd one
  *	sends it to the host, once nothing is in flight, and an even one brings it
  *	back. The gate answers each new value with PAGED, and gets no lease until
- *	it has answered an even one. By then the vGPU may be on another device, whose
- *	facts VGPU_IOC_GET_FACTS gives.
+ *	it has answered an even one. If it has charged a buffer of 0 bytes, the
+ *	vGPU may by then be on another device, whose facts VGPU_IOC_GET_FACTS gives.
  */
 struct vgpu_lease {
 	__aligned_u64 generation;
@@ -256,7 +260,10 @@ struct vgpu_attach {
 #define VGPU_IOC_WINDOW_FREE _IOW(VGPU_IOC_TYPE, 0x12, struct vgpu_window)
 #define VGPU_IOC_OPEN_DIRECT _IO(VGPU_IOC_TYPE, 0x13)
 
-/* The worker's end. A direct end has all but ATTACH and those for a BUFFER. */
+/*
+ * The worker's end. A direct end has all but ATTACH, and those for a BUFFER
+ * only with VGPU_LEASE_PAGE_ALL.
+ */
 #define VGPU_IOC_ATTACH _IOW(VGPU_IOC_TYPE, 0x20, struct vgpu_attach)
 #define VGPU_IOC_REPORT _IOW(VGPU_IOC_TYPE, 0x21, struct vgpu_report)
 #define VGPU_IOC_CHARGE_MEMORY _IOW(VGPU_IOC_TYPE, 0x22, struct vgpu_charge)

@@ -43,6 +43,7 @@ enum cuda_result {
 
 #define CUDA_DEVICE_SM_COUNT 16
 #define CUDA_DEVICE_SM_THREADS 39
+#define CUDA_DEVICE_MAPS_MEMORY 102
 #define CUDA_DEVICE_MPS_ENABLED 133
 #define CUDA_POINTER_MEMORY_TYPE 2
 #define CUDA_POOL_RESERVED 5
@@ -50,6 +51,8 @@ enum cuda_result {
 #define CUDA_GRAPH_MEMORY_RESERVED 2
 #define CUDA_NODE_ALLOC 10
 #define CUDA_LOCATION_DEVICE 1
+#define CUDA_ALLOCATION_PINNED 1
+#define CUDA_ACCESS_READ_WRITE 3
 #define CUDA_RESOURCE_SM 1
 #define CUDA_GREEN_DEFAULT_STREAM 1
 #define CUDA_ARRAY_LAYERS 0x05 /* layered, or a cube's faces */
@@ -154,6 +157,17 @@ struct cuda_placement {
 	uint32_t type, handle_types;
 	uint32_t location;
 	int32_t device;
+};
+
+struct cuda_allocation {
+	struct cuda_placement placement;
+	uint64_t other_properties[2];
+};
+
+struct cuda_access {
+	uint32_t location;
+	int32_t device;
+	uint32_t flags;
 };
 
 struct cuda_alloc_node {

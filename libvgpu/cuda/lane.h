@@ -44,6 +44,8 @@ bool lane_catch_up(uint64_t now);
 /* Stands for all that has been submitted so far. */
 uint64_t lane_fence(void);
 bool lane_has_passed(uint64_t fence);
+/* Waits for all work so far, as a capture allows. @pause is called between looks. */
+int lane_drain(void (*pause)(void));
 /* The first error with which work has ended. */
 int lane_fault(void);
 

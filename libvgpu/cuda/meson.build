@@ -29,7 +29,8 @@ front_args = [
 front_rpath = '$ORIGIN:$ORIGIN/absent'
 
 make_hooks = find_program('make_hooks.py')
-lane_source = files('lane.c')
+# For whoever calls the vendor's driver: the direct library, and the worker.
+driving_sources = files('lane.c', 'pageable.c', 'pager.c')
 
 subdir('direct')
 subdir('forward')

@@ -5,38 +5,58 @@
 
 #include "libvgpu/cuda/abi.h"
 
-#define DRIVER_NEEDED(X)                                                    \
-	X(cuCtxGetCurrent, void **context)                                  \
-	X(cuCtxGetDevice, int *device)                                      \
-	X(cuCtxPopCurrent_v2, void **context)                               \
-	X(cuCtxPushCurrent_v2, void *context)                               \
-	X(cuDeviceGetAttribute, int *value, int which, int device)          \
-	X(cuDeviceGetCount, int *count)                                     \
-	X(cuDeviceGetDefaultMemPool, void **pool, int device)               \
-	X(cuDeviceGetGraphMemAttribute, int device, int which, void *value) \
-	X(cuDeviceGetMemPool, void **pool, int device)                      \
-	X(cuDeviceGraphMemTrim, int device)                                 \
-	X(cuDevicePrimaryCtxGetState, int device, unsigned int *flags,      \
-	  int *active)                                                      \
-	X(cuDriverGetVersion, int *version)                                 \
-	X(cuEventCreate, void **event, unsigned int flags)                  \
-	X(cuEventDestroy_v2, void *event)                                   \
-	X(cuEventQuery, void *event)                                        \
-	X(cuEventRecord, void *event, void *stream)                         \
-	X(cuGetProcAddress, const char *name, void **address, int version,  \
-	  uint64_t flags)                                                   \
-	X(cuGraphUpload, void *graph, void *stream)                         \
-	X(cuMemFreeAsync, uint64_t address, void *stream)                   \
-	X(cuMemFree_v2, uint64_t address)                                   \
-	X(cuMemPoolGetAttribute, void *pool, int which, void *value)        \
-	X(cuMemPoolTrimTo, void *pool, size_t bytes)                        \
-	X(cuPointerGetAttribute, void *value, int which, uint64_t address)  \
-	X(cuStreamDestroy_v2, void *stream)                                 \
-	X(cuStreamGetCtx, void *stream, void **context)                     \
-	X(cuStreamGetPriority, void *stream, int *priority)                 \
-	X(cuStreamIsCapturing, void *stream, int *status)                   \
-	X(cuStreamSynchronize, void *stream)                                \
-	X(cuStreamWaitEvent, void *stream, void *event, unsigned int flags) \
+#define DRIVER_NEEDED(X)                                                     \
+	X(cuCtxGetCurrent, void **context)                                   \
+	X(cuCtxGetDevice, int *device)                                       \
+	X(cuCtxPopCurrent_v2, void **context)                                \
+	X(cuCtxPushCurrent_v2, void *context)                                \
+	X(cuCtxSynchronize, void)                                            \
+	X(cuDeviceGetAttribute, int *value, int which, int device)           \
+	X(cuDeviceGetCount, int *count)                                      \
+	X(cuDeviceGetDefaultMemPool, void **pool, int device)                \
+	X(cuDeviceGetGraphMemAttribute, int device, int which, void *value)  \
+	X(cuDeviceGetMemPool, void **pool, int device)                       \
+	X(cuDeviceGraphMemTrim, int device)                                  \
+	X(cuDevicePrimaryCtxGetState, int device, unsigned int *flags,       \
+	  int *active)                                                       \
+	X(cuDriverGetVersion, int *version)                                  \
+	X(cuEventCreate, void **event, unsigned int flags)                   \
+	X(cuEventDestroy_v2, void *event)                                    \
+	X(cuEventQuery, void *event)                                         \
+	X(cuEventRecord, void *event, void *stream)                          \
+	X(cuGetProcAddress, const char *name, void **address, int version,   \
+	  uint64_t flags)                                                    \
+	X(cuGraphUpload, void *graph, void *stream)                          \
+	X(cuMemAddressFree, uint64_t address, size_t bytes)                  \
+	X(cuMemAddressReserve, uint64_t *address, size_t bytes,              \
+	  size_t alignment, uint64_t hint, uint64_t flags)                   \
+	X(cuMemCreate, uint64_t *handle, size_t bytes,                       \
+	  const struct cuda_allocation *kind, uint64_t flags)                \
+	X(cuMemFreeAsync, uint64_t address, void *stream)                    \
+	X(cuMemFreeHost, void *data)                                         \
+	X(cuMemFree_v2, uint64_t address)                                    \
+	X(cuMemGetAllocationGranularity, size_t *bytes,                      \
+	  const struct cuda_allocation *kind, int which)                     \
+	X(cuMemHostAlloc, void **data, size_t bytes, unsigned int flags)     \
+	X(cuMemMap, uint64_t address, size_t bytes, size_t offset,           \
+	  uint64_t handle, uint64_t flags)                                   \
+	X(cuMemPoolGetAttribute, void *pool, int which, void *value)         \
+	X(cuMemPoolTrimTo, void *pool, size_t bytes)                         \
+	X(cuMemRelease, uint64_t handle)                                     \
+	X(cuMemSetAccess, uint64_t address, size_t bytes,                    \
+	  const struct cuda_access *access, size_t count)                    \
+	X(cuMemUnmap, uint64_t address, size_t bytes)                        \
+	X(cuMemcpyDtoHAsync_v2, void *to, uint64_t from, size_t bytes,       \
+	  void *stream)                                                      \
+	X(cuMemcpyHtoDAsync_v2, uint64_t to, const void *from, size_t bytes, \
+	  void *stream)                                                      \
+	X(cuPointerGetAttribute, void *value, int which, uint64_t address)   \
+	X(cuStreamDestroy_v2, void *stream)                                  \
+	X(cuStreamGetCtx, void *stream, void **context)                      \
+	X(cuStreamGetPriority, void *stream, int *priority)                  \
+	X(cuStreamIsCapturing, void *stream, int *status)                    \
+	X(cuStreamSynchronize, void *stream)                                 \
+	X(cuStreamWaitEvent, void *stream, void *event, unsigned int flags)  \
 	X(cuThreadExchangeStreamCaptureMode, int *mode)
 
 /* Only space profiles need these, which came with CUDA 12.5. */
@@ -105,10 +125,6 @@
 	X(cuMemcpy3DAsync_v2, const struct cuda_volume_copy *copy,            \
 	  void *stream)                                                       \
 	X(cuMemcpyDtoDAsync_v2, uint64_t to, uint64_t from, size_t bytes,     \
-	  void *stream)                                                       \
-	X(cuMemcpyDtoHAsync_v2, void *to, uint64_t from, size_t bytes,        \
-	  void *stream)                                                       \
-	X(cuMemcpyHtoDAsync_v2, uint64_t to, const void *from, size_t bytes,  \
 	  void *stream)                                                       \
 	X(cuMemsetD2D16Async, uint64_t to, size_t pitch, uint16_t value,      \
 	  size_t width, size_t rows, void *stream)                            \

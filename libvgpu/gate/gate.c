@@ -217,6 +217,16 @@ bool vgpu_gate_crowded(const struct vgpu_gate *gate)
 	return gate_lease(gate, flags) & VGPU_LEASE_CROWDED;
 }
 
+bool vgpu_gate_parked(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, flags) & VGPU_LEASE_PARKED;
+}
+
+bool vgpu_gate_pages_all(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, flags) & VGPU_LEASE_PAGE_ALL;
+}
+
 uint64_t vgpu_gate_slices(const struct vgpu_gate *gate)
 {
 	return gate_lease(gate, slices);

@@ -50,6 +50,10 @@ uint64_t vgpu_gate_order(const struct vgpu_gate *gate);
 void vgpu_gate_answer(struct vgpu_gate *gate, uint64_t order, bool done);
 /* Buffers that have come back are likely to be paged again. */
 bool vgpu_gate_crowded(const struct vgpu_gate *gate);
+/* What has been charged must not be taken before there is a lease. */
+bool vgpu_gate_parked(const struct vgpu_gate *gate);
+/* The operator wants memory to be paged even where that has a price. */
+bool vgpu_gate_pages_all(const struct vgpu_gate *gate);
 
 /* The lease is over, and others wait for the work in flight to end. */
 bool vgpu_gate_draining(const struct vgpu_gate *gate);

@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("workload", choices=("kernels", "training", "light_training", "small",
-                             "replay"))
+                             "replay", "filling"))
     add("--seconds", type=float, default=5)
     add("--wait", action="store_true", help="for a line, once it is ready")
     add("--turns", action="store_true", help="work for as many seconds as "

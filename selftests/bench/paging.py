@@ -7,6 +7,7 @@ import time
 from typing import Iterator
 from unittest import mock
 
+import cuda_groups
 from daemon import Daemon
 from figure import Figure, Figures, at_least, under
 from load import rates
@@ -28,9 +29,12 @@ def data_mib(rig: Rig) -> int:
 
 
 @contextlib.contextmanager
-def two(rig: Rig, overcommit: int) -> Iterator[list[Tenant]]:
-    reserve = rig.device["memory_bytes"] - (budget_mib(rig) << 20)
-    config = f"[device]\nreserve = {reserve}\novercommit = {overcommit}%\n"
+def two(rig: Rig, overcommit: int, times: int = 1,
+        more: str = "") -> Iterator[list[Tenant]]:
+    """On a device of so many `times` the budget, with `more` settings."""
+    reserve = rig.device["memory_bytes"] - (times * budget_mib(rig) << 20)
+    config = (f"[device]\nreserve = {reserve}\novercommit = {overcommit}%\n"
+              f"{more}")
     profile = "time-1of1" if overcommit == 200 else "time-1of2"
     with (Daemon(config=config) as host, mock.patch.dict(os.environ, host.env),
           Tenant(profile, "--device", "gpu0") as first,
@@ -63,6 +67,15 @@ def speeds(rig: Rig, tenants: list[Tenant]) -> list[float]:
     return [max(way) for way in zip(*rounds[1:])]
 
 
+def shares(rig: Rig, plain: float, roomy: float, crowded: float,
+           wait: float) -> Figures:
+    for name, done, least in (("with no pressure", roomy, 0.99),
+                              ("at 2 x", crowded, 0.8)):
+        yield Figure(f"work {name}", "%", 100, 100 * done / plain,
+                     rig.on_gpu(at_least(least)), "no overcommit")
+    yield Figure("the longest wait at 2 x", "s", 0, wait, under(5), "nothing")
+
+
 def paging(rig: Rig) -> Figures:
     """two tenants that each fill a device, overcommitted 2 x"""
     pinned, = measure([rig.native], "vgpu-measure", "copy")
@@ -72,14 +85,30 @@ def paging(rig: Rig) -> Figures:
         roomy, _ = work(rig, tenants, 1)
         crowded, wait = work(rig, tenants, data_mib(rig))
         out, back = speeds(rig, tenants)
-    for name, done, least in (("with no pressure", roomy, 0.99),
-                              ("at 2 x", crowded, 0.8)):
-        yield Figure(f"work {name}", "%", 100, 100 * done / plain,
-                     rig.on_gpu(at_least(least)), "no overcommit")
-    yield Figure("the longest wait at 2 x", "s", 0, wait, under(5), "nothing")
+    yield from shares(rig, plain, roomy, crowded, wait)
     for name, way, ours in ("out", "read", out), ("in", "write", back):
         yield Figure(f"paging {name}", "GB/s", pinned[f"pinned_{way}_gbps"],
                      ours, rig.on_gpu(at_least(0.8)), "a pinned copy")
 
 
-GROUPS = (paging,)
+def torch_work(rig: Rig, overcommit: int, times: int,
+               more: str = "") -> tuple[float, float]:
+    """Fails unless each tenant's results were the same to the bit."""
+    with (two(rig, overcommit, times, more) as tenants,
+          contextlib.ExitStack() as stack):
+        loads = cuda_groups.prepare(stack, [(Side(own.prefix), ["filling"])
+                                            for own in tenants])
+        done = sum(cuda_groups.compete(loads, SECONDS))
+    return done, max(load.timing_ms[2] for load in loads) / 1000
+
+
+def torch_paging(rig: Rig) -> Figures:
+    """the same for PyTorch"""
+    cuda_groups.need(rig, torch=True)
+    plain, _ = torch_work(rig, 100, 2)
+    roomy, _ = torch_work(rig, 200, 2, "page_cuda = yes\n")
+    yield from shares(rig, plain, roomy,
+                      *torch_work(rig, 200, 1, "page_cuda = yes\n"))
+
+
+GROUPS = (paging, torch_paging)

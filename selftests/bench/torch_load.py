@@ -66,3 +66,19 @@ def replay() -> Workload:
             graph.replay()
         torch.cuda.synchronize()
     return step, lambda: bool(torch.allclose(result, expected, atol=1e-4))
+
+
+def filling() -> Workload:
+    """Holds 2 GiB of weights, all of which each result depends on."""
+    generator = torch.Generator("cuda").manual_seed(1)
+    data, *layers = (torch.randn(4096, 4096, device="cuda",
+                                 generator=generator) / 64 for _ in range(33))
+
+    def forward() -> bytes:
+        result = data
+        for layer in layers:
+            result = torch.tanh(result @ layer)
+        return bytes(result[0].cpu().numpy().tobytes())
+
+    seen = {forward()}
+    return lambda: seen.add(forward()), lambda: len(seen) == 1

@@ -99,12 +99,14 @@ class Kernel:
         self.cuda.cuLaunchKernel(self.function, self.blocks, 1, 1, 1024, 1, 1,
                                  0, stream, self.arguments, 0)
 
+    def expected(self) -> int:
+        power = pow(MULTIPLIER, self.taken, (MULTIPLIER - 1) << 32)
+        return (power - 1) // (MULTIPLIER - 1) * INCREMENT % (1 << 32)
+
     def is_right(self) -> bool:
         seen = ctypes.c_uint32()
         self.cuda.cuMemcpyDtoH_v2(ctypes.byref(seen), self.state.value, 4)
-        power = pow(MULTIPLIER, self.taken, (MULTIPLIER - 1) << 32)
-        return seen.value == ((power - 1) // (MULTIPLIER - 1) * INCREMENT
-                              % 2**32)
+        return seen.value == self.expected()
 
 
 def placement(size: int) -> bytes:

@@ -91,6 +91,16 @@ static int config_set_time(struct parser *parser, const char *key,
 		key, value);
 }
 
+static int config_set_switch(struct parser *parser, const char *key,
+			     const char *value, bool *on)
+{
+	*on = !strcasecmp(value, "yes");
+	if (*on || !strcasecmp(value, "no"))
+		return 0;
+	return config_fail(parser, "invalid %s '%.64s': give yes or no", key,
+			   value);
+}
+
 static int config_set_worker_memory(struct parser *parser, const char *value)
 {
 	struct size *size = &parser->config.worker_memory;
@@ -181,9 +191,12 @@ static int config_set_device(struct parser *parser, const char *key,
 		wanted = "a time from 100us to 1s, such as 10ms";
 	} else if (!strcmp(key, "kill_hung_direct")) {
 		device->has_kill_hung_direct = true;
-		device->kill_hung_direct = !strcasecmp(value, "yes");
-		valid = device->kill_hung_direct || !strcasecmp(value, "no");
-		wanted = "yes or no";
+		return config_set_switch(parser, key, value,
+					 &device->kill_hung_direct);
+	} else if (!strcmp(key, "page_cuda")) {
+		device->has_page_cuda = true;
+		return config_set_switch(parser, key, value,
+					 &device->page_cuda);
 	} else if (!strcmp(key, "pci_parent")) {
 		valid = config_pci_parent(value, device->pci_parent);
 		wanted = "yes, no or a PCI address, such as 0000:01:00.0";
@@ -192,7 +205,7 @@ static int config_set_device(struct parser *parser, const char *key,
 	} else {
 		return config_fail(
 			parser,
-			"unknown key '%s': [device] takes policy, reserve, overcommit, paging_memory, slice, hang_timeout, kill_hung_direct and pci_parent",
+			"unknown key '%s': [device] takes policy, reserve, overcommit, paging_memory, page_cuda, slice, hang_timeout, kill_hung_direct and pci_parent",
 			key);
 	}
 	return valid ? 0 :
@@ -411,6 +424,8 @@ static void config_overlay(struct config_device *under,
 					    under->overcommit_percent;
 	if (over->paging_memory.value)
 		under->paging_memory = over->paging_memory;
+	if (over->has_page_cuda)
+		under->page_cuda = over->page_cuda;
 	under->slice_us = over->slice_us ?: under->slice_us;
 	under->hang_ms = over->hang_ms ?: under->hang_ms;
 	if (over->has_kill_hung_direct)

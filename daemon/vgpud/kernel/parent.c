@@ -43,6 +43,8 @@ static void parent_put_config(struct nl_msg *message,
 	if (config->paging_bytes)
 		netlink_put_u64(message, VGPU_A_PAGING_BYTES,
 				config->paging_bytes);
+	if (config->page_all)
+		netlink_put(message, VGPU_A_PAGE_ALL, "", 0);
 	if (config->exclusive)
 		netlink_put(message, VGPU_A_EXCLUSIVE, "", 0);
 }
@@ -175,6 +177,7 @@ static void parent_read_config(struct nlattr **attrs,
 	config->policy = netlink_number(attrs[VGPU_A_POLICY]);
 	config->slices = netlink_number(attrs[VGPU_A_SLICES]);
 	config->exclusive = attrs[VGPU_A_EXCLUSIVE];
+	config->page_all = attrs[VGPU_A_PAGE_ALL];
 }
 
 static void parent_read_place(struct nlattr **attrs, struct offer *offer)

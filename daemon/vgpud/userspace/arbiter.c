@@ -157,7 +157,8 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 		return 0;
 	}
 	/* Room that it would not give up could not be taken from it. */
-	if (channel->is_direct && call->header.cmd == VGPU_IOC_CHARGE_BUFFER)
+	if (channel->is_direct && call->header.cmd == VGPU_IOC_CHARGE_BUFFER &&
+	    !gate->tenant->core->config.page_all)
 		return call_reply(channel->worker_socket, call, -EPERM);
 	switch (call->header.cmd) {
 	case VGPU_IOC_REPORT:

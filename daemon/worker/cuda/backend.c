@@ -4,6 +4,7 @@
 #include "daemon/worker/cuda/flow.h"
 #include "daemon/worker/cuda/memory.h"
 #include "daemon/worker/cuda/module.h"
+#include "daemon/worker/cuda/paging.h"
 #include "daemon/worker/cuda/wait.h"
 #include "daemon/worker/output.h"
 #include "libvgpu/wire/spin.h"
@@ -32,6 +33,14 @@ int cuda_hello(const struct vgpu_cu_hello *message, struct answer *answer)
 	return CUDA_LATER;
 }
 
+/* Whether they run, are captured or build a graph. */
+static bool backend_names_memory(uint32_t opcode)
+{
+	return opcode == VGPU_CU_COPY || opcode == VGPU_CU_FILL ||
+	       opcode == VGPU_CU_INSTANTIATE ||
+	       opcode == VGPU_CU_UPDATE_EXECUTABLE;
+}
+
 #define BACKEND_CALL(name, opcode) \
 	case opcode:               \
 		return cuda_##name((const void *)message, answer);
@@ -39,6 +48,8 @@ int cuda_hello(const struct vgpu_cu_hello *message, struct answer *answer)
 static int backend_call(const struct vgpu_header *message,
 			struct answer *answer)
 {
+	if (backend_names_memory(message->opcode) && paging_cuda_fetch())
+		return CUDA_HELD;
 	switch (message->opcode) {
 		VGPU_CU_FOR_EACH_REQUEST(BACKEND_CALL)
 	}
@@ -84,7 +95,8 @@ static bool backend_retry(void)
 
 static bool backend_full(void)
 {
-	return held || module_is_loading() || wait_is_full();
+	return held || module_is_loading() || wait_is_full() ||
+	       paging_cuda_is_moving();
 }
 
 /* Somebody waits for work in flight to end. */
@@ -106,7 +118,8 @@ static bool backend_advance(uint64_t now)
 	}
 	if (draining)
 		vgpu_gate_poll(&loop_gate, held, now);
-	moved |= held && backend_retry();
+	moved |= paging_cuda_advance(now);
+	moved |= held && !paging_cuda_is_moving() && backend_retry();
 	/* Alone, a command waits only while much is in flight. */
 	return moved || (may_spin && backend_is_awaited() &&
 			 (wait_any() || !vgpu_gate_open_ended(&loop_gate)) &&
@@ -134,7 +147,7 @@ static uint64_t backend_settle(uint64_t now, bool quiet)
 	/* A copy that waits out its limit needs no lease meanwhile. */
 	gate = vgpu_gate_poll(&loop_gate,
 			      held && flow_deadline() == VGPU_FOREVER, now);
-	return MIN(deadline, gate);
+	return MIN(MIN(deadline, gate), paging_cuda_deadline());
 }
 
 void cuda_serve(int channel, unsigned int build_ms)

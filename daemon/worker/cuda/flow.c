@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/worker/cuda/flow.h"
+#include "daemon/worker/cuda/paging.h"
 #include "daemon/worker/cuda/stream.h"
 #include "daemon/worker/cuda/wait.h"
 
@@ -51,7 +52,7 @@ int flow_enter(struct work *work)
 	if (stream_is_captured(work->stream))
 		return 0;
 	now = vgpu_now_ns();
-	if (!flow_admits(work, now))
+	if (paging_cuda_fetch() || !flow_admits(work, now))
 		return CUDA_HELD;
 	is_metered = false;
 	budget = vgpu_gate_budget_ns(&loop_gate);

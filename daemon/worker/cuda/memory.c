@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "daemon/worker/cuda/flow.h"
 #include "daemon/worker/cuda/memory.h"
+#include "daemon/worker/cuda/paging.h"
 #include "daemon/worker/cuda/wait.h"
 #include "libvgpu/gate/estimate.h"
 
@@ -13,6 +15,7 @@
 #define MEMORY_STACK_BYTES KIB
 #define MEMORY_STACK_MAX MIB
 #define MEMORY_REGISTER_MAPPED 2
+#define MEMORY_POLL_US 100
 
 struct page {
 	uint64_t number;
@@ -23,10 +26,13 @@ struct allocation {
 	struct object object;
 	uint64_t address, charged;
 	struct page *page;
+	bool pages;
+	struct pageable *pageable;
 };
 
 uint64_t memory_stacks_charged;
 static void *pages;
+static struct allocation *waiting; /* of the command that is held back */
 
 bool memory_charge_up_to(uint64_t *charged, uint64_t bytes)
 {
@@ -80,37 +86,77 @@ static void page_put(struct page *page)
 	backend_uncharge(MEMORY_PAGE_BYTES);
 }
 
+static void allocation_pause(void)
+{
+	usleep(MEMORY_POLL_US);
+}
+
+static int allocation_free(const struct allocation *allocation)
+{
+	int err;
+
+	if (!allocation->pages)
+		return driver.cuMemFree_v2(allocation->address);
+	err = capture_any() ? lane_drain(allocation_pause) :
+			      driver.cuCtxSynchronize();
+	if (!err)
+		pageable_free(allocation->pageable);
+	return err;
+}
+
 static void allocation_destroy(struct object *object)
 {
 	struct allocation *allocation = (struct allocation *)object;
 
 	/* After a kernel's fault it stays, and is charged, until the worker ends. */
-	if (allocation->address && driver.cuMemFree_v2(allocation->address))
+	if (allocation->address && allocation_free(allocation))
 		return;
-	backend_uncharge(allocation->charged);
+	if (allocation->pages)
+		backend_uncharge_buffer(allocation->charged);
+	else
+		backend_uncharge(allocation->charged);
 	page_put(allocation->page);
 }
 
 static const struct object_type allocation_type = { allocation_destroy };
 
+/* NULL past the quota. A small one is charged once its page is known. */
+static struct allocation *allocation_new(uint64_t bytes)
+{
+	uint64_t charge = bytes <= MEMORY_SMALL_BYTES ?
+				  0 :
+				  ALIGN_UP(bytes, MEMORY_PAGE_BYTES);
+	bool is_pageable = charge && paging_cuda_is_on();
+	struct allocation *allocation;
+
+	if (bytes > INT64_MAX || !(is_pageable ? backend_charge_buffer(charge) :
+						 backend_charge(charge)))
+		return NULL;
+	allocation = object_new(&allocation_type, sizeof(*allocation));
+	allocation->charged = charge;
+	allocation->pages = is_pageable;
+	return allocation;
+}
+
 static int allocation_fill(struct allocation *allocation, uint64_t bytes)
 {
-	bool is_small = bytes <= MEMORY_SMALL_BYTES;
-	int err;
+	bool is_small = !allocation->charged;
+	int err = allocation->pages ?
+			  pageable_new(&allocation->pageable,
+				       allocation->charged,
+				       &allocation->address) :
+			  driver.cuMemAlloc_v2(&allocation->address, bytes);
 
-	if (bytes > INT64_MAX ||
-	    (!is_small &&
-	     !memory_charge_up_to(&allocation->charged,
-				  ALIGN_UP(bytes, MEMORY_PAGE_BYTES))))
-		return CUDA_OUT_OF_MEMORY;
-	err = driver.cuMemAlloc_v2(&allocation->address, bytes);
 	if (err)
 		return err;
 	if (is_small)
 		allocation->page = page_get(allocation->address);
 	if (is_small && !allocation->page)
 		return CUDA_OUT_OF_MEMORY;
-	return driver.cuMemsetD8Async(allocation->address, 0, bytes,
+	/* A kernel can read a mapping to its end. */
+	return driver.cuMemsetD8Async(allocation->address, 0,
+				      allocation->pages ? allocation->charged :
+							  bytes,
 				      cuda_device.service);
 }
 
@@ -121,12 +167,14 @@ int cuda_allocate(const struct vgpu_cu_allocate *message, struct answer *answer)
 		.key = vgpu_estimate_key(VGPU_CU_ALLOCATE, message->bytes),
 	};
 	struct promise promise = { message->ticket, .stops_commands = true };
-	struct allocation *allocation;
-	int err = flow_enter(&work);
+	/* The charge comes first, so that the lease brings room for it. */
+	struct allocation *allocation = waiting ?:
+						  allocation_new(message->bytes);
+	int err = allocation ? flow_enter(&work) : CUDA_OUT_OF_MEMORY;
 
+	waiting = err == CUDA_HELD ? allocation : NULL;
 	if (err)
 		return err;
-	allocation = object_new(&allocation_type, sizeof(*allocation));
 	err = flow_leave(&work, allocation_fill(allocation, message->bytes));
 	if (err) {
 		object_put(&allocation->object);

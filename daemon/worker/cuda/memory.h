@@ -5,9 +5,10 @@
 
 #include "daemon/worker/cuda/backend.h"
 #include "daemon/worker/window.h"
+#include "libvgpu/cuda/pageable.h"
 
 /* The driver takes device memory in pages of this size. */
-#define MEMORY_PAGE_BYTES (2 * MIB)
+#define MEMORY_PAGE_BYTES PAGEABLE_GRAIN
 
 extern const struct window_pinning memory_pinning;
 

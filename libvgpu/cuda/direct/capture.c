@@ -3,6 +3,7 @@
 
 #include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/lane.h"
+#include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/util/list.h"
 
@@ -66,6 +67,7 @@ static bool capture_add(void *stream)
 	capture->stream = stream;
 	driver.cuCtxGetCurrent(&capture->context);
 	TENANT_GUARD();
+	paging_settle();
 	lane_mark_all(true);
 	list_add_tail(&capture->link, &captures);
 	capture_count++;

@@ -3,6 +3,7 @@
 #include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/lane.h"
 #include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/partition.h"
 #include "libvgpu/cuda/direct/tenant.h"
 
@@ -65,10 +66,12 @@ int context_destroy(struct call *call)
 	int err;
 
 	pthread_mutex_lock(&context_lock);
+	paging_hold();
 	context_before_end(call_pointer(call, 0));
 	err = ledger_free(call, HOLDING_CONTEXT);
 	if (!err)
 		context_ended(call_pointer(call, 0));
+	paging_release();
 	pthread_mutex_unlock(&context_lock);
 	return err;
 }
@@ -113,6 +116,7 @@ static int context_end_primary(struct call *call, bool resets)
 	if (!tenant_has(device))
 		return CUDA_INVALID_DEVICE;
 	pthread_mutex_lock(&context_lock);
+	paging_hold();
 	if (resets || retains[device] <= 1) {
 		context_before_end(primaries[device]);
 		partition_stop();
@@ -125,6 +129,7 @@ static int context_end_primary(struct call *call, bool resets)
 		context_ended(primaries[device]);
 		primaries[device] = NULL;
 	}
+	paging_release();
 	pthread_mutex_unlock(&context_lock);
 	return err;
 }

@@ -30,7 +30,7 @@ cuDevicePrimaryCtxReset		7000	1	context_reset
 cuDevicePrimaryCtxReset_v2	11000	1	context_reset
 
 cuMemAlloc_v2			3020	2	memory_alloc	size=1
-cuMemAllocManaged		6000	3	memory_alloc	size=1
+cuMemAllocManaged		6000	3	memory_alloc_managed	size=1
 cuMemAllocPitch_v2		3020	5	memory_alloc_pitched
 cuMemFree_v2			3020	1	memory_free
 cuArrayCreate_v2		3020	2	array_create_flat
@@ -44,6 +44,24 @@ cuMemRelease			10020	1	virtual_release
 cuMemRetainAllocationHandle	11000	2	virtual_retain
 cuMemMap			10020	5	virtual_map
 cuMemUnmap			10020	2	virtual_unmap
+
+# These fail on an address whose memory is away.
+cuPointerGetAttribute		4000	3	paging_look
+cuPointerGetAttributes		7000	4	paging_look
+cuPointerSetAttribute		6000	3	paging_look
+cuMemGetAddressRange_v2		3020	3	paging_look
+cuTexObjectCreate		5000	4	paging_look
+cuGraphAddMemcpyNode		10000	6	paging_look
+cuGraphAddMemsetNode		10000	6	paging_look
+cuGraphInstantiateWithFlags	11040	3	paging_look
+cuGraphInstantiateWithParams	12000	3	paging_look	ptsz
+cuGraphExecUpdate		10020	4	paging_look
+cuGraphExecUpdate_v2		12000	3	paging_look
+cuStreamWriteValue32		8000	4	paging_look	ptsz
+cuStreamWriteValue32_v2		11070	4	paging_look	ptsz
+cuStreamWriteValue64		9000	4	paging_look	ptsz
+cuStreamWriteValue64_v2		11070	4	paging_look	ptsz
+cuIpcGetMemHandle		4010	2	paging_export
 
 cuMemAllocAsync			11020	3	pool_alloc_default	ptsz stream=2
 cuMemAllocFromPoolAsync		11020	4	pool_alloc	ptsz stream=3

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/cuda/pageable.h"
 
 static void *tree;
 struct list ledger_holdings = { &ledger_holdings, &ledger_holdings };
@@ -36,6 +38,19 @@ void ledger_uncharge(int device, uint64_t bytes)
 	ledger_tell(device, VGPU_IOC_UNCHARGE_MEMORY, bytes);
 }
 
+static bool ledger_charge_for(const struct holding *holding)
+{
+	unsigned int cmd = holding->kind == HOLDING_PAGEABLE ?
+				   VGPU_IOC_CHARGE_BUFFER :
+				   VGPU_IOC_CHARGE_MEMORY;
+
+	TENANT_GUARD();
+	if (ledger_tell(holding->device, cmd, holding->bytes))
+		return true;
+	pool_squeeze();
+	return ledger_tell(holding->device, cmd, holding->bytes);
+}
+
 struct holding *ledger_reserve(enum holding_kind kind, int device,
 			       uint64_t bytes)
 {
@@ -45,13 +60,13 @@ struct holding *ledger_reserve(enum holding_kind kind, int device,
 		return NULL;
 	*holding = (struct holding){ kind, .device = device, .bytes = bytes };
 	list_init(&holding->link);
-	TENANT_GUARD();
-	if (ledger_charge(device, bytes))
+	if (!ledger_charge_for(holding)) {
+		free(holding);
+		return NULL;
+	}
+	if (!bytes || !pace_await_room())
 		return holding;
-	pool_squeeze();
-	if (ledger_charge(device, bytes))
-		return holding;
-	free(holding);
+	ledger_cancel(holding);
 	return NULL;
 }
 
@@ -92,7 +107,13 @@ void ledger_drop(struct holding *holding)
 	if (!holding)
 		return;
 	ledger_take(holding);
-	ledger_uncharge(holding->device, holding->bytes);
+	if (holding->pageable)
+		pageable_free(holding->pageable);
+	ledger_tell(holding->device,
+		    holding->kind == HOLDING_PAGEABLE ?
+			    VGPU_IOC_UNCHARGE_BUFFER :
+			    VGPU_IOC_UNCHARGE_MEMORY,
+		    holding->bytes);
 	free(holding);
 }
 
@@ -110,6 +131,7 @@ void ledger_drop_context(void *context)
 {
 	struct holding *holding, *ahead;
 
+	pageable_forget_context(context);
 	list_for_each_safe(holding, ahead, &ledger_holdings, link)
 		if (context && holding->context == context)
 			ledger_drop(holding);

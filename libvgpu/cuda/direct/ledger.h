@@ -13,6 +13,7 @@ enum holding_kind {
 	HOLDING_PRIMARY_CONTEXT, /* by device */
 	HOLDING_HANDLE,
 	HOLDING_MAPPING,
+	HOLDING_PAGEABLE,
 };
 
 struct holding {
@@ -22,6 +23,7 @@ struct holding {
 	int device;
 	uint64_t bytes; /* charged */
 	void *context; /* whose end frees it, or NULL */
+	struct pageable *pageable; /* freed with it, under a hold */
 
 	/* Virtual memory lasts while it has a handle or a mapping. */
 	unsigned int handles, mappings;
@@ -32,7 +34,10 @@ struct holding {
 
 /* These take the tenant's lock. */
 
-/* Charges for a holding that is not in the ledger yet; NULL past the quota. */
+/*
+ * Charges for a holding that is not in the ledger yet, and waits for room on a
+ * crowded device; NULL past the quota.
+ */
 struct holding *ledger_reserve(enum holding_kind kind, int device,
 			       uint64_t bytes);
 /* For an allocation in the current context; NULL, with a result in @err. */

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Plain allocations, and how much memory the tenant is told that it has. */
 #include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/cuda/pageable.h"
 
 /* The driver cuts small allocations from pages, and gives large ones their own. */
 #define MEMORY_GRAIN 512
-#define MEMORY_PAGE (2 * MIB)
+#define MEMORY_PAGE PAGEABLE_GRAIN
 
 static uint64_t memory_footprint(uint64_t bytes)
 {
@@ -23,7 +26,38 @@ static int memory_allocate(struct call *call, uint64_t bytes)
 	return holding ? ledger_allocate(call, holding) : err;
 }
 
+static int memory_allocate_pageable(uint64_t *address, uint64_t bytes)
+{
+	int err;
+	struct holding *holding = ledger_reserve_here(
+		HOLDING_PAGEABLE, memory_footprint(bytes), &err);
+
+	err = err ?: paging_fetch();
+	if (err) {
+		ledger_cancel(holding);
+		return err;
+	}
+	err = pageable_new(&holding->pageable, holding->bytes, address);
+	pthread_mutex_lock(&tenant.lock);
+	if (err)
+		ledger_drop(holding);
+	else
+		ledger_insert(holding, *address);
+	pthread_mutex_unlock(&tenant.lock);
+	paging_release();
+	return err;
+}
+
 int memory_alloc(struct call *call)
+{
+	uint64_t *address = call_pointer(call, 0), bytes = call_size(call);
+
+	if (address && bytes > MEMORY_PAGE / 2 && paging_is_on())
+		return memory_allocate_pageable(address, bytes);
+	return memory_allocate(call, bytes);
+}
+
+int memory_alloc_managed(struct call *call)
 {
 	return memory_allocate(call, call_size(call));
 }
@@ -40,9 +74,42 @@ int memory_alloc_pitched(struct call *call)
 	return memory_allocate(call, bytes);
 }
 
+/* NULL unless pageable memory starts at @address. */
+static void *memory_pageable_context(uint64_t address)
+{
+	const struct holding *holding;
+
+	TENANT_GUARD();
+	holding = ledger_find(HOLDING_PAGEABLE, address);
+	return holding ? holding->context : NULL;
+}
+
+/* Like the driver, it waits for all work first. */
+static int memory_free_pageable(uint64_t address, void *context)
+{
+	int err = driver.cuCtxPushCurrent_v2(context);
+
+	if (err)
+		return err;
+	err = capture_any() ? pace_drain() : driver.cuCtxSynchronize();
+	driver.cuCtxPopCurrent_v2(&context);
+	if (err)
+		return err;
+	paging_hold();
+	pthread_mutex_lock(&tenant.lock);
+	ledger_drop(ledger_find(HOLDING_PAGEABLE, address));
+	pthread_mutex_unlock(&tenant.lock);
+	paging_release();
+	return CUDA_OK;
+}
+
 int memory_free(struct call *call)
 {
-	return ledger_free(call, HOLDING_ADDRESS);
+	void *context =
+		paging_is_on() ? memory_pageable_context(call->args[0]) : NULL;
+
+	return context ? memory_free_pageable(call->args[0], context) :
+			 ledger_free(call, HOLDING_ADDRESS);
 }
 
 static int memory_ask(int device, struct vgpu_info *info)
@@ -81,8 +148,9 @@ int memory_info(struct call *call)
 		return err;
 	left = info.memory_limit_bytes -
 	       MIN(info.memory_used_bytes, info.memory_limit_bytes);
+	/* What neighbours have on the card can be paged out of the way. */
 	if (unused)
-		*unused = MIN(*unused, left);
+		*unused = paging_is_on() ? left : MIN(*unused, left);
 	if (total)
 		*total = info.memory_limit_bytes;
 	return CUDA_OK;

@@ -12,6 +12,7 @@
 
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/gate/gate.h"
 #include "libvgpu/util/hash.h"
@@ -115,7 +116,7 @@ static bool pace_overrides(const struct work *work, uint64_t now)
 		return true;
 	return (!pace_is_draining() ||
 		stalled_ns >= PACE_STALL_OTHER_STREAM_NS) &&
-	       lane_is_idle(work->stream);
+	       work->stream && lane_is_idle(work->stream);
 }
 
 static bool pace_admits(const struct work *work, uint64_t now)
@@ -123,7 +124,7 @@ static bool pace_admits(const struct work *work, uint64_t now)
 	for (int i = pace.kept; i < pace.count; i++) {
 		struct vgpu_gate *gate = &pace.members[i].gate;
 
-		if (!vgpu_gate_enter(gate, now))
+		if (!vgpu_gate_enter(gate, now) || !paging_is_home())
 			return pace_overrides(work, now);
 		if (i + 1 < pace.count) {
 			vgpu_gate_launched(gate, 0);
@@ -237,6 +238,13 @@ static void pace_sleep(uint64_t ns)
 		continue;
 }
 
+static void pace_pause(void)
+{
+	pthread_mutex_unlock(&tenant.lock);
+	pace_sleep(PACE_TICK_SHARED_NS / 2);
+	pthread_mutex_lock(&tenant.lock);
+}
+
 /* Little is in flight on a shared card, and a sleep would leave it idle. */
 static void pace_wait_for_flight(uint64_t now)
 {
@@ -245,12 +253,19 @@ static void pace_wait_for_flight(uint64_t now)
 	lane_mark_all(pace_is_draining());
 	if (lane_poll(now))
 		return;
-	pthread_mutex_unlock(&tenant.lock);
-	if (hurry)
+	if (hurry) {
+		pthread_mutex_unlock(&tenant.lock);
 		sched_yield();
-	else
-		pace_sleep(PACE_TICK_SHARED_NS / 2);
-	pthread_mutex_lock(&tenant.lock);
+		pthread_mutex_lock(&tenant.lock);
+	} else {
+		pace_pause();
+	}
+}
+
+int pace_drain(void)
+{
+	TENANT_GUARD();
+	return lane_drain(pace_pause);
 }
 
 static uint64_t pace_meter(uint64_t bytes)
@@ -283,7 +298,8 @@ static __attribute__((noinline)) int pace_await(struct work *work)
 		pace.waiters--;
 	}
 	pace_release_kept(vgpu_now_ns());
-	return pace.lost ? CUDA_DEVICE_UNAVAILABLE : CUDA_OK;
+	return pace.lost || !paging_is_home() ? CUDA_DEVICE_UNAVAILABLE :
+						CUDA_OK;
 }
 
 int pace_enter(struct work *work)
@@ -307,6 +323,24 @@ void pace_leave(const struct work *work, bool submitted)
 		lane_add(work, pace_budget_ns() / PACE_MARKS_PER_BUDGET);
 	else
 		pace_completed(work->cost_ns, vgpu_now_ns());
+}
+
+int pace_visit(void)
+{
+	struct work nothing = { 0 };
+	int err = pace_enter(&nothing);
+
+	if (!err)
+		pace_leave(&nothing, false);
+	return err;
+}
+
+int pace_await_room(void)
+{
+	for_each_member(member)
+		if (vgpu_gate_parked(&member->gate))
+			return pace_visit();
+	return CUDA_OK;
 }
 
 static uint64_t pace_tick_ns(const struct member *member, uint64_t now)
@@ -368,6 +402,9 @@ static void *pace_thread(void *data)
 	       !vgpu_endpoint_ended(end)) {
 		uint64_t now = vgpu_now_ns(), until = pace_review(member, now);
 
+		if (paging_advance(now))
+			continue;
+		until = MIN(until, paging_deadline());
 		pthread_mutex_unlock(&tenant.lock);
 		err = vgpu_endpoint_wait(end, member->poke,
 					 until == VGPU_FOREVER ?
@@ -389,6 +426,7 @@ static void pace_exit(void)
 {
 	TENANT_GUARD();
 	pace.exiting = true;
+	paging_settle();
 }
 
 static int pace_compare(const void *a, const void *b)
@@ -415,5 +453,8 @@ int pace_start(void)
 			return CUDA_OUT_OF_MEMORY;
 		}
 	}
+	/* The driver's peer access does not reach memory that we map. */
+	if (pace.count == 1)
+		paging_start(&pace.members[0].gate);
 	return atexit(pace_exit) ? CUDA_OUT_OF_MEMORY : CUDA_OK;
 }

@@ -17,5 +17,11 @@ void pace_recount_soon(void);
 /* Waits until @work may start. If that succeeds, pace_leave() must follow. */
 int pace_enter(struct work *work);
 void pace_leave(const struct work *work, bool submitted);
+/* Waits for a lease, and leaves it unused. */
+int pace_visit(void);
+/* After a charge: waits until the device has room for it. */
+int pace_await_room(void);
+/* Waits for the work that has passed the gates, without spoiling a capture. */
+int pace_drain(void);
 
 #endif

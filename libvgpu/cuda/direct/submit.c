@@ -2,6 +2,7 @@
 /* Every call that gives the device work. */
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/partition.h"
 #include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/direct/tenant.h"
@@ -11,7 +12,7 @@
 static int submit(struct call *call, struct work *work, void *stream)
 {
 	bool runs = !capture_has(work->stream);
-	int err = runs ? pace_enter(work) : CUDA_OK;
+	int err = runs ? pace_enter(work) : paging_fetch();
 
 	if (err)
 		return err;
@@ -19,6 +20,8 @@ static int submit(struct call *call, struct work *work, void *stream)
 		       call_vendor(call);
 	if (runs)
 		pace_leave(work, !err);
+	else
+		paging_release();
 	return err;
 }
 
@@ -179,7 +182,7 @@ int submit_wait(struct call *call)
 	pthread_mutex_lock(&tenant.lock);
 	lane_mark_all(true);
 	pthread_mutex_unlock(&tenant.lock);
-	return call_vendor(call);
+	return paging_look(call);
 }
 
 int submit_destroy_stream(struct call *call)

@@ -23,6 +23,7 @@ static const struct line {
 	{ "slice", "\"5ms\"" },
 	{ "overcommit", "150 %" },
 	{ "paging_memory", "3 GiB" },
+	{ "page_cuda", "yes" },
 	{ "policy", "fixed" },
 	{ "device", "gpu1", true },
 	{ "reserve", "0" },
@@ -111,6 +112,7 @@ static void check_sample(void)
 	assert_int_equal(second.slice_us, 5000);
 	assert_int_equal(second.overcommit_percent, 150);
 	assert_int_equal(second.paging_memory.value, 3 * GIB);
+	assert_true(second.page_cuda);
 	assert_int_equal(second.hang_ms, 120000);
 	assert_int_equal(first.policy, VGPU_POLICY_FIXED);
 	assert_int_equal(second.policy, VGPU_POLICY_WEIGHTED);

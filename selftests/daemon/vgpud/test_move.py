@@ -52,7 +52,8 @@ class Moves(unittest.TestCase):
 
     def test_a_worker_that_cannot_follow_has_it_put_back(self):
         _, worker = map(self.enterContext, abi.open_channel(self.host, "a"))
-        self.assertEqual(worker.charge(1 << 20, abi.CHARGE_BUFFER).result, 0)
+        for size in 0, 1 << 20:
+            self.assertEqual(worker.charge(size, abi.CHARGE_BUFFER).result, 0)
         with ThreadPoolExecutor() as pool:
             moving = pool.submit(self.move)
             for order, device in enumerate(("gpu0", "gpu1", None, "gpu0"), 1):

@@ -212,6 +212,7 @@ static void a_crowded_device_serves_whoever_is_left(struct sim *sim)
 								 SIM_MEMORY }),
 			any_load(sim));
 
+		sim_charge(worker, VGPU_MEMORY_BUFFER, 0);
 		sim_charge(worker, VGPU_MEMORY_BUFFER,
 			   sim_random(sim, GIB, 40 * GIB));
 		worker->cannot_page = !sim_random(sim, 0, 5);

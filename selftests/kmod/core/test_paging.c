@@ -252,6 +252,8 @@ only_a_suspended_tenant_moves_and_it_keeps_its_counts(struct sim *sim)
 	struct vgpu_usage before;
 
 	sim_run(sim, SECOND);
+	sim_expect(sim, sim_move_and_return(tenant) == -EOPNOTSUPP);
+	sim_charge(worker, VGPU_MEMORY_BUFFER, 0);
 	fixed = sim_spawn(tenant, idle);
 	sim_expect(sim, sim_move_and_return(tenant) == -EOPNOTSUPP);
 	sim_kill(fixed);

@@ -17,6 +17,7 @@ class Paging(kernel.DeviceTest):
     def holder(self, name, mib):
         vgpu = self.vgpu(name, profile_name="time-1of1")
         client, worker = vgpu.connect()
+        worker.call(chardev.CHARGE_BUFFER, 0, 0)
         worker.call(chardev.CHARGE_BUFFER, mib * MIB, 0)
         return vgpu, client, worker
 
@@ -72,6 +73,17 @@ class Paging(kernel.DeviceTest):
         end.call(direct.OPEN_DIRECT)
         with refused("EPERM"):
             end.call(chardev.CHARGE_BUFFER, MIB, 0)
+
+    def test_it_has_them_where_the_device_pages_all(self):
+        self.overcommit(page_all=b"")
+        vgpu = self.vgpu()
+        end = End(vgpu.node)
+        end.call(direct.OPEN_DIRECT)
+        end.call(chardev.CHARGE_BUFFER, MIB, 0)
+        vgpu.call("SUSPEND")
+        end.report("PAGED", 1)
+        self.assertEqual((vgpu["paging"], vgpu["memory_resident_bytes"]),
+                         (None, 0))
 
     def test_a_moved_vgpu_keeps_both_devices_in_use(self):
         def free():

@@ -17,6 +17,7 @@ static __thread struct context *pushed;
 static struct context primaries[FAKE_DEVICES];
 static char visible[256];
 static FILE *history;
+static int captures;
 
 struct event {
 	uint64_t at;
@@ -83,6 +84,8 @@ FAKE(cuDeviceGetCount, int *count)
 FAKE(cuDeviceGetAttribute, int *value, int which, int device)
 {
 	*value = which == CUDA_DEVICE_SM_COUNT ? 132 : served;
+	if (which == CUDA_DEVICE_MAPS_MEMORY)
+		*value = 1;
 	if (which == CUDA_DEVICE_SM_THREADS)
 		*value = 2048;
 	return CUDA_OK;
@@ -205,6 +208,16 @@ FAKE(cuStreamSynchronize, struct stream *stream)
 	return CUDA_OK;
 }
 
+FAKE(cuCtxSynchronize, void)
+{
+	/* The real driver spoils them. */
+	if (captures)
+		abort();
+	cuStreamSynchronize(
+		&(struct stream){ .busy_until = fake_kernels_until });
+	return fake_kernel_fault;
+}
+
 FAKE(cuEventCreate, struct event **event, unsigned int flags)
 {
 	*event = calloc(1, sizeof(**event));
@@ -271,6 +284,7 @@ FAKE(cuThreadExchangeStreamCaptureMode, int *mode)
 FAKE(cuStreamBeginCapture_v2, struct stream *stream, int mode)
 {
 	stream->capture = calloc(1, sizeof(*stream->capture));
+	captures++;
 	return CUDA_OK;
 }
 
@@ -283,6 +297,7 @@ FAKE(cuStreamIsCapturing, struct stream *stream, int *status)
 FAKE(cuStreamEndCapture, struct stream *stream, struct graph **graph)
 {
 	*graph = stream->capture;
+	captures -= !!*graph;
 	stream->capture = NULL;
 	return CUDA_OK;
 }

@@ -53,6 +53,10 @@ void fake_run(struct stream *stream, uint64_t ns);
 /* With $CUDA_FAKE_DATA memory is real, and work changes it as it is submitted. */
 bool fake_has_data(void);
 int fake_back(uint64_t address, uint64_t bytes);
+bool fake_is_backed(uint64_t address);
+int fake_reserve(uint64_t *address, uint64_t bytes);
+/* When the last of all kernels ends. */
+extern uint64_t fake_kernels_until;
 void fake_perform(struct stream *stream, const struct operation *operation);
 int fake_launch(struct stream *stream, const uint32_t grid[3],
 		const uint32_t block[3], uint32_t **args);

@@ -8,7 +8,7 @@
 
 #define FAKE_INVALID_PTX 218
 
-uint64_t fake_module_bytes;
+uint64_t fake_module_bytes, fake_kernels_until;
 
 /* A module is the memory that it takes, which its text says. */
 FAKE(cuModuleLoadData, uint64_t **module, const char *image)
@@ -95,6 +95,8 @@ int fake_launch(struct stream *stream, const uint32_t grid[3],
 		fake_perform(stream, &operation);
 	}
 	fake_run(stream, *args[1] * NSEC_PER_USEC);
+	fake_kernels_until =
+		MAX(fake_kernels_until, fake_stream(stream)->busy_until);
 	return CUDA_OK;
 }
 

@@ -26,7 +26,7 @@ static struct {
 	uint64_t bytes;
 } pooled[POOLED_MAX];
 
-static int fake_allocate(uint64_t *address, uint64_t bytes)
+int fake_reserve(uint64_t *address, uint64_t bytes)
 {
 	if (!bytes || bytes > FAKE_MEMORY_BYTES)
 		return bytes ? CUDA_OUT_OF_MEMORY : CUDA_INVALID_VALUE;
@@ -34,7 +34,13 @@ static int fake_allocate(uint64_t *address, uint64_t bytes)
 	next_address += ALIGN_UP(bytes, fake_has_data() ? 64 * KIB : 1);
 	if (fake_has_data() && bytes > MIB)
 		next_address = ALIGN_UP(next_address, 2 * MIB);
-	return fake_has_data() ? fake_back(*address, bytes) : CUDA_OK;
+	return CUDA_OK;
+}
+
+static int fake_allocate(uint64_t *address, uint64_t bytes)
+{
+	return fake_reserve(address, bytes) ?:
+		       (fake_has_data() ? fake_back(*address, bytes) : CUDA_OK);
 }
 
 #define FAKE_ALLOC(name)                              \
@@ -55,8 +61,6 @@ static int fake_allocate(uint64_t *address, uint64_t bytes)
 
 FAKE_ALLOC(cuMemAlloc_v2)
 FAKE_ALLOC(cuMemAllocManaged)
-FAKE_ALLOC(cuMemAddressReserve)
-FAKE_ALLOC(cuMemCreate)
 FAKE_OBJECT(cuMemAllocPitch_v2)
 FAKE_OBJECT(cuArrayCreate_v2)
 FAKE_OBJECT(cuMipmappedArrayCreate)
@@ -65,12 +69,8 @@ FAKE_NOTHING(cuCtxSetLimit)
 FAKE_NOTHING(cuFuncSetAttribute)
 FAKE_NOTHING(cuFuncSetCacheConfig)
 FAKE_NOTHING(cuGraphAddDependencies)
-FAKE_NOTHING(cuMemAddressFree)
 FAKE_NOTHING(cuMemHostRegister_v2)
 FAKE_NOTHING(cuMemHostUnregister)
-FAKE_NOTHING(cuMemMap)
-FAKE_NOTHING(cuMemRelease)
-FAKE_NOTHING(cuMemUnmap)
 FAKE_NOTHING(cuMipmappedArrayDestroy)
 
 FAKE(cuMemFree_v2, void)
@@ -106,7 +106,8 @@ FAKE(cuDeviceTotalMem_v2, size_t *total, int device)
 
 FAKE(cuPointerGetAttribute, unsigned int *type, int which, uint64_t address)
 {
-	if (address < FIRST_ADDRESS || address >= next_address)
+	if (address < FIRST_ADDRESS || address >= next_address ||
+	    (fake_has_data() && !fake_is_backed(address)))
 		return CUDA_INVALID_VALUE;
 	*type = CUDA_MEMORY_DEVICE;
 	return CUDA_OK;

@@ -29,6 +29,10 @@ class OnFakeCards(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         cls.host = cls.enterClassContext(cls.daemon())
+        cls.create_vgpus()
+
+    @classmethod
+    def create_vgpus(cls) -> None:
         for index, name in enumerate("ab"):
             cls.host.ok("create", "time-1of16", "--name", name, "--device",
                         f"gpu{index}")

@@ -2,6 +2,7 @@
 # They have the vendor's names, as the libraries that ours stand before do.
 shared_library('cuda',
   'fake.c', 'fake_data.c', 'fake_kernel.c', 'fake_memory.c', 'fake_probe.c',
+  'fake_virtual.c',
   include_directories: top,
   c_args: '-fno-sanitize=thread', # it has no locks, and is not under test
   link_args: '-Wl,-Bsymbolic',

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+#include "libvgpu/cuda/direct/ledger.h"
+#include "libvgpu/cuda/direct/pace.h"
+#include "libvgpu/cuda/direct/paging.h"
+#include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/cuda/pageable.h"
+#include "libvgpu/cuda/pager.h"
+
+static struct pager pager;
+static unsigned int holds;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+void paging_start(struct vgpu_gate *gate)
+{
+	if (pageable_is_possible())
+		pager.gate = gate;
+}
+
+bool paging_is_on(void)
+{
+	return pager.gate && vgpu_gate_pages_all(pager.gate);
+}
+
+bool paging_is_home(void)
+{
+	return pager_is_home(&pager);
+}
+
+bool paging_advance(uint64_t now)
+{
+	const char *failure;
+
+	if (!pager.gate || !pager_start(&pager, now))
+		return false;
+	while (holds)
+		pthread_cond_wait(&changed, &tenant.lock);
+	/* Not all that a stream does passes the gate. A wait spoils a capture. */
+	pager.synchronizes = !capture_any();
+	pthread_mutex_unlock(&tenant.lock);
+	pager_run(&pager);
+	pthread_mutex_lock(&tenant.lock);
+	failure = pager_finish(&pager);
+	if (failure)
+		cards_complain("%s: %s: CUDA error %d", tenant.cards[0].name,
+			       failure, pager.err);
+	pthread_cond_broadcast(&changed);
+	return true;
+}
+
+uint64_t paging_deadline(void)
+{
+	return pager_deadline(&pager);
+}
+
+void paging_settle(void)
+{
+	while (pager.task)
+		pthread_cond_wait(&changed, &tenant.lock);
+}
+
+static bool paging_try_hold(bool only_at_home)
+{
+	TENANT_GUARD();
+	paging_settle();
+	if (only_at_home && pager.is_away)
+		return false;
+	holds++;
+	return true;
+}
+
+void paging_hold(void)
+{
+	paging_try_hold(false);
+}
+
+int paging_fetch(void)
+{
+	int err = CUDA_OK;
+
+	while (!err && !paging_try_hold(true))
+		err = pace_visit();
+	return err;
+}
+
+void paging_release(void)
+{
+	TENANT_GUARD();
+	if (!--holds && pager.task)
+		pthread_cond_broadcast(&changed);
+}
+
+int paging_look(struct call *call)
+{
+	int err;
+
+	if (!paging_is_on())
+		return call_vendor(call);
+	err = paging_fetch();
+	if (err)
+		return err;
+	err = call_vendor(call);
+	paging_release();
+	return err;
+}
+
+static bool paging_covers(uint64_t address)
+{
+	const struct holding *holding;
+
+	TENANT_GUARD();
+	list_for_each(holding, &ledger_holdings, link)
+		if (holding->pageable &&
+		    address - holding->key < holding->bytes)
+			return true;
+	return false;
+}
+
+int paging_export(struct call *call)
+{
+	if (!paging_is_on() || !paging_covers(call->args[1]))
+		return call_vendor(call);
+	cards_complain(
+		"%s: memory that can be paged cannot be shared with another process; its operator can turn page_cuda off",
+		tenant.cards[0].name);
+	return CUDA_NOT_SUPPORTED;
+}
