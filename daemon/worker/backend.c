@@ -88,10 +88,11 @@ static bool backend_charge_context(void)
 }
 
 bool backend_greet(const struct vgpu_wire_hello *hello, uint32_t major,
-		   uint32_t minor)
+		   uint32_t minor, uint64_t offered)
 {
 	const uint32_t version[] = { major, minor };
-	uint64_t features = hello->features & VGPU_WIRE_FEATURE_PUSH;
+	uint64_t features = hello->features &
+			    (offered | VGPU_WIRE_FEATURE_PUSH);
 	int status = 0;
 
 	if (hello->major != major)
@@ -99,7 +100,7 @@ bool backend_greet(const struct vgpu_wire_hello *hello, uint32_t major,
 	else if (!greeted && !backend_charge_context())
 		status = VGPU_WIRE_NO_ROOM_FOR_CONTEXT;
 	greeted |= !status;
-	backend_pushes = features;
+	backend_pushes = features & VGPU_WIRE_FEATURE_PUSH;
 	backend_answer_data(hello->ticket, status, features, version,
 			    sizeof(version));
 	return !status;

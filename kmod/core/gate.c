@@ -64,9 +64,10 @@ static void set_state(struct vgpu_core_gate *gate,
 static __u64 slices_of(const struct vgpu_core_gate *gate)
 {
 	const struct vgpu_core_tenant *tenant = gate->tenant;
-	bool borrows = !tenant->limits.slices &&
-		       (gate->state == VGPU_GATE_STATE_LEASED ||
-			gate->state == VGPU_GATE_STATE_REVOKED);
+	bool borrows =
+		(!tenant->limits.slices || tenant->core->config.exclusive) &&
+		(gate->state == VGPU_GATE_STATE_LEASED ||
+		 gate->state == VGPU_GATE_STATE_REVOKED);
 
 	return tenant->lane->slices | (borrows ? tenant->core->lent : 0);
 }

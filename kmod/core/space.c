@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Space vGPUs own disjoint slices, and never run outside them. Time vGPUs share
- * the rest, and the one that holds the lease also borrows the slices of idle
- * owners. So a loan concerns one tenant's gates, however many there are.
+ * Space vGPUs own disjoint slices. Time vGPUs share the rest, and the one that
+ * holds the lease also borrows the slices of idle owners. So a loan concerns one
+ * tenant's gates, however many there are. An exclusive device has no time vGPUs
+ * beside owners, and there the owners who have work share the loan.
  */
 #include "internal.h"
 
@@ -79,6 +80,7 @@ void vgpu_space_review_loan(struct vgpu_core_tenant *tenant)
 	struct vgpu_core_lane *lane = &tenant->own;
 	struct vgpu_core *core = tenant->core;
 	__u64 lent = core->lent & ~lane->slices;
+	struct vgpu_core_tenant *other;
 
 	if (tenant->active || tenant->late_gates)
 		tenant->lend_at = VGPU_CORE_NEVER;
@@ -95,4 +97,7 @@ void vgpu_space_review_loan(struct vgpu_core_tenant *tenant)
 	core->lent = lent;
 	if (core->shared.holder)
 		vgpu_gates_refresh(core->shared.holder);
+	if (core->config.exclusive)
+		for (other = core->first; other; other = other->next)
+			vgpu_gates_refresh(other);
 }

@@ -38,6 +38,7 @@ struct line {
 	uint32_t last_ticket;
 	bool lost;
 	bool is_remote; /* windows are copies, so data must be pushed */
+	uint64_t features; /* to ask for; once it is open, those that it got */
 
 	/* Waiting: see line.c */
 	pthread_cond_t changed;

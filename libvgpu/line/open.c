@@ -73,7 +73,8 @@ static int open_greet(struct line *line, uint64_t context_bytes)
 		.header.opcode = line->api->hello,
 		.major = line->api->major,
 		.minor = line->api->minor,
-		.features = line->is_remote ? VGPU_WIRE_FEATURE_PUSH : 0,
+		.features = line->features |
+			    (line->is_remote ? VGPU_WIRE_FEATURE_PUSH : 0),
 	};
 	struct ticket result = { 0 };
 	int status = line_request(line, &hello, &result);
@@ -82,6 +83,7 @@ static int open_greet(struct line *line, uint64_t context_bytes)
 	if (result.bytes >= sizeof(major))
 		memcpy(&major, result.data, sizeof(major));
 	free(result.data);
+	line->features &= result.value;
 	if (status == VGPU_WIRE_WRONG_MAJOR)
 		line_complain(
 			line,

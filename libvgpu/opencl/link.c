@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "libvgpu/gate/plan.h"
 #include "libvgpu/opencl/callback.h"
 #include "libvgpu/opencl/device.h"
 #include "libvgpu/opencl/order.h"
@@ -67,10 +68,17 @@ static void link_close(struct link *link)
 
 static cl_int link_connect(struct link *link)
 {
+	uint64_t plan = vgpu_plan_mode_wanted();
 	int err;
 
 	LINK_GUARD(link);
+	link->line.features = plan << VGPU_WIRE_FEATURE_PLAN_SHIFT;
 	err = line_open(&link->line, link->device->path, &link->device->facts);
+	if (!err && plan && !(link->line.features & VGPU_WIRE_FEATURE_PLAN))
+		line_complain(
+			&link->line,
+			"%s is ignored: this device's OpenCL cannot be divided",
+			VGPU_PLAN_VARIABLE);
 	heap_start(&link->line, &link->staging, &link->pinned, !err);
 	if (!err)
 		return CL_SUCCESS;

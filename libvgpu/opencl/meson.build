@@ -19,7 +19,7 @@ icd_sources = line_sources + files(
 
 icd = shared_library('vgpu-opencl', icd_sources,
   dependencies: [
-    flatten_dep, transport_dep, wire_dep, opencl_headers_dep, threads,
+    flatten_dep, gate_dep, transport_dep, wire_dep, opencl_headers_dep, threads,
   ],
   gnu_symbol_visibility: 'hidden',
   # The loader exports the same names, and our threads outlive a dlclose().

@@ -7,6 +7,9 @@
 
 /* There is no shared memory: what is read from the device must be pushed. */
 #define VGPU_WIRE_FEATURE_PUSH (1ULL << 0)
+/* OpenCL: how queues get partitions, an enum vgpu_plan_mode in these two bits */
+#define VGPU_WIRE_FEATURE_PLAN_SHIFT 1
+#define VGPU_WIRE_FEATURE_PLAN (3ULL << VGPU_WIRE_FEATURE_PLAN_SHIFT)
 
 /* Ids of objects and of unfinished events are below this. */
 #define VGPU_WIRE_IDS_MAX (1U << 20)

@@ -29,7 +29,7 @@ int cuda_take_late_error(void)
 
 int cuda_hello(const struct vgpu_cu_hello *message, struct answer *answer)
 {
-	backend_greet((const void *)message, VGPU_CU_MAJOR, VGPU_CU_MINOR);
+	backend_greet((const void *)message, VGPU_CU_MAJOR, VGPU_CU_MINOR, 0);
 	return CUDA_LATER;
 }
 

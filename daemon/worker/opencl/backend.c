@@ -2,6 +2,7 @@
 #include "daemon/worker/opencl/backend.h"
 #include "daemon/worker/output.h"
 #include "daemon/worker/opencl/paging.h"
+#include "daemon/worker/opencl/partition.h"
 #include "daemon/worker/opencl/pin.h"
 #include "daemon/worker/opencl/program.h"
 #include "daemon/worker/opencl/queue.h"
@@ -32,7 +33,8 @@ static bool backend_full(void)
 void handle_hello(const struct vgpu_cl_hello *message)
 {
 	paging_enrol();
-	backend_greet((const void *)message, VGPU_CL_MAJOR, VGPU_CL_MINOR);
+	backend_greet((const void *)message, VGPU_CL_MAJOR, VGPU_CL_MINOR,
+		      partition_greet(message->features));
 }
 
 #define BACKEND_ENQUEUE(name, opcode)                              \

@@ -15,7 +15,7 @@ struct watch {
 	struct job job;
 	struct queue *queue;
 	struct command *last;
-	bool whole_queue;
+	cl_command_queue whole_queue; /* the driver's, if that is waited for */
 	bool of_queue; /* as against a command that the client awaits */
 	cl_int err;
 };
@@ -202,7 +202,7 @@ static void watch_run(struct job *job)
 	struct watch *watch = container_of(job, struct watch, job);
 
 	watch->err = watch->whole_queue ?
-			     cl->clFinish(watch->queue->queue) :
+			     cl->clFinish(watch->whole_queue) :
 			     cl->clWaitForEvents(1, &watch->last->event);
 }
 
@@ -218,6 +218,8 @@ static void watch_done(struct job *job)
 		status = flight_status(last);
 	if (last->state == COMMAND_IN_FLIGHT)
 		flight_land(last, status, vgpu_now_ns());
+	if (watch->whole_queue)
+		cl->clReleaseCommandQueue(watch->whole_queue);
 	object_put(&last->object);
 	object_put(&watch->queue->object);
 	free(watch);
@@ -231,13 +233,15 @@ static void watch_start(struct command *last, bool of_queue)
 		.job = { .run = watch_run, .done = watch_done },
 		.queue = last->queue,
 		.last = last,
-		.whole_queue = !last->event,
+		.whole_queue = last->event ? NULL : last->queue->queue,
 		.of_queue = of_queue,
 	};
 	object_get(&last->object);
 	object_get(&last->queue->object);
-	if (watch->whole_queue)
+	if (watch->whole_queue) {
+		cl->clRetainCommandQueue(watch->whole_queue);
 		last->queue->needs_flush = false;
+	}
 	queue_flush(last->queue);
 	loop_start_job(&watch->job);
 }

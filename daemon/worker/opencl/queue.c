@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/worker/opencl/paging.h"
+#include "daemon/worker/opencl/partition.h"
 #include "daemon/worker/opencl/queue.h"
 #include "daemon/worker/opencl/scrub.h"
 #include "daemon/worker/window.h"
@@ -26,9 +27,9 @@ static const struct object_type queue_type = { queue_destroy };
 
 static void *queue_make(struct recipe *recipe, cl_int *err)
 {
-	return cl->clCreateCommandQueue(
-		vendor.context, vendor.device,
-		container_of(recipe, struct queue, recipe)->properties, err);
+	struct queue *queue = container_of(recipe, struct queue, recipe);
+
+	return partition_queue(queue->span, queue->properties, err);
 }
 
 static void queue_release(void *handle)
@@ -184,6 +185,8 @@ static void queue_submit(struct command *command, uint64_t now)
 	bool is_finish = !command->type->submit;
 	cl_int err = command->needs_scrub ? scrub_result(command) : CL_SUCCESS;
 
+	if (!err && command->type == &launch_command)
+		partition_place(command->queue, now);
 	if (!err && !is_finish)
 		err = queue_hand_over(command);
 	if (err || is_finish) {
@@ -212,6 +215,14 @@ static bool queue_meter(struct command *command, uint64_t now)
 	return false;
 }
 
+/* A queue that has units of its own need not wait for the others' kernels. */
+static bool queue_passes_gate(const struct queue *queue, uint64_t now)
+{
+	return vgpu_gate_enter(&loop_gate, now) ||
+	       (queue->span.count && list_empty(&queue->in_flight) &&
+		loop_gate.generation && !vgpu_gate_draining(&loop_gate));
+}
+
 static bool queue_may_submit(struct command *command, uint64_t now)
 {
 	struct queue *queue = command->queue;
@@ -229,7 +240,7 @@ static bool queue_may_submit(struct command *command, uint64_t now)
 	    !queue_meter(command, now) ||
 	    (command->needs_scrub && scrub_is_under_way(command)))
 		return false;
-	if (vgpu_gate_enter(&loop_gate, now) && paging_is_home())
+	if (queue_passes_gate(queue, now) && paging_is_home())
 		return !command->needs_scrub || !scrub_start(command);
 	gate_shut = true;
 	return false;

@@ -8,6 +8,7 @@
 
 #include "daemon/worker/opencl/command.h"
 #include "daemon/worker/opencl/move.h"
+#include "libvgpu/gate/plan.h"
 
 struct queue {
 	struct object object;
@@ -15,6 +16,7 @@ struct queue {
 	struct recipe recipe;
 	cl_command_queue_properties properties;
 	bool out_of_order, profiled;
+	struct vgpu_span span; /* where the driver's queue is */
 	struct list link; /* among the queues that have commands */
 	struct list pending, in_flight;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A context takes memory itself, and its end frees what was allocated in it. */
 #include "libvgpu/cuda/direct/capture.h"
+#include "libvgpu/cuda/direct/context.h"
 #include "libvgpu/cuda/lane.h"
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/paging.h"
@@ -9,8 +10,16 @@
 
 /* Spans the calls that start and end contexts, whose addresses are used again. */
 static pthread_mutex_t context_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *primaries[CARDS_MAX];
+static void *_Atomic primaries[CARDS_MAX];
 static unsigned int retains[CARDS_MAX];
+
+bool context_is_primary(void *stream)
+{
+	void *context;
+
+	return !driver.cuStreamGetCtx(stream, &context) &&
+	       context == primaries[0];
+}
 
 static struct holding *context_reserve(enum holding_kind kind, int device)
 {

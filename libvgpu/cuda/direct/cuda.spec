@@ -93,7 +93,7 @@ cuStreamWaitValue64_v2		11070	4	submit_wait	ptsz stream=0
 cuWaitExternalSemaphoresAsync	10000	4	submit_wait	ptsz stream=3
 
 cuLaunchKernel			4000	11	submit_kernel	ptsz stream=8
-cuLaunchCooperativeKernel	9000	10	submit_kernel	ptsz stream=8
+cuLaunchCooperativeKernel	9000	10	submit_cooperative_kernel	ptsz stream=8
 cuLaunchKernelEx		11060	4	submit_configured_kernel	ptsz
 cuLaunchCooperativeKernelMultiDevice	9000	3	submit_kernels
 cuLaunch			2000	1	submit_work

@@ -8,7 +8,7 @@ cuda_hooks = custom_target('cuda_hooks',
 )
 
 shared_library('cuda',
-  'array.c', 'capture.c', 'context.c', 'driver.c', 'ledger.c',
+  'array.c', 'capture.c', 'context.c', 'driver.c', 'green.c', 'ledger.c',
   'memory.c', 'pace.c', 'paging.c', 'partition.c', 'pool.c', 'submit.c',
   'tenant.c', 'virtual.c', driving_sources, cuda_hooks,
   dependencies: [cards_dep, gate_dep],

@@ -325,6 +325,11 @@ void pace_leave(const struct work *work, bool submitted)
 		pace_completed(work->cost_ns, vgpu_now_ns());
 }
 
+uint64_t pace_slices(void)
+{
+	return vgpu_gate_slices(&pace.members[0].gate);
+}
+
 int pace_visit(void)
 {
 	struct work nothing = { 0 };

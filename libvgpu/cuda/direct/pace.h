@@ -17,6 +17,8 @@ void pace_recount_soon(void);
 /* Waits until @work may start. If that succeeds, pace_leave() must follow. */
 int pace_enter(struct work *work);
 void pace_leave(const struct work *work, bool submitted);
+/* Where the first vGPU may run now: see vgpu_gate_slices(). */
+uint64_t pace_slices(void);
 /* Waits for a lease, and leaves it unused. */
 int pace_visit(void);
 /* After a charge: waits until the device has room for it. */

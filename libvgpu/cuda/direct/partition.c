@@ -1,40 +1,22 @@
 // SPDX-License-Identifier: MIT
-/*
- * The program keeps its own streams, since calls that we have never heard of
- * use them too. Each kernel makes a detour: it runs on the stream's twin in the
- * green context, between two events that keep it in the stream's order. A graph
- * that is being captured records the detour.
- */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "libvgpu/cuda/direct/capture.h"
+#include "libvgpu/cuda/direct/context.h"
+#include "libvgpu/cuda/direct/green.h"
+#include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/partition.h"
 #include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/gate/plan.h"
 #include "libvgpu/transport/discover.h"
-#include "libvgpu/util/list.h"
-
-#define PARTITION_SLICES_MAX 64
-
-struct twin {
-	struct list link;
-	void *of;
-	pthread_t thread; /* for a per-thread stream */
-	void *stream, *before, *after;
-};
 
 static struct {
-	uint64_t slices;
-	struct cuda_resource groups[PARTITION_SLICES_MAX]; /* ours */
-	unsigned int group_count, sm_count;
-
-	pthread_mutex_t lock; /* covers the rest, and spans a detour */
-	void *green;
-	struct list twins;
-} partition = {
-	.lock = PTHREAD_MUTEX_INITIALIZER,
-	.twins = { &partition.twins, &partition.twins },
-};
+	uint64_t slices; /* that a space profile owns */
+	uint64_t all;
+	struct vgpu_plan plan; /* under green_lock */
+} partition;
 
 bool partition_is_on(void)
 {
@@ -67,25 +49,18 @@ int partition_plan(const char **mps_folder)
 	return CUDA_OK;
 }
 
-static int partition_split(void)
+static void partition_start_planning(void)
 {
-	struct cuda_resource whole, *groups = partition.groups;
-	unsigned int count = PARTITION_SLICES_MAX;
-	int err = driver.cuDeviceGetDevResource(0, &whole, CUDA_RESOURCE_SM);
+	enum vgpu_plan_mode mode = vgpu_plan_mode_wanted();
 
-	err = err   ?:
-		      driver.cuDevSmResourceSplitByCount(
-			      groups, &count, &whole, NULL, 0, CUDA_SLICE_SMS);
-	for (unsigned int i = 0; !err && i < count; i++) {
-		if (!(partition.slices >> i & 1))
-			continue;
-		partition.sm_count += groups[i].sm_count;
-		groups[partition.group_count++] = groups[i];
-	}
-	if (!err && (int)partition.group_count !=
-			    __builtin_popcountll(partition.slices))
-		err = CUDA_INVALID_DEVICE;
-	return err;
+	if (!mode)
+		return;
+	if (tenant.count > 1 || green_start(partition.slices, &partition.all))
+		cards_complain(
+			"%s is ignored: it needs one vGPU, and CUDA 12.5 (driver 555) or later",
+			VGPU_PLAN_VARIABLE);
+	else
+		partition.plan.mode = mode;
 }
 
 int partition_start(void)
@@ -93,6 +68,7 @@ int partition_start(void)
 	const char *name = tenant.cards[0].name;
 	int served = 0, err;
 
+	partition_start_planning();
 	if (!partition.slices)
 		return CUDA_OK;
 	/* A client that cannot reach its server runs without it, unasked. */
@@ -103,7 +79,9 @@ int partition_start(void)
 			name);
 		return CUDA_MPS_CONNECTION_FAILED;
 	}
-	err = partition_split();
+	err = green_start(partition.slices, &partition.all);
+	if (!err && partition.slices & ~partition.all)
+		err = CUDA_INVALID_DEVICE;
 	if (err)
 		cards_complain("%s: cannot split the card: CUDA error %d", name,
 			       err);
@@ -117,130 +95,100 @@ int partition_attribute(struct call *call)
 
 	if (!err && partition.slices &&
 	    (int)call->args[1] == CUDA_DEVICE_SM_COUNT)
-		*(int *)call_pointer(call, 0) = (int)partition.sm_count;
+		*(int *)call_pointer(call, 0) =
+			(int)green_sm_count(partition.slices);
 	return err;
 }
 
-static void twin_free(struct twin *twin)
+int partition_own(uint64_t *slices)
 {
-	list_del(&twin->link);
-	if (twin->before)
-		driver.cuEventDestroy_v2(twin->before);
-	if (twin->after)
-		driver.cuEventDestroy_v2(twin->after);
-	if (twin->stream)
-		driver.cuStreamDestroy_v2(twin->stream);
-	free(twin);
+	int err = tenant.count > 1 ?
+			  CUDA_NOT_SUPPORTED :
+			  green_start(partition.slices, &partition.all);
+
+	*slices = partition.slices ?: partition.all;
+	return err;
 }
 
-static struct twin *twin_find(void *of)
+uint64_t partition_part(uint64_t slices, struct vgpu_span span)
 {
-	struct twin *twin;
+	uint64_t part = 0;
 
-	list_for_each(twin, &partition.twins, link)
-		if (twin->of == of &&
-		    (of != CUDA_STREAM_PER_THREAD ||
-		     pthread_equal(twin->thread, pthread_self())))
-			return twin;
-	return NULL;
-}
-
-static int twin_fill(struct twin *twin)
-{
-	int priority = 0, err = CUDA_OK;
-	void *description;
-
-	if (!partition.green) {
-		err = driver.cuDevResourceGenerateDesc(
-			&description, partition.groups, partition.group_count);
-		err = err   ?:
-			      driver.cuGreenCtxCreate(
-				      &partition.green, description, 0,
-				      CUDA_GREEN_DEFAULT_STREAM);
+	for (uint32_t i = 0; slices && i < span.first + span.count; i++) {
+		part |= i < span.first ? 0 : slices & -slices;
+		slices &= slices - 1;
 	}
-	err = err ?: driver.cuStreamGetPriority(twin->of, &priority);
-	err = err   ?:
-		      driver.cuGreenCtxStreamCreate(&twin->stream,
-						    partition.green,
-						    CUDA_STREAM_NON_BLOCKING,
-						    priority);
-	err = err ?: driver.cuEventCreate(&twin->before, CUDA_EVENT_UNTIMED);
-	return err ?: driver.cuEventCreate(&twin->after, CUDA_EVENT_UNTIMED);
+	return part;
 }
 
-static struct twin *twin_new(void *of, int *err)
+/* 0 for no detour. A graph outlasts both a loan and a plan. */
+static uint64_t partition_choose(void *stream, bool is_free)
 {
-	struct twin *twin = malloc(sizeof(*twin));
-	int mode = CUDA_CAPTURE_RELAXED;
+	uint64_t slices, pool;
+	struct vgpu_span span;
 
-	*err = CUDA_OUT_OF_MEMORY;
-	if (!twin)
-		return NULL;
-	*twin = (struct twin){ .of = of, .thread = pthread_self() };
-	list_add_tail(&twin->link, &partition.twins);
-	driver.cuThreadExchangeStreamCaptureMode(&mode);
-	*err = twin_fill(twin);
-	driver.cuThreadExchangeStreamCaptureMode(&mode);
-	if (!*err)
-		return twin;
-	twin_free(twin);
-	return NULL;
+	if (capture_has(stream))
+		return partition.slices;
+	slices = partition.slices ?
+			 partition.slices | (pace_slices() & partition.all) :
+			 0;
+	if (!partition.plan.mode || !is_free || !context_is_primary(stream))
+		return slices;
+	pool = slices ?: partition.all;
+	span = vgpu_plan_place(&partition.plan,
+			       stream == CUDA_STREAM_PER_THREAD ?
+				       (uintptr_t)pthread_self() :
+				       (uintptr_t)stream,
+			       __builtin_popcountll(pool), vgpu_now_ns());
+	return partition_part(pool, span) ?: slices;
 }
 
-static int partition_hand_over(void *from, void *event, void *to)
+static int partition_detour(struct call *call, void *stream, uint64_t slices,
+			    void *named)
 {
-	return driver.cuEventRecord(event, from) ?:
-		       driver.cuStreamWaitEvent(to, event, 0);
-}
+	void *twin;
+	int err = green_enter(stream, slices, &twin), back;
 
-static int partition_detour(struct call *call, struct twin *twin, void *named)
-{
-	int err = partition_hand_over(twin->of, twin->before, twin->stream);
-	int back;
-
+	/* Slices beyond its own, or fewer, only make it faster. */
+	if (err && slices != partition.slices) {
+		if (!partition.slices)
+			return call_vendor(call);
+		slices = partition.slices;
+		err = green_enter(stream, slices, &twin);
+	}
 	if (err)
 		return err;
-	memcpy(named, &twin->stream, sizeof(twin->stream));
+	memcpy(named, &twin, sizeof(twin));
 	err = call_vendor(call);
-	back = partition_hand_over(twin->stream, twin->after, twin->of);
+	back = green_leave(stream, slices);
 	return err ?: back;
 }
 
-int partition_launch(struct call *call, void *stream, void *named)
+int partition_launch(struct call *call, void *stream, void *named, bool is_free)
 {
-	struct twin *twin;
+	uint64_t slices;
 	int err = CUDA_OK;
 
-	if (!partition.slices)
+	if (!partition.slices && !partition.plan.mode)
 		return call_vendor(call);
-	pthread_mutex_lock(&partition.lock);
-	twin = twin_find(stream) ?: twin_new(stream, &err);
-	if (twin)
-		err = partition_detour(call, twin, named);
-	pthread_mutex_unlock(&partition.lock);
-	return err;
+	pthread_mutex_lock(&green_lock);
+	slices = partition_choose(stream, is_free);
+	if (slices)
+		err = partition_detour(call, stream, slices, named);
+	pthread_mutex_unlock(&green_lock);
+	return slices ? err : call_vendor(call);
 }
 
 void partition_forget_stream(void *stream)
 {
-	struct twin *twin;
-
-	pthread_mutex_lock(&partition.lock);
-	twin = twin_find(stream);
-	if (twin)
-		twin_free(twin);
-	pthread_mutex_unlock(&partition.lock);
+	pthread_mutex_lock(&green_lock);
+	green_forget_stream(stream);
+	pthread_mutex_unlock(&green_lock);
 }
 
 void partition_stop(void)
 {
-	struct twin *twin, *ahead;
-
-	pthread_mutex_lock(&partition.lock);
-	list_for_each_safe(twin, ahead, &partition.twins, link)
-		twin_free(twin);
-	if (partition.green)
-		driver.cuGreenCtxDestroy(partition.green);
-	partition.green = NULL;
-	pthread_mutex_unlock(&partition.lock);
+	pthread_mutex_lock(&green_lock);
+	green_stop();
+	pthread_mutex_unlock(&green_lock);
 }

@@ -1,20 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* A space profile: the vGPU's slices as a green context, under vgpud's MPS. */
+/*
+ * Which of the card's slices a kernel runs on: those of a space profile, under MPS,
+ * with any that are lent to it; and of those, or of all, its stream's part.
+ */
 #ifndef CUDA_PARTITION_H
 #define CUDA_PARTITION_H
 
 #include "libvgpu/cuda/direct/driver.h"
+#include "libvgpu/gate/plan.h"
 
-/* Before the driver starts. Sets @mps_folder if the vGPU has slices. */
+/* Before the driver starts. Sets @mps_folder if it must join a server. */
 int partition_plan(const char **mps_folder);
-/* After it has. */
 int partition_start(void);
-/* Before the primary context ends. The next launch starts it again. */
-void partition_stop(void);
+/* The vGPU has a space profile. */
 bool partition_is_on(void);
 
-/* Makes a @call that launches on @stream, which it names at @named. */
-int partition_launch(struct call *call, void *stream, void *named);
+/*
+ * Makes @call, which has @stream at @named. Unless @is_free, the work may count on
+ * all the SMs that the program was told of.
+ */
+int partition_launch(struct call *call, void *stream, void *named,
+		     bool is_free);
 void partition_forget_stream(void *stream);
+/* Before the primary context ends. */
+void partition_stop(void);
+
+/* All that the vGPU has for good. Needs green_lock. */
+int partition_own(uint64_t *slices);
+/* Those of @slices that @span counts out. */
+uint64_t partition_part(uint64_t slices, struct vgpu_span span);
 
 #endif

@@ -8,21 +8,30 @@
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/gate/estimate.h"
 
-/* @stream: where the call names its stream, if it runs on the SMs; else NULL. */
-static int submit(struct call *call, struct work *work, void *stream)
+/*
+ * @stream: where the call names its stream, if it runs on the SMs; else NULL.
+ * @is_free: see partition_launch().
+ */
+static int submit_to(struct call *call, struct work *work, void *stream,
+		     bool is_free)
 {
 	bool runs = !capture_has(work->stream);
 	int err = runs ? pace_enter(work) : paging_fetch();
 
 	if (err)
 		return err;
-	err = stream ? partition_launch(call, work->stream, stream) :
+	err = stream ? partition_launch(call, work->stream, stream, is_free) :
 		       call_vendor(call);
 	if (runs)
 		pace_leave(work, !err);
 	else
 		paging_release();
 	return err;
+}
+
+static int submit(struct call *call, struct work *work)
+{
+	return submit_to(call, work, NULL, false);
 }
 
 static int submit_sized(struct call *call, uint64_t size, bool crosses_bus)
@@ -34,7 +43,7 @@ static int submit_sized(struct call *call, uint64_t size, bool crosses_bus)
 		.copy_bytes = crosses_bus ? size : 0,
 	};
 
-	return submit(call, &work, NULL);
+	return submit(call, &work);
 }
 
 int submit_work(struct call *call)
@@ -113,7 +122,7 @@ int submit_copies(struct call *call)
 			work.copy_bytes += sizes[i];
 	}
 	work.key = vgpu_estimate_key((uintptr_t)call->hook, bytes);
-	return submit(call, &work, NULL);
+	return submit(call, &work);
 }
 
 static uint64_t submit_blocks(uint32_t x, uint32_t y, uint32_t z)
@@ -121,7 +130,7 @@ static uint64_t submit_blocks(uint32_t x, uint32_t y, uint32_t z)
 	return (uint64_t)x * y * z;
 }
 
-int submit_kernel(struct call *call)
+static int submit_grid(struct call *call, bool is_free)
 {
 	const uint64_t *args = call->args;
 	struct work work = {
@@ -130,7 +139,17 @@ int submit_kernel(struct call *call)
 			args[0], submit_blocks(args[1], args[2], args[3])),
 	};
 
-	return submit(call, &work, &call->args[call->hook->stream]);
+	return submit_to(call, &work, &call->args[call->hook->stream], is_free);
+}
+
+int submit_kernel(struct call *call)
+{
+	return submit_grid(call, true);
+}
+
+int submit_cooperative_kernel(struct call *call)
+{
+	return submit_grid(call, false);
 }
 
 int submit_configured_kernel(struct call *call)
@@ -147,7 +166,7 @@ int submit_configured_kernel(struct call *call)
 	work.key = vgpu_estimate_key(
 		call->args[1],
 		submit_blocks(launch.grid[0], launch.grid[1], launch.grid[2]));
-	return submit(call, &work, &launch.stream);
+	return submit_to(call, &work, &launch.stream, !launch.attribute_count);
 }
 
 /* One grid on several cards: they end together, so the first stands for all. */
@@ -161,7 +180,7 @@ int submit_kernels(struct call *call)
 	work.stream = call_name_stream(call, first->stream);
 	work.key =
 		vgpu_estimate_key((uintptr_t)first->function, first->grid[0]);
-	return submit(call, &work, NULL);
+	return submit(call, &work);
 }
 
 int submit_graph(struct call *call)
@@ -173,7 +192,9 @@ int submit_graph(struct call *call)
 			CUDA_OK :
 			pool_prepare_graph(call_pointer(call, 0), work.stream);
 
-	return err ?: submit(call, &work, &call->args[call->hook->stream]);
+	return err   ?:
+		       submit_to(call, &work, &call->args[call->hook->stream],
+				 false);
 }
 
 /* A mark behind a wait for the host would keep the gate from draining. */

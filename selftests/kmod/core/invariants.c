@@ -113,9 +113,11 @@ static void check_slices(struct sim *sim)
 		owned |= own;
 		has_time |= !own;
 		for (; gate; gate = gate->next) {
-			sim_expect(sim, !own || gate->page.slices == own);
+			sim_expect(sim, (gate->page.slices & own) == own);
+			sim_expect(sim, !own || core->config.exclusive ||
+						gate->page.slices == own);
 			in_use |= gate->wants ? own : 0;
-			shared |= own ? 0 : gate->page.slices ?: ~0ULL;
+			shared |= (gate->page.slices ?: ~0ULL) & ~own;
 		}
 	}
 	sim_expect(sim, !(in_use & shared));

@@ -48,6 +48,29 @@ static void time_vgpus_share_what_is_left(struct sim *sim)
 	sim_expect(sim, !sim->overlap_ns);
 }
 
+static void on_an_exclusive_device_owners_borrow(struct sim *sim)
+{
+	struct sim_tenant *borrower, *owner;
+	struct sim_worker *program;
+
+	sim_configure(sim, DEVICE(.slices = 4, .exclusive = true));
+	borrower = start(sim, LIMITS(.slices = 1), any_deep(sim));
+	owner = sim_create(sim, LIMITS(.slices = 2));
+	sim_measure(sim, SECOND);
+	expect_share(borrower, 75, 1);
+
+	program = sim_spawn(owner, any_deep(sim));
+	sim_run(sim, MS);
+	sim_measure(sim, SECOND);
+	expect_share(borrower, 25, 0.1);
+	expect_share(owner, 50, 0.1);
+
+	sim_kill(program);
+	sim_run(sim, 25 * MS);
+	sim_measure(sim, SECOND);
+	expect_share(borrower, 75, 1);
+}
+
 static void idle_slices_are_lent_and_come_back_at_once(struct sim *sim)
 {
 	struct sim_tenant *borrower, *owner;
@@ -139,6 +162,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SIM_PROPERTY(owners_run_at_the_same_time),
 		SIM_PROPERTY(time_vgpus_share_what_is_left),
+		SIM_PROPERTY(on_an_exclusive_device_owners_borrow),
 		SIM_PROPERTY(idle_slices_are_lent_and_come_back_at_once),
 		SIM_PROPERTY(short_pauses_and_other_policies_lend_nothing),
 		SIM_PROPERTY(a_cap_holds_within_a_partition),

@@ -2,3 +2,4 @@
 executable('test_estimate', 'test_estimate.c',
   dependencies: [cmocka_dep, gate_dep],
 )
+executable('test_plan', 'test_plan.c', dependencies: [cmocka_dep, gate_dep])
