@@ -276,6 +276,7 @@ struct vgpu_core_gate {
 	enum vgpu_core_place place;
 	bool pages; /* it has charged a buffer, and so obeys orders */
 	bool follows_moves;
+	bool lags; /* it is slow to answer its order */
 	bool may_veto; /* its failure to page out ends the suspension */
 	bool moved; /* its next return includes builds on the new device */
 	bool recalled; /* claims room even without work */

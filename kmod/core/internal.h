@@ -152,6 +152,7 @@ void vgpu_paging_answer(struct vgpu_core_gate *gate,
 			const struct vgpu_report *report, __u64 now);
 void vgpu_paging_house(struct vgpu_core_tenant *tenant, __u64 now);
 void vgpu_paging_evict(struct vgpu_core_tenant *tenant, __u64 now);
+void vgpu_paging_note_lags(struct vgpu_core_tenant *tenant, __u64 now);
 void vgpu_paging_check_hangs(struct vgpu_core_tenant *tenant, __u64 now);
 
 static inline __u64 vgpu_paging_free_bytes(const struct vgpu_core *core)

@@ -7,6 +7,8 @@
 #include "internal.h"
 
 #define RETRY_NS VGPU_SECOND
+/* After so long, nobody counts on the room of a gate that was told to leave. */
+#define LAG_NS (2 * VGPU_SECOND)
 
 static __u64 fixed_part(const struct vgpu_core_gate *gate)
 {
@@ -57,7 +59,8 @@ static void tally(struct vgpu_core_tally *sum,
 	}
 	if (is_settled(gate))
 		sum->settled_bytes += sign * buffer_room(gate);
-	else if (gate->closed || gate->place == VGPU_PLACE_LEAVING)
+	else if (gate->closed ||
+		 (gate->place == VGPU_PLACE_LEAVING && !gate->lags))
 		sum->leaving_bytes += sign * buffer_room(gate);
 	if (gate->place != VGPU_PLACE_DEVICE)
 		sum->away_bytes += sign * gate->buffer_bytes;
@@ -76,6 +79,7 @@ static void order(struct vgpu_core_gate *gate, enum vgpu_core_place place,
 {
 	gate->place = place;
 	gate->order++;
+	gate->lags = false;
 	gate->ordered_at = now;
 	gate->overdue_at = now + gate->tenant->core->config.hang_ms * VGPU_MS;
 }
@@ -296,6 +300,19 @@ void vgpu_paging_evict(struct vgpu_core_tenant *tenant, __u64 now)
 		vgpu_paging_begin(gate);
 		order(gate, VGPU_PLACE_LEAVING, now);
 		vgpu_paging_end(gate, now);
+	}
+}
+
+void vgpu_paging_note_lags(struct vgpu_core_tenant *tenant, __u64 now)
+{
+	struct vgpu_core_gate *gate;
+
+	for (gate = tenant->gates; gate; gate = gate->next) {
+		if (!is_moving(gate) || now < gate->ordered_at + LAG_NS)
+			continue;
+		count(gate, -1);
+		gate->lags = true;
+		count(gate, 1);
 	}
 }
 

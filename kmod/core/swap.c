@@ -96,14 +96,27 @@ static struct vgpu_core_tenant *find_claimant(const struct vgpu_core *core)
 	return first;
 }
 
+/* Those evicted for a claim that cannot be met would wait behind it. */
+static bool eviction_helps(const struct vgpu_core_tenant *claimant)
+{
+	const struct vgpu_core *core = claimant->core;
+	__u64 lacking = vgpu_excess(claimant->tally.claimed_bytes,
+				    vgpu_paging_free_bytes(core) +
+					    core->tally.leaving_bytes);
+
+	return lacking && lacking <= core->tally.settled_bytes -
+					     claimant->tally.settled_bytes;
+}
+
 static void make_room(struct vgpu_core_tenant *claimant, __u64 now)
 {
 	struct vgpu_core *core = claimant->core;
 	struct vgpu_core_tenant *tenant;
 
-	while (claimant->tally.claimed_bytes >
-		       vgpu_paging_free_bytes(core) +
-			       core->tally.leaving_bytes &&
+	for (tenant = core->first; tenant; tenant = tenant->next)
+		if (tenant->tally.moves)
+			vgpu_paging_note_lags(tenant, now);
+	while (eviction_helps(claimant) &&
 	       (tenant = find_victim(claimant, now)))
 		vgpu_paging_evict(tenant, now);
 	if (now < claimant->claimed_at + core->config.hang_ms * VGPU_MS)

@@ -33,6 +33,12 @@ enum cuda_result {
 	CUDA_CAPTURE_INVALIDATED = 901,
 };
 
+/* What a kernel has caused, and its context gives for every call from then on. */
+static inline bool cuda_is_fault(int result)
+{
+	return result >= 700 && result < 800;
+}
+
 #define CUDA_STREAM_LEGACY ((void *)1)
 #define CUDA_STREAM_PER_THREAD ((void *)2)
 #define CUDA_STREAM_NON_BLOCKING 1

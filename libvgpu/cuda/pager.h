@@ -20,7 +20,7 @@ struct pager {
 	bool synchronizes; /* the owner's to set: see pageable_leave() */
 	enum pager_task task; /* under way */
 	bool is_away, has_copies;
-	uint64_t order, retry_at;
+	uint64_t order, retry_at, put_off_at;
 	int err, told;
 };
 
@@ -29,8 +29,13 @@ static inline bool pager_is_home(const struct pager *pager)
 	return !pager->task && !pager->is_away;
 }
 
-/* If true, pager_run() and pager_finish() must follow. */
+/* If true, pager_run() and pager_finish() are to follow. */
 bool pager_start(struct pager *pager, uint64_t now);
+/*
+ * In their place, if the task cannot be done yet. An order to leave is refused
+ * after a while, and then this returns true.
+ */
+bool pager_put_off(struct pager *pager, uint64_t now);
 void pager_run(struct pager *pager);
 /* Returns what has failed with @pager->err, unless that was told before. */
 const char *pager_finish(struct pager *pager);

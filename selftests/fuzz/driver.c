@@ -10,6 +10,7 @@ struct handle {
 	struct handle *storage; /* of a memory object: itself, or its parent's */
 	size_t size[3], unzeroed;
 	void *argument; /* of a kernel */
+	unsigned int retains;
 };
 
 const cl_icd_dispatch *cl;
@@ -41,8 +42,24 @@ static struct handle *follow(void *handle)
 
 static cl_int release(void *handle)
 {
+	if (((struct handle *)handle)->retains--)
+		return CL_SUCCESS;
 	driver_handles--;
 	free(handle);
+	return CL_SUCCESS;
+}
+
+static cl_int retain(struct handle *handle)
+{
+	handle->retains++;
+	return CL_SUCCESS;
+}
+
+/* Four units, and no sub-devices. */
+static cl_int describe(cl_device_id device, cl_device_info name, size_t room,
+		       void *value, size_t *bytes)
+{
+	*(cl_uint *)value = name == CL_DEVICE_MAX_COMPUTE_UNITS ? 4 : 0;
 	return CL_SUCCESS;
 }
 
@@ -350,6 +367,7 @@ void driver_start(void)
 		.clEnqueueBarrierWithWaitList = enqueue,
 		.clEnqueueCopyBufferRect = copy_box,
 		.clWaitForEvents = wait_for,
+		.clGetDeviceInfo = describe,
 		AS(clEnqueueCopyBuffer, copy),
 		AS(clEnqueueCopyImage, copy),
 		AS(clEnqueueCopyImageToBuffer, copy),
@@ -373,6 +391,7 @@ void driver_start(void)
 		AS(clGetKernelArgInfo, answer_for),
 		AS(clGetKernelWorkGroupInfo, answer_for),
 		AS(clGetProgramBuildInfo, answer_for),
+		AS(clRetainCommandQueue, retain),
 		AS(clReleaseCommandQueue, release),
 		AS(clReleaseEvent, release),
 		AS(clReleaseKernel, release),

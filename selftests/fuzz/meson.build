@@ -33,7 +33,7 @@ fuzzers = {
   },
   'replies': {
     'sources': icd_sources,
-    'needs': [flatten_dep, wire_dep, opencl_headers_dep, threads],
+    'needs': [flatten_dep, gate_dep, wire_dep, opencl_headers_dep, threads],
   },
   'state': {'needs': fuzzed_daemon},
   'text': {

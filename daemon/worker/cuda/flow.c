@@ -28,7 +28,8 @@ uint64_t flow_progress_at(void)
 
 uint64_t flow_deadline(void)
 {
-	return metered_until ?: VGPU_FOREVER;
+	return metered_until && paging_cuda_is_home() ? metered_until :
+							VGPU_FOREVER;
 }
 
 static bool flow_admits(const struct work *work, uint64_t now)

@@ -57,10 +57,10 @@ cuGraphInstantiateWithFlags	11040	3	paging_look
 cuGraphInstantiateWithParams	12000	3	paging_look	ptsz
 cuGraphExecUpdate		10020	4	paging_look
 cuGraphExecUpdate_v2		12000	3	paging_look
-cuStreamWriteValue32		8000	4	paging_look	ptsz
-cuStreamWriteValue32_v2		11070	4	paging_look	ptsz
-cuStreamWriteValue64		9000	4	paging_look	ptsz
-cuStreamWriteValue64_v2		11070	4	paging_look	ptsz
+cuStreamWriteValue32		8000	4	paging_touch	ptsz stream=0
+cuStreamWriteValue32_v2		11070	4	paging_touch	ptsz stream=0
+cuStreamWriteValue64		9000	4	paging_touch	ptsz stream=0
+cuStreamWriteValue64_v2		11070	4	paging_touch	ptsz stream=0
 cuIpcGetMemHandle		4010	2	paging_export
 
 cuMemAllocAsync			11020	3	pool_alloc_default	ptsz stream=2

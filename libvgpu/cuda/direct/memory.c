@@ -48,11 +48,25 @@ static int memory_allocate_pageable(uint64_t *address, uint64_t bytes)
 	return err;
 }
 
+/* We would not hear of the end of any other, such as a green one. */
+static bool memory_knows_context(void)
+{
+	const struct holding *primary;
+	void *context = NULL;
+
+	driver.cuCtxGetCurrent(&context);
+	TENANT_GUARD();
+	primary = ledger_find(HOLDING_PRIMARY_CONTEXT, 0);
+	return (primary && primary->context == context) ||
+	       ledger_find(HOLDING_CONTEXT, (uintptr_t)context);
+}
+
 int memory_alloc(struct call *call)
 {
 	uint64_t *address = call_pointer(call, 0), bytes = call_size(call);
 
-	if (address && bytes > MEMORY_PAGE / 2 && paging_is_on())
+	if (address && bytes > MEMORY_PAGE / 2 && paging_is_on() &&
+	    memory_knows_context())
 		return memory_allocate_pageable(address, bytes);
 	return memory_allocate(call, bytes);
 }
@@ -88,6 +102,7 @@ static void *memory_pageable_context(uint64_t address)
 static int memory_free_pageable(uint64_t address, void *context)
 {
 	int err = driver.cuCtxPushCurrent_v2(context);
+	struct holding *holding;
 
 	if (err)
 		return err;
@@ -97,8 +112,15 @@ static int memory_free_pageable(uint64_t address, void *context)
 		return err;
 	paging_hold();
 	pthread_mutex_lock(&tenant.lock);
-	ledger_drop(ledger_find(HOLDING_PAGEABLE, address));
+	holding = ledger_find(HOLDING_PAGEABLE, address);
+	if (holding)
+		ledger_take(holding);
 	pthread_mutex_unlock(&tenant.lock);
+	if (holding) {
+		pageable_free(holding->pageable);
+		holding->pageable = NULL;
+	}
+	ledger_cancel(holding);
 	paging_release();
 	return CUDA_OK;
 }

@@ -340,12 +340,23 @@ int pace_visit(void)
 	return err;
 }
 
-int pace_await_room(void)
+static bool pace_lacks_room(void)
 {
+	TENANT_GUARD();
 	for_each_member(member)
 		if (vgpu_gate_parked(&member->gate))
-			return pace_visit();
-	return CUDA_OK;
+			return !pace.exiting;
+	return false;
+}
+
+/* A visit may end without a lease, behind a long kernel. */
+int pace_await_room(void)
+{
+	int err = CUDA_OK;
+
+	while (!err && pace_lacks_room())
+		err = pace_visit();
+	return err;
 }
 
 static uint64_t pace_tick_ns(const struct member *member, uint64_t now)
@@ -431,7 +442,9 @@ static void pace_exit(void)
 {
 	TENANT_GUARD();
 	pace.exiting = true;
-	paging_settle();
+	/* A child of fork() has no thread that could end a move. */
+	if (tenant.ready)
+		paging_settle();
 }
 
 static int pace_compare(const void *a, const void *b)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "libvgpu/cuda/direct/capture.h"
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/paging.h"
@@ -26,23 +27,45 @@ bool paging_is_home(void)
 	return pager_is_home(&pager);
 }
 
+static const char *paging_move(void)
+{
+	/* Not all that a stream does is known to us. A wait spoils a capture. */
+	pager.synchronizes = !capture_any();
+	pthread_mutex_unlock(&tenant.lock);
+	pager_run(&pager);
+	pthread_mutex_lock(&tenant.lock);
+	return pager_finish(&pager);
+}
+
+/* A stream may be waiting for a call that a move would keep out. */
+static bool paging_streams_are_idle(uint64_t now)
+{
+	uint64_t fence = lane_fence();
+
+	lane_poll(now);
+	return lane_has_passed(fence);
+}
+
 bool paging_advance(uint64_t now)
 {
-	const char *failure;
+	const char *name = tenant.cards[0].name, *failure;
+	static bool told;
 
 	if (!pager.gate || !pager_start(&pager, now))
 		return false;
 	while (holds)
 		pthread_cond_wait(&changed, &tenant.lock);
-	/* Not all that a stream does passes the gate. A wait spoils a capture. */
-	pager.synchronizes = !capture_any();
-	pthread_mutex_unlock(&tenant.lock);
-	pager_run(&pager);
-	pthread_mutex_lock(&tenant.lock);
-	failure = pager_finish(&pager);
-	if (failure)
-		cards_complain("%s: %s: CUDA error %d", tenant.cards[0].name,
-			       failure, pager.err);
+	if (pager.task == PAGER_RETURN || paging_streams_are_idle(now)) {
+		failure = paging_move();
+		if (failure)
+			cards_complain("%s: %s: CUDA error %d", name, failure,
+				       pager.err);
+	} else if (pager_put_off(&pager, now) && !told) {
+		cards_complain(
+			"%s: memory is not paged while a stream waits for the host",
+			name);
+		told = true;
+	}
 	pthread_cond_broadcast(&changed);
 	return true;
 }
@@ -103,7 +126,24 @@ int paging_look(struct call *call)
 	return err;
 }
 
-static bool paging_covers(uint64_t address)
+int paging_touch(struct call *call)
+{
+	void *stream = call_stream(call);
+	int err = paging_is_on() ? paging_fetch() : CUDA_OK;
+
+	if (err || !paging_is_on())
+		return err ?: call_vendor(call);
+	err = call_vendor(call);
+	if (!err && !capture_has(stream)) {
+		TENANT_GUARD();
+		lane_touch(stream);
+		lane_mark_all(true);
+	}
+	paging_release();
+	return err;
+}
+
+bool paging_covers(uint64_t address)
 {
 	const struct holding *holding;
 

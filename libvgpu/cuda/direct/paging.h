@@ -25,6 +25,8 @@ void paging_settle(void);
 
 /* Large plain allocations are to be pageable. */
 bool paging_is_on(void);
+/* @address lies in one of those. */
+bool paging_covers(uint64_t address);
 /* The memory stays where it is until paging_release(). Holds do not nest. */
 void paging_hold(void);
 /* The same, once it is home; fails if the vGPU is lost. */

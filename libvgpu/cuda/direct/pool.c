@@ -8,6 +8,7 @@
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/capture.h"
+#include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/tenant.h"
 
 struct pool {
@@ -163,13 +164,17 @@ int pool_prepare_graph(void *graph, void *stream)
 
 	if (!__atomic_load_n(&graphs_allocate, __ATOMIC_RELAXED))
 		return CUDA_OK;
+	err = paging_fetch();
+	if (err)
+		return err;
 	err = driver.cuGraphUpload(graph, stream);
+	paging_release();
 	return err || pool_count_graphs() ? err : pool_give_up(stream);
 }
 
 int pool_upload_graph(struct call *call)
 {
-	int err = call_vendor(call);
+	int err = paging_look(call);
 
 	return err || pool_count_graphs() ? err :
 					    pool_give_up(call_stream(call));

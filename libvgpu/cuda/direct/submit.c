@@ -56,12 +56,14 @@ int submit_host_copy(struct call *call)
 	return submit_sized(call, call_size(call), true);
 }
 
-/* The driver does not know ordinary memory, and fails to describe it. */
+/* The driver fails to describe ordinary memory, and memory that is away. */
 static bool submit_is_host(uint64_t address)
 {
 	unsigned int type = CUDA_MEMORY_HOST;
 
-	driver.cuPointerGetAttribute(&type, CUDA_POINTER_MEMORY_TYPE, address);
+	if (driver.cuPointerGetAttribute(&type, CUDA_POINTER_MEMORY_TYPE,
+					 address))
+		return !paging_is_on() || !paging_covers(address);
 	return type == CUDA_MEMORY_HOST;
 }
 
@@ -203,7 +205,7 @@ int submit_wait(struct call *call)
 	pthread_mutex_lock(&tenant.lock);
 	lane_mark_all(true);
 	pthread_mutex_unlock(&tenant.lock);
-	return paging_look(call);
+	return paging_touch(call);
 }
 
 int submit_destroy_stream(struct call *call)

@@ -200,6 +200,20 @@ static void a_claimants_own_endless_kernel_holds_nobody_up(struct sim *sim)
 	sim_expect(sim, owner->hangs == 1 && other->tenant->work_ns);
 }
 
+static void another_makes_the_room_of_a_stopped_one(struct sim *sim)
+{
+	struct sim_worker *stopped, *other, *claimant;
+
+	overcommit(sim, 0);
+	stopped = holder(sim, 30 * GIB, 100, idle);
+	other = holder(sim, 30 * GIB, 100, busy);
+	sim_run(sim, SECOND);
+	stopped->stopped = true;
+	claimant = holder(sim, 30 * GIB, 100, busy);
+	sim_measure(sim, 20 * SECOND);
+	sim_expect(sim, claimant->tenant->work_ns && other->tenant->work_ns);
+}
+
 static void drawing_a_swap_out_buys_no_long_stay(struct sim *sim)
 {
 	struct sim_worker *slow = rival(sim, GIB, 100, busy);
@@ -283,6 +297,7 @@ int main(void)
 		SIM_PROPERTY(a_suspension_without_host_memory_fails),
 		SIM_PROPERTY(work_that_never_makes_room_is_hung),
 		SIM_PROPERTY(a_claimants_own_endless_kernel_holds_nobody_up),
+		SIM_PROPERTY(another_makes_the_room_of_a_stopped_one),
 		SIM_PROPERTY(drawing_a_swap_out_buys_no_long_stay),
 		SIM_PROPERTY(a_later_program_cannot_lift_a_suspension),
 		SIM_PROPERTY(

@@ -11,13 +11,14 @@
 #include "selftests/libvgpu/cuda/fake.h"
 
 #define FAKE_SLICES 15
+#define FAKE_WAITING UINT64_MAX
 
 __thread struct context *fake_current;
 static __thread struct context *pushed;
 static struct context primaries[FAKE_DEVICES];
 static char visible[256];
 static FILE *history;
-static int captures;
+static int captures, waits;
 
 struct event {
 	uint64_t at;
@@ -205,17 +206,32 @@ FAKE(cuStreamSynchronize, struct stream *stream)
 		return CUDA_CAPTURE_UNSUPPORTED;
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 	fake_synchronized();
-	return CUDA_OK;
+	return fake_kernel_fault;
 }
 
 FAKE(cuCtxSynchronize, void)
 {
-	/* The real driver spoils them. */
-	if (captures)
+	/* The real driver spoils the first, and hangs on the second. */
+	if (captures || waits)
 		abort();
 	cuStreamSynchronize(
 		&(struct stream){ .busy_until = fake_kernels_until });
 	return fake_kernel_fault;
+}
+
+/* The wait ends when any value is written on that stream. */
+FAKE(cuStreamWaitValue32, struct stream *stream)
+{
+	fake_stream(stream)->busy_until = FAKE_WAITING;
+	waits++;
+	return CUDA_OK;
+}
+
+FAKE(cuStreamWriteValue32, struct stream *stream)
+{
+	waits -= fake_stream(stream)->busy_until == FAKE_WAITING;
+	fake_stream(stream)->busy_until = 0;
+	return CUDA_OK;
 }
 
 FAKE(cuEventCreate, struct event **event, unsigned int flags)
@@ -243,6 +259,8 @@ FAKE(cuEventQuery, struct event *event)
 	/* The real driver spoils the capture. */
 	if (event->capture)
 		abort();
+	if (event->at == FAKE_WAITING)
+		return waits ? CUDA_NOT_READY : CUDA_OK;
 	/* As if the caller had lost its processor on the way here. */
 	while (slow_query && vgpu_now_ns() < event->at)
 		continue;

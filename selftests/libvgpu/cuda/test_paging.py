@@ -136,6 +136,27 @@ def ends_its_context(check):
     wait("ended")
 
 
+def waits_for_itself(check):
+    cuda = Library().start()
+    address = cuda.get("cuMemAlloc_v2", HELD)
+    stream = cuda.get("cuStreamCreate", 1)
+    cuda.cuStreamWaitValue32(stream, address, 1, 0)
+    wait("waiting")
+    cuda.cuStreamWriteValue32(stream, address, 1, 0)
+    wait("written")
+
+
+def faults(check):
+    cuda = Library().start()
+    kernel = Kernel(cuda)
+    cuda.get("cuMemAlloc_v2", HELD)
+    kernel.state.value = 0
+    kernel.launch(1)
+    with check.assertRaises(Failure):
+        cuda.cuCtxSynchronize()
+    wait("faulted")
+
+
 def shares(check):
     cuda, handle = Library().start(), ctypes.create_string_buffer(64)
     cuda.cuIpcGetMemHandle(handle, cuda.get("cuMemAlloc_v2", MIB))
@@ -258,12 +279,25 @@ class Direct(Common, inside.OnFakeCards):
         ktap.wait_for(lambda: not self.used("a"), "the memory to be freed")
         self.end(process, "\n")
 
+    def test_a_stream_that_waits_for_the_host_is_not_shut_out(self):
+        process = self.begin(waits_for_itself, "waiting")
+        self.assertEqual(self.host.vgpuctl("suspend", "a").returncode, 1)
+        self.assertIn("while a stream waits", process.stdout.readline())
+        self.go_on(process, "written")
+        self.suspend()
+        self.end(process, "\n")
+
     def test_sharing_it_is_refused_by_name(self):
         self.assertIn("page_cuda", self.inside("a", shares))
 
 
 class Forwarded(Common, inside.OnFakeCards):
     options = ("--forward-cuda",)
+
+    def test_a_faulted_worker_gives_its_room_up(self):
+        self.begin(faults, "faulted")
+        self.assertEqual(self.end(self.start("b", holds), "\n"), "holding\n")
+        self.assertEqual(self.used("a"), 0)
 
 
 if __name__ == "__main__":
