@@ -29,6 +29,7 @@ libvgpu_dep = declare_dependency(
 )
 
 install_headers('../include/vgpu.h')
+install_subdir('../include/vgpu', install_dir: get_option('includedir'))
 
 pc_up = ['..']
 foreach part : get_option('libdir').split('/')

@@ -27,6 +27,9 @@
 	X(cuGetProcAddress, const char *name, void **address, int version,   \
 	  uint64_t flags)                                                    \
 	X(cuGraphUpload, void *graph, void *stream)                          \
+	X(cuLaunchKernel, void *function, uint32_t gx, uint32_t gy,          \
+	  uint32_t gz, uint32_t bx, uint32_t by, uint32_t bz,                \
+	  uint32_t shared_bytes, void *stream, void **args, void **extra)    \
 	X(cuMemAddressFree, uint64_t address, size_t bytes)                  \
 	X(cuMemAddressReserve, uint64_t *address, size_t bytes,              \
 	  size_t alignment, uint64_t hint, uint64_t flags)                   \
@@ -50,6 +53,9 @@
 	  void *stream)                                                      \
 	X(cuMemcpyHtoDAsync_v2, uint64_t to, const void *from, size_t bytes, \
 	  void *stream)                                                      \
+	X(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int *blocks, \
+	  void *function, int threads, size_t shared_bytes,                  \
+	  unsigned int flags)                                                \
 	X(cuPointerGetAttribute, void *value, int which, uint64_t address)   \
 	X(cuStreamDestroy_v2, void *stream)                                  \
 	X(cuStreamGetCtx, void *stream, void **context)                      \
@@ -111,9 +117,6 @@
 	  uint64_t flags)                                                     \
 	X(cuGraphLaunch, void *executable, void *stream)                      \
 	X(cuInit, unsigned int flags)                                         \
-	X(cuLaunchKernel, void *function, uint32_t gx, uint32_t gy,           \
-	  uint32_t gz, uint32_t bx, uint32_t by, uint32_t bz,                 \
-	  uint32_t shared_bytes, void *stream, void **args, void **extra)     \
 	X(cuLaunchKernelEx, const struct cuda_launch *launch, void *function, \
 	  void **args, void **extra)                                          \
 	X(cuMemAlloc_v2, uint64_t *address, size_t bytes)                     \
@@ -145,9 +148,6 @@
 	X(cuModuleLoadDataEx, void **module, const void *image,               \
 	  unsigned int count, int *options, uintptr_t *values)                \
 	X(cuModuleUnload, void *module)                                       \
-	X(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int *blocks,  \
-	  void *function, int threads, size_t shared_bytes,                   \
-	  unsigned int flags)                                                 \
 	X(cuStreamBeginCapture_v2, void *stream, int mode)                    \
 	X(cuStreamCreateWithPriority, void **stream, unsigned int flags,      \
 	  int priority)                                                       \

@@ -72,7 +72,8 @@ static cl_int link_connect(struct link *link)
 	int err;
 
 	LINK_GUARD(link);
-	link->line.features = plan << VGPU_WIRE_FEATURE_PLAN_SHIFT;
+	link->line.features = plan << VGPU_WIRE_FEATURE_PLAN_SHIFT |
+			      VGPU_WIRE_FEATURE_STAGES;
 	err = line_open(&link->line, link->device->path, &link->device->facts);
 	if (!err && plan && !(link->line.features & VGPU_WIRE_FEATURE_PLAN))
 		line_complain(

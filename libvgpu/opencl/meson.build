@@ -14,7 +14,7 @@ icd_sources = line_sources + files(
   'copy.c', 'device.c', 'dispatch.c', 'event.c', 'feature.c', 'handles.c',
   'ids.c', 'image.c', 'info.c', 'kernel.c', 'launch.c', 'link.c', 'map.c',
   'marker.c', 'memory.c', 'object.c', 'order.c', 'platform.c', 'program.c',
-  'queue.c', 'readwrite.c', 'sampler.c', 'transfer.c',
+  'queue.c', 'readwrite.c', 'sampler.c', 'stages.c', 'transfer.c',
 )
 
 icd = shared_library('vgpu-opencl', icd_sources,

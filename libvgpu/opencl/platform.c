@@ -6,6 +6,7 @@
 
 #include "libvgpu/line/copier.h"
 #include "libvgpu/opencl/device.h"
+#include "libvgpu/opencl/stages.h"
 #include "libvgpu/transport/discover.h"
 
 #define PLATFORMS_MAX 256
@@ -104,8 +105,10 @@ VGPU_EXPORT cl_int clGetPlatformInfo(cl_platform_id platform,
 				     cl_platform_info name, size_t room,
 				     void *value, size_t *bytes)
 {
-	static const cl_name_version icd = { CL_MAKE_VERSION(1, 0, 0),
-					     "cl_khr_icd" };
+	static const cl_name_version extensions[] = {
+		{ CL_MAKE_VERSION(1, 0, 0), "cl_khr_icd" },
+		{ CL_MAKE_VERSION(1, 0, 0), "cl_vgpu_pipes" },
+	};
 	cl_device_id device = platform_device(platform);
 	const struct info *info = &(struct info){ room, value, bytes };
 
@@ -123,9 +126,9 @@ VGPU_EXPORT cl_int clGetPlatformInfo(cl_platform_id platform,
 	case CL_PLATFORM_VENDOR:
 		return info_string(info, "vgpu");
 	case CL_PLATFORM_EXTENSIONS:
-		return info_string(info, icd.name);
+		return info_string(info, "cl_khr_icd cl_vgpu_pipes");
 	case CL_PLATFORM_EXTENSIONS_WITH_VERSION:
-		return info_bytes(info, &icd, sizeof(icd));
+		return info_bytes(info, extensions, sizeof(extensions));
 	case CL_PLATFORM_HOST_TIMER_RESOLUTION:
 		return INFO_VALUE(info, cl_ulong, 0);
 	case CL_PLATFORM_ICD_SUFFIX_KHR:
@@ -148,6 +151,8 @@ VGPU_EXPORT void *clGetExtensionFunctionAddress(const char *name)
 		return clIcdGetPlatformIDsKHR;
 	if (name && !strcmp(name, "clGetPlatformInfo"))
 		return clGetPlatformInfo;
+	if (name && !strcmp(name, "clRunStagesVGPU"))
+		return clRunStagesVGPU;
 	return NULL;
 }
 

@@ -10,6 +10,8 @@
 /* OpenCL: how queues get partitions, an enum vgpu_plan_mode in these two bits */
 #define VGPU_WIRE_FEATURE_PLAN_SHIFT 1
 #define VGPU_WIRE_FEATURE_PLAN (3ULL << VGPU_WIRE_FEATURE_PLAN_SHIFT)
+/* OpenCL: the worker knows the command "stages" */
+#define VGPU_WIRE_FEATURE_STAGES (1ULL << 3)
 
 /* Ids of objects and of unfinished events are below this. */
 #define VGPU_WIRE_IDS_MAX (1U << 20)

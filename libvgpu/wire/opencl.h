@@ -54,6 +54,13 @@ enum vgpu_cl_query {
 	VGPU_CL_QUERY_ARG,
 };
 
+/* An entry of the command "stages" */
+struct vgpu_cl_stage {
+	uint32_t kernel, threads, units;
+};
+
+#define VGPU_CL_STAGE_WORDS (sizeof(struct vgpu_cl_stage) / sizeof(uint32_t))
+
 /* The program passed a NULL pointer, as it does for local memory. */
 #define VGPU_CL_ARG_NULL UINT32_MAX
 

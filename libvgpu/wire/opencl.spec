@@ -115,6 +115,13 @@ enqueue marker 19
 # Done when everything before it in the queue is.
 enqueue finish 20
 
+# Kernels that run at the same time, each on units of its own with a group on
+# each unit. stages has a kernel, its threads and its units for each, and args
+# their arguments in turn.
+enqueue stages 21
+	u32 stages[]
+	u8 args[]
+
 # A command has ended. Sent if it has an event, or if it failed unchecked: then
 # failed_queue is its queue. times are those of a profiling queue.
 reply done 2

@@ -9,6 +9,7 @@ import time
 from typing import Callable
 
 import cuda_groups
+import elastic
 import managing
 import paging
 import processes
@@ -147,4 +148,4 @@ def objects(rig: Rig) -> Figures:
 GROUPS = {group.__name__: group for group in (
     launch, copy, compute, gemm, start, idle, memory, objects,
     *remoting.GROUPS, *managing.GROUPS, *sharing.GROUPS, *paging.GROUPS,
-    *cuda_groups.GROUPS)}
+    *elastic.GROUPS, *cuda_groups.GROUPS)}

@@ -34,7 +34,8 @@ void handle_hello(const struct vgpu_cl_hello *message)
 {
 	paging_enrol();
 	backend_greet((const void *)message, VGPU_CL_MAJOR, VGPU_CL_MINOR,
-		      partition_greet(message->features));
+		      partition_greet(message->features) |
+			      VGPU_WIRE_FEATURE_STAGES);
 }
 
 #define BACKEND_ENQUEUE(name, opcode)                              \

@@ -98,6 +98,7 @@ static void command_report(struct command *command, bool profiled)
 
 void command_end(struct command *command, cl_int status, bool profiled)
 {
+	status = status ?: command->failure;
 	command->state = COMMAND_ENDED;
 	command->status = status;
 	list_del(&command->link);

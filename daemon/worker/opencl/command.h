@@ -51,6 +51,7 @@ struct command {
 	uint32_t event_id;
 	uint32_t ticket; /* until it is answered */
 	bool awaited;
+	cl_int failure; /* submit has started only a part of it */
 
 	/* Set by prepare */
 	uint64_t key; /* of its estimate; 0 if it is no work for the device */

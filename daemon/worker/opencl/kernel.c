@@ -2,15 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/worker/opencl/command.h"
 #include "daemon/worker/opencl/kernel.h"
 #include "daemon/worker/opencl/memory.h"
 #include "libvgpu/gate/estimate.h"
-
-struct arg_reader {
-	const uint8_t *at;
-	size_t left;
-};
 
 static void kernel_destroy(struct object *object)
 {
@@ -206,7 +200,35 @@ static unsigned int arg_magnitude(const struct vgpu_cl_arg *arg)
 	return __builtin_clzll(number | 1);
 }
 
-/* A launch holds its kernel, and then an object or NULL for each argument. */
+cl_int kernel_hold(struct command *command, struct kernel *kernel,
+		   struct arg_reader *reader, uint64_t *identity)
+{
+	command_hold(command, &kernel->object);
+	command->may_print |= kernel->program->may_print;
+	*identity += kernel->object.serial << 32;
+	for (cl_uint i = 0; i < kernel->arg_count; i++) {
+		const struct vgpu_cl_arg *arg = arg_read(reader);
+		struct object *object;
+		cl_int err = arg_find_object(arg, &object);
+
+		if (err)
+			return err;
+		command_hold(command, object);
+		*identity = *identity * 67 + arg_magnitude(arg);
+	}
+	return CL_SUCCESS;
+}
+
+cl_int kernel_set_args(struct object **holds, struct arg_reader *reader)
+{
+	struct kernel *kernel = container_of(holds[0], struct kernel, object);
+	cl_int err = CL_SUCCESS;
+
+	for (cl_uint i = 0; !err && i < kernel->arg_count; i++)
+		err = kernel_set_arg(kernel, i, arg_read(reader), holds[1 + i]);
+	return err;
+}
+
 static size_t launch_holds(const void *message)
 {
 	const struct vgpu_cl_launch *launch = message;
@@ -220,29 +242,20 @@ static cl_int launch_prepare(struct command *command)
 	const struct vgpu_cl_launch *launch = command->message;
 	struct kernel *kernel = object_find(launch->kernel, &kernel_type);
 	struct arg_reader reader = { launch->args, launch->args_count };
-	uint64_t items = 1, identity;
+	uint64_t items = 1, identity = 0;
+	cl_int err;
 
 	if (!kernel)
 		return CL_INVALID_KERNEL;
 	if (launch->dimensions < 1 || launch->dimensions > 3 ||
 	    launch->sizes_count != 3ULL * launch->dimensions)
 		return CL_INVALID_WORK_DIMENSION;
-	command_hold(command, &kernel->object);
-	identity = kernel->object.serial << 32;
-	for (cl_uint i = 0; i < kernel->arg_count; i++) {
-		const struct vgpu_cl_arg *arg = arg_read(&reader);
-		struct object *object;
-		cl_int err = arg_find_object(arg, &object);
-
-		if (err)
-			return err;
-		command_hold(command, object);
-		identity = identity * 67 + arg_magnitude(arg);
-	}
+	err = kernel_hold(command, kernel, &reader, &identity);
+	if (err)
+		return err;
 	for (size_t i = 0; i < launch->dimensions; i++)
 		items *= launch->sizes[3 * i];
 	command->key = vgpu_estimate_key(identity, items);
-	command->may_print = kernel->program->may_print;
 	return CL_SUCCESS;
 }
 
@@ -253,14 +266,10 @@ static cl_int launch_submit(struct command *command, const struct order *order)
 		container_of(command->holds[0], struct kernel, object);
 	struct arg_reader reader = { launch->args, launch->args_count };
 	size_t global[3] = { 0 }, local[3] = { 0 }, offset[3] = { 0 };
+	cl_int err = kernel_set_args(command->holds, &reader);
 
-	for (cl_uint i = 0; i < kernel->arg_count; i++) {
-		cl_int err = kernel_set_arg(kernel, i, arg_read(&reader),
-					    command->holds[1 + i]);
-
-		if (err)
-			return err;
-	}
+	if (err)
+		return err;
 	for (size_t i = 0; i < launch->dimensions; i++) {
 		global[i] = launch->sizes[3 * i];
 		local[i] = launch->sizes[3 * i + 1];

@@ -16,26 +16,26 @@ SANITIZER = {"LD_PRELOAD": library, "LSAN_OPTIONS": "detect_leaks=0"} if (
     library := os.environ.get("VGPU_TEST_SANITIZER")) else {}
 
 
-class OnFakeCards(unittest.TestCase):
-    """Has the vGPUs "a" on the first card and "b" on the second."""
+class Tenants(unittest.TestCase):
+    """Has the vGPU "a", on a PoCL of four compute units."""
 
     host: Daemon
     options: tuple[str, ...] = ()  # of vgpuctl run
 
     @classmethod
     def daemon(cls) -> Daemon:
-        return fake_cuda.daemon(smi="/bin/true")
+        host = Daemon()
+        host.env.update(VGPU_DRIVER="libpocl.so.2", POCL_MAX_PTHREAD_COUNT="4")
+        return host
+
+    @classmethod
+    def create_vgpus(cls) -> None:
+        cls.host.ok("create", "time-1of4", "--name", "a")
 
     @classmethod
     def setUpClass(cls) -> None:
         cls.host = cls.enterClassContext(cls.daemon())
         cls.create_vgpus()
-
-    @classmethod
-    def create_vgpus(cls) -> None:
-        for index, name in enumerate("ab"):
-            cls.host.ok("create", "time-1of16", "--name", name, "--device",
-                        f"gpu{index}")
 
     def setUp(self) -> None:
         ktap.wait_for(lambda: not self.used("a"), "the last test's memory")
@@ -65,6 +65,20 @@ class OnFakeCards(unittest.TestCase):
     def inside(self, names: str, body: Callable[[Any], None],
                **env: str) -> str:
         return self.end(self.start(names, body, **env))
+
+
+class OnFakeCards(Tenants):
+    """Has the vGPUs "a" on the first card and "b" on the second."""
+
+    @classmethod
+    def daemon(cls) -> Daemon:
+        return fake_cuda.daemon(smi="/bin/true")
+
+    @classmethod
+    def create_vgpus(cls) -> None:
+        for index, name in enumerate("ab"):
+            cls.host.ok("create", "time-1of16", "--name", name, "--device",
+                        f"gpu{index}")
 
 
 def main() -> None:

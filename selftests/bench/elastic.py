@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: MIT
+"""Applications of several kernels: queues, partitions and pipes."""
+
+import importlib.util
+import json
+import statistics
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple, Optional
+
+import compute
+from figure import Figure, Figures, at_least
+from rig import Rig, Side, Unavailable
+
+APPS = "signal", "image", "algebra", "kmeans"
+PROGRAM = str(Path(__file__).with_name("apps") / "run")
+PYTHON = (sys.executable if importlib.util.find_spec("numpy") else
+          "/usr/bin/python3")
+# An SM holds eight groups of 256 threads, and a processor one group.
+GPU_GROUPS_PER_UNIT = 8
+
+
+class Column(NamedTuple):
+    title: str
+    way: str
+    partitions: Optional[str]  # None on the driver alone
+
+
+COLUMNS = {"b": Column("several queues, on the driver", "several", None),
+           "c": Column("equal partitions", "several", "equal"),
+           "d": Column("adaptive partitions", "several", "adaptive"),
+           "e": Column("pipes", "pipes", "adaptive")}
+
+
+def run(rig: Rig, partitions: Optional[str], *words: object) -> Any:
+    side = rig.native if partitions is None else Side(
+        [*rig.vgpu.prefix, "env", f"VGPU_PARTITIONS={partitions}"])
+    return json.loads(side.output(
+        PYTHON, PROGRAM, *map(str, words), "--place",
+        "cuda" if rig.gpu else side.place, "--lanes", "4" if rig.gpu else "2"))
+
+
+def columns(rig: Rig, app: str, tiles: int, title: str,
+            gains: list[float]) -> Figures:
+    """In jobs a second. Adds the better of (d) and (e) over (a) to `gains`."""
+    one = run(rig, None, app, "one", "--tiles", tiles, "--seconds", 1)
+    room = one["units"] * (GPU_GROUPS_PER_UNIT if rig.gpu else 1)
+    print(f"  {title}: a kernel has {tiles} groups, for {one['units']} units "
+          f"that hold {room}; (a), one queue, takes {one['ms']:.0f} ms")
+    speeds = {"a": 1000 / one["ms"]}
+    for letter, column in COLUMNS.items():
+        ms = run(rig, column.partitions, app, column.way, "--tiles", tiles,
+                 "--rounds", one["rounds"], "--seconds",
+                 5 if letter == "d" else 2)["ms"]
+        if not ms:
+            print(f"  {title} ({letter}): three stages do not fit")
+            continue
+        speeds[letter] = 1000 / ms
+        yield Figure(f"{title} ({letter}) {column.title}", "per s",
+                     speeds["a"], speeds[letter], against="one queue")
+    yield Figure(f"{title} (d) against (b)", "per s", speeds["b"], speeds["d"],
+                 rig.on_gpu(at_least(0.97)), "several queues")
+    gains.append(max(speeds["d"], speeds.get("e", 0)) / speeds["a"])
+
+
+def elastic(rig: Rig) -> Figures:
+    """four applications of three kernels each, against one queue"""
+    if rig.gpu and not ("cuda" in rig.device and compute.find_nvrtc()):
+        raise Unavailable("on a GPU it needs CUDA, and NVRTC in $CUDA_HOME")
+    gains: list[float] = []
+    for app in APPS:
+        yield from columns(rig, app, 24 if rig.gpu else 1, app, gains)
+    yield Figure("the better of (d) and (e), geometric mean", "x", 1,
+                 statistics.geometric_mean(gains), rig.on_gpu(at_least(3.1)),
+                 "one queue")
+    yield from columns(rig, "image", 2112 if rig.gpu else 16, "image, full",
+                       [])
+
+
+GROUPS = (elastic,)

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: MIT
+"""Green contexts, judged by the fake driver's record of each kernel's SMs."""
+
+import os
+import struct
+import tempfile
+from pathlib import Path
+
+import fake_cuda
+import inside
+import ktap
+import libcuda
+from compute import DO_NOT_FIT, PIPE_HEADER_BYTES, TIMED_OUT, Cuda
+from libcuda import Failure, Kernel, Library
+
+WHOLE = 0
+
+
+def sms(count=1):
+    lines = Path(os.environ["FAKE_CUDA_LOG"]).read_text().splitlines()
+    return [int(line.split()[3]) for line in lines[-count:]]
+
+
+def borrows(check):
+    cuda = Library().start()
+    kernel = Kernel(cuda)
+
+    def runs_on(count):
+        kernel.launch(100)
+        return sms() == [count]
+
+    ktap.wait_for(lambda: runs_on(80), "the loan")
+    check.assertEqual(cuda.get("cuDeviceGetAttribute", 16, 0), 24)
+    print("borrowed", flush=True)
+    ktap.wait_for(lambda: runs_on(24), "its end")
+    print("returned", flush=True)
+    ktap.wait_for(lambda: runs_on(80), "the next loan")
+
+
+def starts(check):
+    Library().start()
+
+
+def works(check):
+    kernel = Kernel(Library().start())
+    while True:
+        kernel.launch(1000)
+
+
+def streams(check):
+    cuda = Library().start()
+    kernel = Kernel(cuda)
+    own = [cuda.get("cuStreamCreate", 1) for _ in range(8)]
+
+    def divides(count):
+        for stream in own[:count]:
+            kernel.launch(10, stream)
+        slices = [got // 8 for got in sms(count)]
+        return (sum(slices), max(slices)) == (15, -(-15 // count))
+
+    # More divisions than there may be green contexts.
+    for count in range(2, 9):
+        ktap.wait_for(lambda: divides(count), f"{count} parts")
+    cuda.cuLaunchCooperativeKernel(kernel.function, 1, 1, 1, 1, 1, 1, 0,
+                                   own[0], kernel.arguments)
+    check.assertEqual(sms(), [WHOLE])
+    ktap.wait_for(lambda: kernel.launch(10) or sms() == [WHOLE], "the whole")
+
+
+def stages(check):
+    device = Cuda()
+    module = device.cuda.get("cuModuleLoadData", libcuda.ADVANCE)
+    queue, state = device.queue(), device.memory(1 << 20)
+    pipes = [device.pipe(4, 128) for _ in range(3)]
+    kernel = device.bind(module, "advance", state, 1)
+
+    def fails(kernels):
+        with check.assertRaises(Failure) as caught:
+            device.run(queue, device.stages(kernels, pipes[:len(kernels) - 1],
+                                            1024, 128))
+        return caught.exception.code
+
+    run = device.stages([kernel] * 2, pipes[:1], 1024, 128)
+    device.run(queue, run)
+    check.assertEqual((sms(3)[:2], [each.units for each in run]),
+                      ([8, 16], [1, 2]))
+    check.assertEqual(struct.unpack_from("3I", device.read(queue, pipes[0])),
+                      (4, 128, 16))
+    check.assertEqual(fails([kernel] * 4), DO_NOT_FIT)
+
+    # This one changes every word of the pipe, and so breaks it.
+    pipes[0] = device.memory(1 << 20)._replace(size=PIPE_HEADER_BYTES + 128)
+    breaker = device.bind(module, "advance", pipes[0], 1)
+    check.assertEqual(fails([breaker, kernel]), TIMED_OUT)
+
+
+class Logged(inside.OnFakeCards):
+    def start(self, names, body, **env):
+        log = self.enterContext(tempfile.NamedTemporaryFile()).name
+        return super().start(names, body, FAKE_CUDA_LOG=log, **env)
+
+
+class Time(Logged):
+    def test_streams_get_parts_and_a_cooperative_kernel_all(self):
+        self.inside("a", streams, VGPU_PARTITIONS="equal")
+
+    def test_several_vgpus_get_none(self):
+        self.assertIn("needs one vGPU", self.inside(
+            "a,b", starts, VGPU_PARTITIONS="adaptive"))
+
+
+class Space(Logged):
+    @classmethod
+    def daemon(cls):
+        folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        return fake_cuda.daemon(mps_control=fake_cuda.install_mps(folder))
+
+    @classmethod
+    def create_vgpus(cls):
+        for name, profile in ("a", "space-1of4"), ("b", "space-1of2"):
+            cls.host.ok("create", profile, "--name", name, "--device", "gpu0")
+
+    def test_idle_slices_are_lent_and_taken_back(self):
+        borrower = self.start("a", borrows)
+        self.assertEqual(borrower.stdout.readline(), "borrowed\n")
+        owner = self.start("b", works)
+        self.assertEqual(borrower.stdout.readline(), "returned\n")
+        owner.kill()
+        self.end(borrower)
+
+    def test_stages_get_parts_of_its_own_slices(self):
+        self.inside("a", stages, CUDA_FAKE_DATA="1")
+
+
+if __name__ == "__main__":
+    inside.main()
