@@ -144,11 +144,13 @@ struct vgpu_core_tally {
 	__u64 room_bytes;
 	__u64 claimed_bytes; /* the room that claiming gates lack */
 	__u64 settled_bytes; /* the room of buffers that could be sent away */
-	__u64 leaving_bytes; /* and of those that have been told to go */
+	__u64 leaving_bytes; /* of those that are on their way */
+	__u64 lagging_bytes; /* and of those that have been told to go, in vain */
 	__u64 away_bytes; /* buffers that are not settled on the device */
 	__u32 claims; /* gates that wait for room */
 	__u32 moves; /* gates that have not answered an order */
 	__u32 recalls; /* gates that a resumption still waits for */
+	__u32 lags; /* gates that have @lagging_bytes */
 };
 
 /* A device. Fields are the core's; callers may read config. */

@@ -7,8 +7,12 @@
 #include "internal.h"
 
 #define RETRY_NS VGPU_SECOND
-/* After so long, nobody counts on the room of a gate that was told to leave. */
+/*
+ * Nobody counts on the room of a gate that was told to leave, after so long and
+ * the time for its buffers at 4 GB/s.
+ */
 #define LAG_NS (2 * VGPU_SECOND)
+#define LAG_BYTES_SHIFT 2
 
 static __u64 fixed_part(const struct vgpu_core_gate *gate)
 {
@@ -45,6 +49,11 @@ static bool is_settled(const struct vgpu_core_gate *gate)
 	       buffer_room(gate);
 }
 
+static bool is_lagging(const struct vgpu_core_gate *gate)
+{
+	return !gate->closed && gate->place == VGPU_PLACE_LEAVING && gate->lags;
+}
+
 /* @sign is 1 or -1. */
 static void tally(struct vgpu_core_tally *sum,
 		  const struct vgpu_core_gate *gate, int sign)
@@ -59,9 +68,11 @@ static void tally(struct vgpu_core_tally *sum,
 	}
 	if (is_settled(gate))
 		sum->settled_bytes += sign * buffer_room(gate);
-	else if (gate->closed ||
-		 (gate->place == VGPU_PLACE_LEAVING && !gate->lags))
+	else if (is_lagging(gate))
+		sum->lagging_bytes += sign * buffer_room(gate);
+	else if (gate->closed || gate->place == VGPU_PLACE_LEAVING)
 		sum->leaving_bytes += sign * buffer_room(gate);
+	sum->lags += sign * is_lagging(gate);
 	if (gate->place != VGPU_PLACE_DEVICE)
 		sum->away_bytes += sign * gate->buffer_bytes;
 	sum->moves += sign * is_moving(gate);
@@ -308,7 +319,9 @@ void vgpu_paging_note_lags(struct vgpu_core_tenant *tenant, __u64 now)
 	struct vgpu_core_gate *gate;
 
 	for (gate = tenant->gates; gate; gate = gate->next) {
-		if (!is_moving(gate) || now < gate->ordered_at + LAG_NS)
+		if (!is_moving(gate) ||
+		    now < gate->ordered_at + LAG_NS +
+				    (gate->buffer_bytes >> LAG_BYTES_SHIFT))
 			continue;
 		count(gate, -1);
 		gate->lags = true;

@@ -83,14 +83,27 @@ find_victim(const struct vgpu_core_tenant *claimant, __u64 now)
 	return victim;
 }
 
-static struct vgpu_core_tenant *find_claimant(const struct vgpu_core *core)
+/* Its claim cannot be met while the gates that lag stay where they are. */
+static bool is_stuck(const struct vgpu_core_tenant *tenant)
+{
+	const struct vgpu_core *core = tenant->core;
+
+	return core->tally.lags &&
+	       tenant->tally.claimed_bytes + tenant->tally.settled_bytes >
+		       vgpu_excess(core->config.memory_bytes,
+				   core->tally.fixed_bytes +
+					   core->tally.lagging_bytes);
+}
+
+static struct vgpu_core_tenant *find_claimant(const struct vgpu_core *core,
+					      bool even_stuck)
 {
 	struct vgpu_core_tenant *tenant, *first = NULL;
 
 	if (!core->tally.claims)
 		return NULL;
 	for (tenant = core->first; tenant; tenant = tenant->next)
-		if (tenant->tally.claims &&
+		if (tenant->tally.claims && (even_stuck || !is_stuck(tenant)) &&
 		    (!first || tenant->claimed_at <= first->claimed_at))
 			first = tenant;
 	return first;
@@ -110,31 +123,41 @@ static bool eviction_helps(const struct vgpu_core_tenant *claimant)
 
 static void make_room(struct vgpu_core_tenant *claimant, __u64 now)
 {
-	struct vgpu_core *core = claimant->core;
 	struct vgpu_core_tenant *tenant;
 
-	for (tenant = core->first; tenant; tenant = tenant->next)
-		if (tenant->tally.moves)
-			vgpu_paging_note_lags(tenant, now);
 	while (eviction_helps(claimant) &&
 	       (tenant = find_victim(claimant, now)))
 		vgpu_paging_evict(tenant, now);
-	if (now < claimant->claimed_at + core->config.hang_ms * VGPU_MS)
-		return;
-	for (tenant = core->first; tenant; tenant = tenant->next)
-		if (tenant->tally.moves &&
-		    tenant->tally.claims < core->tally.claims)
+}
+
+/* @claimant has waited longest. */
+static void watch_moves(const struct vgpu_core_tenant *claimant, __u64 now)
+{
+	struct vgpu_core *core = claimant->core;
+	bool is_overdue = now >=
+			  claimant->claimed_at + core->config.hang_ms * VGPU_MS;
+	struct vgpu_core_tenant *tenant;
+
+	for (tenant = core->first; tenant; tenant = tenant->next) {
+		if (!tenant->tally.moves)
+			continue;
+		vgpu_paging_note_lags(tenant, now);
+		if (is_overdue && tenant->tally.claims < core->tally.claims)
 			vgpu_paging_check_hangs(tenant, now);
+	}
 }
 
 void vgpu_swap_review(struct vgpu_core *core, __u64 now)
 {
 	struct vgpu_core_tenant *claimant;
 
-	while ((claimant = find_claimant(core)) &&
+	while ((claimant = find_claimant(core, false)) &&
 	       claimant->tally.claimed_bytes <= vgpu_paging_free_bytes(core))
 		vgpu_paging_house(claimant, now);
 	if (claimant)
 		make_room(claimant, now);
+	claimant = find_claimant(core, true);
+	if (claimant)
+		watch_moves(claimant, now);
 	core->swap_at = claimant ? now + REVIEW_NS : VGPU_CORE_NEVER;
 }

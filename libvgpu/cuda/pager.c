@@ -84,5 +84,7 @@ const char *pager_finish(struct pager *pager)
 
 uint64_t pager_deadline(const struct pager *pager)
 {
-	return pager->retry_at && !pager->task ? pager->retry_at : VGPU_FOREVER;
+	return pager->retry_at && !pager->task && !pager->gate->inflight ?
+		       pager->retry_at :
+		       VGPU_FOREVER;
 }

@@ -61,6 +61,7 @@
 	X(cuStreamGetCtx, void *stream, void **context)                      \
 	X(cuStreamGetPriority, void *stream, int *priority)                  \
 	X(cuStreamIsCapturing, void *stream, int *status)                    \
+	X(cuStreamQuery, void *stream)                                       \
 	X(cuStreamSynchronize, void *stream)                                 \
 	X(cuStreamWaitEvent, void *stream, void *event, unsigned int flags)  \
 	X(cuThreadExchangeStreamCaptureMode, int *mode)
@@ -151,8 +152,7 @@
 	X(cuStreamBeginCapture_v2, void *stream, int mode)                    \
 	X(cuStreamCreateWithPriority, void **stream, unsigned int flags,      \
 	  int priority)                                                       \
-	X(cuStreamEndCapture, void *stream, void **graph)                     \
-	X(cuStreamQuery, void *stream)
+	X(cuStreamEndCapture, void *stream, void **graph)
 
 #define DRIVER_MEMBER(name, ...) int (*name)(__VA_ARGS__);
 

@@ -20,6 +20,8 @@
 /* A rest is so many times as long as the search before it. */
 #define PLAN_REST_SEARCHES 40
 #define PLAN_SHIFTED_REST_SEARCHES 3
+/* A longer one has had a pause in it. */
+#define PLAN_SEARCH_MAX_NS (20 * NSEC_PER_SEC)
 
 enum vgpu_plan_mode vgpu_plan_mode_wanted(void)
 {
@@ -101,7 +103,7 @@ static void plan_undivide(struct vgpu_plan *plan, int phase, uint64_t now)
 
 static void plan_rest(struct vgpu_plan *plan, uint64_t now)
 {
-	uint64_t took_ns = now - plan->searched_from;
+	uint64_t took_ns = MIN(now - plan->searched_from, PLAN_SEARCH_MAX_NS);
 
 	plan->due_at = now + PLAN_REST_SEARCHES * took_ns;
 	plan->earliest_at = now + PLAN_SHIFTED_REST_SEARCHES * took_ns;

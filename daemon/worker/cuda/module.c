@@ -147,6 +147,9 @@ int cuda_load_module(const struct vgpu_cu_load_module *message,
 	struct load *load;
 	uint32_t magic;
 
+	/* Or one load after another could keep its room from others. */
+	if (vgpu_gate_order(&loop_gate))
+		return CUDA_HELD;
 	if (!load_is_sound(message))
 		return CUDA_INVALID_VALUE;
 	/* A fat binary may be compressed. */

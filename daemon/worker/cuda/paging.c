@@ -50,17 +50,14 @@ bool paging_cuda_advance(uint64_t now)
 {
 	static struct job job = { .run = paging_run, .done = paging_done };
 
-	if (!pager_start(&pager, now))
-		return false;
 	/* What a module takes is measured by the card's free memory. */
-	if (module_is_loading())
-		pager_put_off(&pager, now);
-	else
-		loop_start_job(&job);
+	if (module_is_loading() || !pager_start(&pager, now))
+		return false;
+	loop_start_job(&job);
 	return true;
 }
 
 uint64_t paging_cuda_deadline(void)
 {
-	return pager_deadline(&pager);
+	return module_is_loading() ? VGPU_FOREVER : pager_deadline(&pager);
 }

@@ -13,22 +13,25 @@ struct part {
 static struct list parts = { &parts, &parts };
 static struct vgpu_plan plan;
 
-static cl_uint partition_ask(cl_device_info name)
-{
-	cl_uint number = 0;
-
-	cl->clGetDeviceInfo(vendor.device, name, sizeof(number), &number, NULL);
-	return number;
-}
-
 uint32_t partition_units(void)
 {
-	return partition_ask(CL_DEVICE_MAX_COMPUTE_UNITS);
+	cl_uint units = 0;
+
+	cl->clGetDeviceInfo(vendor.device, CL_DEVICE_MAX_COMPUTE_UNITS,
+			    sizeof(units), &units, NULL);
+	return units;
 }
 
 static bool partition_is_possible(void)
 {
-	return partition_ask(CL_DEVICE_PARTITION_MAX_SUB_DEVICES) > 1;
+	cl_device_partition_property ways[8] = { 0 };
+
+	cl->clGetDeviceInfo(vendor.device, CL_DEVICE_PARTITION_PROPERTIES,
+			    sizeof(ways), ways, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
+		if (ways[i] == CL_DEVICE_PARTITION_BY_COUNTS)
+			return true;
+	return false;
 }
 
 uint64_t partition_greet(uint64_t asked)

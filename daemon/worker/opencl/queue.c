@@ -216,11 +216,15 @@ static bool queue_meter(struct command *command, uint64_t now)
 }
 
 /* A queue that has units of its own need not wait for the others' kernels. */
-static bool queue_passes_gate(const struct queue *queue, uint64_t now)
+static bool queue_passes_gate(const struct command *command, uint64_t now)
 {
+	const struct queue *queue = command->queue;
+
 	return vgpu_gate_enter(&loop_gate, now) ||
-	       (queue->span.count && list_empty(&queue->in_flight) &&
-		loop_gate.generation && !vgpu_gate_draining(&loop_gate));
+	       (queue->span.count && command->type == &launch_command &&
+		loop_gate.inflight < VGPU_PLAN_QUEUES_MAX &&
+		list_empty(&queue->in_flight) && loop_gate.generation &&
+		!vgpu_gate_draining(&loop_gate));
 }
 
 static bool queue_may_submit(struct command *command, uint64_t now)
@@ -240,7 +244,7 @@ static bool queue_may_submit(struct command *command, uint64_t now)
 	    !queue_meter(command, now) ||
 	    (command->needs_scrub && scrub_is_under_way(command)))
 		return false;
-	if (queue_passes_gate(queue, now) && paging_is_home())
+	if (queue_passes_gate(command, now) && paging_is_home())
 		return !command->needs_scrub || !scrub_start(command);
 	gate_shut = true;
 	return false;

@@ -5,6 +5,24 @@
 #include "libvgpu/gate/estimate.h"
 #include "libvgpu/include/vgpu/pipe.h"
 
+/* A driver may wait for a queue's kernels as it is released, so they last as the command does. */
+struct stage_queues {
+	struct object object;
+	cl_command_queue queues[VGPU_STAGES_MAX];
+};
+
+static void stage_queues_destroy(struct object *object)
+{
+	struct stage_queues *own =
+		container_of(object, struct stage_queues, object);
+
+	for (size_t i = 0; i < VGPU_STAGES_MAX; i++)
+		if (own->queues[i])
+			cl->clReleaseCommandQueue(own->queues[i]);
+}
+
+static const struct object_type stage_queues_type = { stage_queues_destroy };
+
 static size_t stages_count(const struct vgpu_cl_stages *message)
 {
 	size_t count = message->stages_count / VGPU_CL_STAGE_WORDS;
@@ -20,7 +38,7 @@ stages_at(const struct vgpu_cl_stages *message, size_t index)
 
 static size_t stages_holds(const void *message)
 {
-	size_t holds = 0;
+	size_t holds = 1;
 
 	for (size_t i = 0; i < stages_count(message); i++) {
 		const struct kernel *kernel = object_find(
@@ -57,18 +75,17 @@ static cl_int stages_prepare(struct command *command)
 
 static cl_int stages_launch(const struct kernel *kernel, size_t threads,
 			    struct vgpu_span span, cl_event start,
-			    cl_event *end)
+			    cl_command_queue *queue, cl_event *end)
 {
 	size_t items = threads * span.count;
 	cl_int err;
-	cl_command_queue queue = partition_queue(span, 0, &err);
 
-	if (!queue)
+	*queue = partition_queue(span, 0, &err);
+	if (!*queue)
 		return err;
-	err = cl->clEnqueueNDRangeKernel(queue, kernel->kernel, 1, NULL, &items,
-					 &threads, 1, &start, end);
-	cl->clFlush(queue);
-	cl->clReleaseCommandQueue(queue);
+	err = cl->clEnqueueNDRangeKernel(*queue, kernel->kernel, 1, NULL,
+					 &items, &threads, 1, &start, end);
+	cl->clFlush(*queue);
 	return err;
 }
 
@@ -80,8 +97,11 @@ static cl_uint stages_start(struct command *command, cl_event start,
 	struct arg_reader reader = { message->args, message->args_count };
 	struct object **holds = command->holds;
 	struct vgpu_span span = { 0 };
+	struct stage_queues *own = object_new(&stage_queues_type, sizeof(*own));
 	cl_uint count;
 
+	command_hold(command, &own->object);
+	object_put(&own->object);
 	for (count = 0; count < stages_count(message); count++) {
 		const struct vgpu_cl_stage *stage = stages_at(message, count);
 		const struct kernel *kernel =
@@ -92,6 +112,7 @@ static cl_uint stages_start(struct command *command, cl_event start,
 		command->failure = kernel_set_args(holds, &reader) ?:
 					   stages_launch(kernel, stage->threads,
 							 span, start,
+							 &own->queues[count],
 							 &ends[count]);
 		if (command->failure)
 			break;

@@ -85,19 +85,28 @@ static void green_free(struct green *green)
 	free(green);
 }
 
-static void green_free_oldest(void)
+static bool green_is_idle(const struct green *green)
+{
+	const struct twin *twin;
+
+	list_for_each(twin, &green->twins, link)
+		if (driver.cuStreamQuery(twin->stream))
+			return false;
+	return true;
+}
+
+/* To wait for a busy one could be to wait for a later launch. */
+static bool green_free_oldest(void)
 {
 	struct green *green;
-	struct twin *twin;
 
 	list_for_each(green, &greens, link) {
-		if (green->slices == lasting_slices)
-			continue;
-		list_for_each(twin, &green->twins, link)
-			driver.cuStreamSynchronize(twin->stream);
-		green_free(green);
-		return;
+		if (green->slices != lasting_slices && green_is_idle(green)) {
+			green_free(green);
+			return true;
+		}
 	}
+	return false;
 }
 
 static struct green *green_find(uint64_t slices)
@@ -113,15 +122,16 @@ static struct green *green_find(uint64_t slices)
 static int green_add(uint64_t slices)
 {
 	static struct cuda_resource own[GREEN_SLICES_MAX];
-	struct green *green = calloc(1, sizeof(*green));
+	struct green *green;
 	unsigned int count = 0;
 	void *description;
 	int err;
 
+	if (green_count == GREEN_CONTEXTS_MAX && !green_free_oldest())
+		return CUDA_NOT_READY;
+	green = calloc(1, sizeof(*green));
 	if (!green)
 		return CUDA_OUT_OF_MEMORY;
-	if (green_count == GREEN_CONTEXTS_MAX)
-		green_free_oldest();
 	for (uint64_t left = slices; left; left &= left - 1)
 		own[count++] = groups[__builtin_ctzll(left)];
 	err = driver.cuDevResourceGenerateDesc(&description, own, count);
@@ -180,7 +190,12 @@ static int green_prepare(void *stream, uint64_t slices)
 	int mode = CUDA_CAPTURE_RELAXED, err;
 
 	driver.cuThreadExchangeStreamCaptureMode(&mode);
-	err = green_find(slices) ? CUDA_OK : green_add(slices);
+	/* Its first use may be in a capture, when there is no place left. */
+	err = !lasting_slices || green_find(lasting_slices) ?
+		      CUDA_OK :
+		      green_add(lasting_slices);
+	if (!err && !green_find(slices))
+		err = green_add(slices);
 	err = err ?: twin_add(green_find(slices), stream);
 	driver.cuThreadExchangeStreamCaptureMode(&mode);
 	return err;

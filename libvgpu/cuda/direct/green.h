@@ -18,7 +18,10 @@ extern pthread_mutex_t green_lock;
 /* Splits the card, once. The contexts of @lasting slices are never destroyed. */
 int green_start(uint64_t lasting, uint64_t *all);
 unsigned int green_sm_count(uint64_t slices);
-/* Gives the twin of @stream, which waits for what the stream has so far. */
+/*
+ * Gives the twin of @stream, which waits for what the stream has so far.
+ * CUDA_NOT_READY if there are too many contexts, and all are busy.
+ */
 int green_enter(void *stream, uint64_t slices, void **twin);
 /* The stream waits for that twin. */
 int green_leave(void *stream, uint64_t slices);

@@ -138,6 +138,7 @@ int paging_touch(struct call *call)
 		TENANT_GUARD();
 		lane_touch(stream);
 		lane_mark_all(true);
+		lane_poll(vgpu_now_ns());
 	}
 	paging_release();
 	return err;

@@ -12,10 +12,19 @@
 #include "libvgpu/gate/plan.h"
 #include "libvgpu/transport/discover.h"
 
+/* An owner who comes back must wait for what runs on its slices. */
+#define PARTITION_BORROWER_MAX_NS (2 * NSEC_PER_MSEC)
+/* Each loan that is taken needs a green context, and neighbours choose them. */
+#define PARTITION_LOANS_MAX 8
+
 static struct {
 	uint64_t slices; /* that a space profile owns */
 	uint64_t all;
-	struct vgpu_plan plan; /* under green_lock */
+
+	/* Under green_lock */
+	struct vgpu_plan plan;
+	uint64_t loans[PARTITION_LOANS_MAX];
+	bool is_refused; /* the driver makes no more green contexts */
 } partition;
 
 bool partition_is_on(void)
@@ -121,26 +130,50 @@ uint64_t partition_part(uint64_t slices, struct vgpu_span span)
 	return part;
 }
 
-/* 0 for no detour. A graph outlasts both a loan and a plan. */
-static uint64_t partition_choose(void *stream, bool is_free)
+/* The largest loan that it has room to know, of what is lent now. */
+static uint64_t partition_borrow(void)
 {
-	uint64_t slices, pool;
-	struct vgpu_span span;
+	uint64_t lent = pace_slices() & partition.all & ~partition.slices;
+	uint64_t best = 0;
 
-	if (capture_has(stream))
+	for (size_t i = 0; lent && best != lent && i < PARTITION_LOANS_MAX;
+	     i++) {
+		uint64_t loan = partition.loans[i] ?: lent;
+
+		partition.loans[i] = loan;
+		if (!(loan & ~lent) &&
+		    __builtin_popcountll(loan) > __builtin_popcountll(best))
+			best = loan;
+	}
+	return best;
+}
+
+static uint64_t partition_place(void *stream)
+{
+	uint64_t pool = partition.slices ?: partition.all;
+	uintptr_t name = stream == CUDA_STREAM_PER_THREAD ?
+				 (uintptr_t)pthread_self() :
+				 (uintptr_t)stream;
+
+	return partition_part(pool, vgpu_plan_place(&partition.plan, name,
+						    __builtin_popcountll(pool),
+						    vgpu_now_ns()));
+}
+
+/* 0 for no detour. A graph outlasts both a loan and a plan. */
+static uint64_t partition_choose(const struct work *work, bool is_free)
+{
+	uint64_t part = 0;
+
+	if (!is_free || partition.is_refused || capture_has(work->stream))
 		return partition.slices;
-	slices = partition.slices ?
-			 partition.slices | (pace_slices() & partition.all) :
-			 0;
-	if (!partition.plan.mode || !is_free || !context_is_primary(stream))
-		return slices;
-	pool = slices ?: partition.all;
-	span = vgpu_plan_place(&partition.plan,
-			       stream == CUDA_STREAM_PER_THREAD ?
-				       (uintptr_t)pthread_self() :
-				       (uintptr_t)stream,
-			       __builtin_popcountll(pool), vgpu_now_ns());
-	return partition_part(pool, span) ?: slices;
+	if (partition.plan.mode && context_is_primary(work->stream))
+		part = partition_place(work->stream);
+	if (part || !partition.slices)
+		return part;
+	if (!work->expected_ns || work->expected_ns > PARTITION_BORROWER_MAX_NS)
+		return partition.slices;
+	return partition.slices | partition_borrow();
 }
 
 static int partition_detour(struct call *call, void *stream, uint64_t slices,
@@ -151,6 +184,7 @@ static int partition_detour(struct call *call, void *stream, uint64_t slices,
 
 	/* Slices beyond its own, or fewer, only make it faster. */
 	if (err && slices != partition.slices) {
+		partition.is_refused = err != CUDA_NOT_READY;
 		if (!partition.slices)
 			return call_vendor(call);
 		slices = partition.slices;
@@ -164,7 +198,8 @@ static int partition_detour(struct call *call, void *stream, uint64_t slices,
 	return err ?: back;
 }
 
-int partition_launch(struct call *call, void *stream, void *named, bool is_free)
+int partition_launch(struct call *call, const struct work *work, void *named,
+		     bool is_free)
 {
 	uint64_t slices;
 	int err = CUDA_OK;
@@ -172,9 +207,9 @@ int partition_launch(struct call *call, void *stream, void *named, bool is_free)
 	if (!partition.slices && !partition.plan.mode)
 		return call_vendor(call);
 	pthread_mutex_lock(&green_lock);
-	slices = partition_choose(stream, is_free);
+	slices = partition_choose(work, is_free);
 	if (slices)
-		err = partition_detour(call, stream, slices, named);
+		err = partition_detour(call, work->stream, slices, named);
 	pthread_mutex_unlock(&green_lock);
 	return slices ? err : call_vendor(call);
 }

@@ -7,6 +7,7 @@
 #define CUDA_PARTITION_H
 
 #include "libvgpu/cuda/direct/driver.h"
+#include "libvgpu/cuda/lane.h"
 #include "libvgpu/gate/plan.h"
 
 /* Before the driver starts. Sets @mps_folder if it must join a server. */
@@ -16,10 +17,10 @@ int partition_start(void);
 bool partition_is_on(void);
 
 /*
- * Makes @call, which has @stream at @named. Unless @is_free, the work may count on
+ * Makes @call, which names @work's stream at @named. Unless @is_free, the work may count on
  * all the SMs that the program was told of.
  */
-int partition_launch(struct call *call, void *stream, void *named,
+int partition_launch(struct call *call, const struct work *work, void *named,
 		     bool is_free);
 void partition_forget_stream(void *stream);
 /* Before the primary context ends. */

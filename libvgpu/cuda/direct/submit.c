@@ -20,7 +20,7 @@ static int submit_to(struct call *call, struct work *work, void *stream,
 
 	if (err)
 		return err;
-	err = stream ? partition_launch(call, work->stream, stream, is_free) :
+	err = stream ? partition_launch(call, work, stream, is_free) :
 		       call_vendor(call);
 	if (runs)
 		pace_leave(work, !err);

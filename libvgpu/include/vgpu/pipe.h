@@ -43,8 +43,8 @@ struct vgpu_stage {
  * The type of clRunStagesVGPU, from clGetExtensionFunctionAddressForPlatform(), and
  * of cuRunStagesVGPU, from dlsym() on libcuda.so.1. It runs 2 to VGPU_STAGES_MAX
  * stages after what @queue, a cl_command_queue or a CUstream, has so far, and
- * returns when they have ended. One wait for a slot may take about @timeout_ms,
- * or 10 s if that is 0.
+ * returns when they have ended. A pipe may stand still for about @timeout_ms, or
+ * 10 s if that is 0.
  */
 typedef int vgpu_run_stages(void *queue, struct vgpu_stage *stages,
 			    uint32_t count, uint32_t timeout_ms);

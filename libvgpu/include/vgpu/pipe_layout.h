@@ -9,7 +9,7 @@
 #define VGPU_PIPE_SLOTS 0
 #define VGPU_PIPE_SLOT_BYTES 1
 #define VGPU_PIPE_PRODUCERS 2 /* groups */
-#define VGPU_PIPE_PATIENCE 3 /* how long a wait may be, in rounds */
+#define VGPU_PIPE_PATIENCE 3 /* how long it may stand still, in rounds */
 
 #define VGPU_PIPE_CLOSED 4 /* so many producers have finished */
 #define VGPU_PIPE_BROKEN 5 /* a wait has run out */

@@ -45,13 +45,21 @@ VGPU_DEVICE bool vgpu_pipe_await(vgpu_pipe queue, unsigned int ticket,
 	vgpu_pipe turn =
 		queue + VGPU_PIPE_TURNS + vgpu_pipe_index(queue, ticket);
 	unsigned int wanted = vgpu_pipe_turn(queue, ticket, state), rounds = 0;
+	unsigned int stalled = 0, seen = 0;
 
 	while (*turn != wanted && !queue[VGPU_PIPE_BROKEN] &&
 	       !vgpu_pipe_ends_before(queue, ticket)) {
+		/* A late ticket waits long in a pipe that flows. */
+		unsigned int given =
+			queue[VGPU_PIPE_TICKETS] + queue[2 * VGPU_PIPE_TICKETS];
+
 		for (int i = 0;
 		     i < VGPU_PIPE_POLLS_PER_ROUND && *turn != wanted; i++)
 			continue;
-		if (++rounds == queue[VGPU_PIPE_PATIENCE])
+		rounds++;
+		stalled = given == seen ? stalled + 1 : 0;
+		seen = given;
+		if (stalled == queue[VGPU_PIPE_PATIENCE])
 			queue[VGPU_PIPE_BROKEN] = 1;
 	}
 	if (rounds)

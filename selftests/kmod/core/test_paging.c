@@ -214,6 +214,22 @@ static void another_makes_the_room_of_a_stopped_one(struct sim *sim)
 	sim_expect(sim, claimant->tenant->work_ns && other->tenant->work_ns);
 }
 
+static void a_claim_on_a_stopped_ones_room_holds_up_no_other(struct sim *sim)
+{
+	struct sim_worker *stopped, *other, *claimant;
+
+	overcommit(sim, 0);
+	stopped = holder(sim, 30 * GIB, 100, idle);
+	other = holder(sim, 30 * GIB, 100, busy);
+	sim_run(sim, SECOND);
+	stopped->stopped = true;
+	claimant = holder(sim, 60 * GIB, 100, busy);
+	sim_run(sim, 15 * SECOND);
+	sim_measure(sim, SECOND);
+	sim_expect(sim, !claimant->tenant->work_ns);
+	sim_expect_within(sim, sim_percent(other->tenant), 95, 100);
+}
+
 static void drawing_a_swap_out_buys_no_long_stay(struct sim *sim)
 {
 	struct sim_worker *slow = rival(sim, GIB, 100, busy);
@@ -298,6 +314,7 @@ int main(void)
 		SIM_PROPERTY(work_that_never_makes_room_is_hung),
 		SIM_PROPERTY(a_claimants_own_endless_kernel_holds_nobody_up),
 		SIM_PROPERTY(another_makes_the_room_of_a_stopped_one),
+		SIM_PROPERTY(a_claim_on_a_stopped_ones_room_holds_up_no_other),
 		SIM_PROPERTY(drawing_a_swap_out_buys_no_long_stay),
 		SIM_PROPERTY(a_later_program_cannot_lift_a_suspension),
 		SIM_PROPERTY(

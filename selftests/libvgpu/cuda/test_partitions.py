@@ -30,6 +30,9 @@ def borrows(check):
         return sms() == [count]
 
     ktap.wait_for(lambda: runs_on(80), "the loan")
+    # It cannot be stopped if the owner comes back, and may be long.
+    Kernel(cuda, 64).launch(100)
+    check.assertEqual(sms(), [24])
     check.assertEqual(cuda.get("cuDeviceGetAttribute", 16, 0), 24)
     print("borrowed", flush=True)
     ktap.wait_for(lambda: runs_on(24), "its end")
