@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 subdir('kubernetes')
 subdir('mig')
+subdir('probe')
 subdir('relay')
 subdir('sensors')
 subdir('vgpud')

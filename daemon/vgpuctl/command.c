@@ -42,6 +42,10 @@ const struct command_option command_options[] = {
 	  "such as 12h or 30d; by default, never" },
 	{ "address", OPTION_ADDRESS, "HOST:PORT",
 	  "by which the client reaches this host" },
+	{ "chart", OPTION_CHART, "FILE", "also draw it, as SVG" },
+	{ "type", OPTION_TYPE, "TYPE", "time only that one, such as fp32" },
+	{ "show", OPTION_SHOW },
+	{ "compare", OPTION_COMPARE },
 	{},
 };
 
@@ -110,6 +114,15 @@ static const struct command commands[] = {
 	  "[OPTIONS] [--json]",
 	  "Check this host or guest, and say how to mend each fault",
 	  "It needs neither vgpud nor root. Only a fault makes its exit status 1.",
+	  COMMAND_NO_DAEMON },
+	{ "probe", probe_command, "[DEV] [FILE]",
+	  OPTION_JSON | OPTION_CHART | OPTION_TYPE | OPTION_SHOW |
+		  OPTION_COMPARE,
+	  "[DEV] [OPTIONS] [--json]\n"
+	  "       vgpuctl probe --show REPORT [--chart FILE] [--json]\n"
+	  "       vgpuctl probe --compare REPORT REPORT [--chart FILE]",
+	  "Time a device's instructions, and say which are unusually slow",
+	  "It runs on a temporary vGPU, so keep other work off the device.",
 	  COMMAND_NO_DAEMON },
 	{ "inventory", inventory_command, "[ADDRESS]", OPTION_JSON,
 	  "[ADDRESS] [--json]",

@@ -88,6 +88,8 @@ static int parse_option(const struct command *command,
 					 command->name, option->name);
 	call->json |= option->kind == OPTION_JSON;
 	call->force |= option->kind == OPTION_FORCE;
+	call->show |= option->kind == OPTION_SHOW;
+	call->compare |= option->kind == OPTION_COMPARE;
 	call->persistent |= option->kind == OPTION_PERSISTENT;
 	call->has_identity |= option->kind == OPTION_IDENTITY ||
 			      option->kind == OPTION_DEVICE;
@@ -113,6 +115,12 @@ static int parse_option(const struct command *command,
 		break;
 	case OPTION_FORWARD:
 		call->forward = true;
+		break;
+	case OPTION_CHART:
+		call->chart = optarg;
+		break;
+	case OPTION_TYPE:
+		call->type = optarg;
 		break;
 	case OPTION_PROFILE:
 		call->profile = optarg;

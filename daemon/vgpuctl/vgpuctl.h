@@ -14,13 +14,13 @@ struct invocation {
 	struct vgpu_settings *settings;
 	const char *operands[INVOCATION_OPERANDS_MAX + 1]; /* ends with NULL */
 	const char *profile; /* --profile */
-	const char *sort, *config, *remote, *address, *device;
+	const char *sort, *config, *remote, *address, *device, *chart, *type;
 	char **command; /* after "--" */
 	uint64_t duration_ns, interval_ns, since_ns; /* 0 for none */
 	uint64_t lifetime_s; /* 0 for no end */
 	uint32_t count;
 	bool has_identity, has_limits, has_count;
-	bool json, force, persistent, forward;
+	bool json, force, persistent, forward, show, compare;
 };
 
 struct command;
@@ -50,6 +50,7 @@ int manage_rescan(const struct invocation *call);
 int export_command(const struct invocation *call);
 int export_revoke(const struct invocation *call);
 int run_command(const struct invocation *call);
+int probe_command(const struct invocation *call);
 int trace_command(const struct invocation *call);
 int top_command(const struct invocation *call);
 int events_command(const struct invocation *call);

@@ -12,6 +12,7 @@ import cuda_groups
 import elastic
 import managing
 import paging
+import probing
 import processes
 import remoting
 import sharing
@@ -148,4 +149,4 @@ def objects(rig: Rig) -> Figures:
 GROUPS = {group.__name__: group for group in (
     launch, copy, compute, gemm, start, idle, memory, objects,
     *remoting.GROUPS, *managing.GROUPS, *sharing.GROUPS, *paging.GROUPS,
-    *elastic.GROUPS, *cuda_groups.GROUPS)}
+    *elastic.GROUPS, *probing.GROUPS, *cuda_groups.GROUPS)}

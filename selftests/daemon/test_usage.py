@@ -8,7 +8,7 @@ from daemon import Host
 
 COMMANDS = """devices profiles list show create set destroy run trace
               xml reload top events doctor inventory passthrough reclaim sriov
-              mig rescan""".split()
+              mig rescan probe""".split()
 host = Host()
 host.env["VGPU_RUNTIME_DIR"] = "/nonexistent"
 
@@ -48,6 +48,9 @@ class Usage(unittest.TestCase):
                 ("sriov 01:00.0 many", "invalid count"),
                 ("mig", "needs one of its commands"),
                 ("mig create 01:00.0", "needs a MIG-PROFILE"),
+                ("probe a b", "unexpected argument 'b'"),
+                ("probe --compare a", "needs two reports"),
+                ("probe --show", "needs one report"),
                 ("run a", "give a program"),
                 ("run a true", "put '--' before"),
                 ("run -- true", "either the name of a vGPU, --profile or"),

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/probe/rig.h"
+#include "libvgpu/control/field.h"
+#include "libvgpu/include/vgpu.h"
+
+struct rig rig;
+static struct vgpu_manager *manager;
+static char *device_name;
+
+void rig_check(cl_int err, const char *doing)
+{
+	if (err)
+		fail("the probe cannot %s: OpenCL error %d", doing, err);
+}
+
+uint64_t rig_number(cl_device_info name)
+{
+	uint64_t number = 0;
+
+	clGetDeviceInfo(rig.device, name, sizeof(number), &number, NULL);
+	return number;
+}
+
+const char *rig_text(cl_device_info name)
+{
+	static char text[16384];
+
+	if (clGetDeviceInfo(rig.device, name, sizeof(text) - 1, text, NULL))
+		*text = '\0';
+	return text;
+}
+
+bool rig_has(const char *extension)
+{
+	return strstr(rig_text(CL_DEVICE_EXTENSIONS), extension);
+}
+
+/* Only vgpud has the sensors, and knows which device our vGPU is on. */
+static void rig_find_sensors(void)
+{
+	const char *path = getenv("VGPU_DEVICES") ?: "";
+	struct vgpu_record *list;
+
+	manager = must_have(vgpu_manager_new());
+	if (vgpu_manager_connect(manager, NULL) ||
+	    vgpu_manager_list(manager, &list))
+		return;
+	for (size_t i = 0; !device_name && i < vgpu_record_count(list); i++) {
+		const struct vgpu_record *vgpu = vgpu_record_at(list, i);
+
+		if (!strcmp(vgpu_record_string(vgpu, "path") ?: "", path))
+			device_name = strdup(
+				vgpu_record_string(vgpu, "device") ?: "");
+	}
+	vgpu_record_free(list);
+}
+
+double rig_watts(void)
+{
+	struct vgpu_record *list;
+	double watts = 0;
+
+	if (!device_name || vgpu_manager_devices(manager, &list))
+		return 0;
+	for (size_t i = 0; i < vgpu_record_count(list); i++) {
+		const char *text = vgpu_record_json(vgpu_record_at(list, i));
+		struct json_object *device = field_parse(text, strlen(text));
+
+		if (!strcmp(field_string(device, "name") ?: "", device_name))
+			watts = json_object_get_double(
+				json_object_object_get(device, "power_watts"));
+		json_object_put(device);
+	}
+	vgpu_record_free(list);
+	return watts;
+}
+
+void rig_open(void)
+{
+	cl_platform_id platform;
+	cl_int err;
+
+	rig_check(clGetPlatformIDs(1, &platform, NULL), "find its vGPU");
+	rig_check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &rig.device,
+				 NULL),
+		  "find its vGPU");
+	rig.context = clCreateContext(NULL, 1, &rig.device, NULL, NULL, &err);
+	rig_check(err, "make a context");
+	rig.queue = clCreateCommandQueue(rig.context, rig.device,
+					 CL_QUEUE_PROFILING_ENABLE, &err);
+	rig_check(err, "make a queue");
+	rig.is_cpu = rig_number(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
+	rig.units = MAX(rig_number(CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+	rig.megahertz = rig_number(CL_DEVICE_MAX_CLOCK_FREQUENCY);
+	rig_find_sensors();
+}
+
+cl_mem rig_buffer(cl_mem_flags flags, size_t bytes)
+{
+	cl_int err;
+	cl_mem buffer = clCreateBuffer(rig.context, flags, bytes, NULL, &err);
+
+	rig_check(err, "make a buffer");
+	return buffer;
+}
+
+cl_kernel rig_build(const char *text)
+{
+	cl_int err;
+	cl_program program =
+		clCreateProgramWithSource(rig.context, 1, &text, NULL, &err);
+	cl_kernel kernel = NULL;
+
+	rig_check(err, "make a program");
+	err = clBuildProgram(program, 0, NULL, "-w", NULL, NULL);
+	if (!err)
+		kernel = clCreateKernel(program, "probe", &err);
+	else if (err != CL_BUILD_PROGRAM_FAILURE && err != CL_INVALID_BINARY)
+		rig_check(err, "build a kernel");
+	clReleaseProgram(program);
+	return kernel;
+}
+
+double rig_seconds(cl_event event)
+{
+	cl_ulong start = 0, end = 0;
+	cl_int err = clWaitForEvents(1, &event);
+
+	err = err   ?:
+		      clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START,
+					      sizeof(start), &start, NULL);
+	err = err   ?:
+		      clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END,
+					      sizeof(end), &end, NULL);
+	rig_check(err, "time a command");
+	clReleaseEvent(event);
+	return (double)MAX(end - start, 1) / NSEC_PER_SEC;
+}
