@@ -2,7 +2,7 @@
 """A compiler cache that is filled here, for the VMs' vGPUs to start with.
 
 PoCL takes 20 s to compile a small kernel under emulation, and under a second
-on the host. A VM with another kind of processor leaves the cache unused.
+on the host.
 """
 
 import os
@@ -18,10 +18,17 @@ JOBS = (("vgpu-load --steps 1 --seconds 0", ""), ("vgpu-rogue", "call 39\n"),
         (f"{suite.BUILD}/user/selftests/kmod/guest/vgpu-burst", "q\n"))
 
 
+def choose_processor() -> None:
+    """PoCL keeps a cache for each kind, and QEMU's need not be the host's."""
+    if os.uname().machine == "x86_64":
+        os.environ["POCL_KERNELLIB_NAME"] = "sse41"
+
+
 def save() -> None:
     from daemon import Daemon
 
     os.environ["VGPU_DRIVER"] = "libpocl.so.2"
+    choose_processor()
     shutil.rmtree(SAVED, ignore_errors=True)
     with Daemon() as host:
         host.ok("create", "time-1of4", "--name", "a")

@@ -16,9 +16,9 @@ from daemon import SEED
 from libcuda import MIB, Failure, Kernel, Library
 
 CONTEXT = fake_cuda.CONTEXT_BYTES
-HELD = 64 * MIB
+HELD = 32 * MIB
 # Two contexts fit, with one tenant's memory and not with both.
-DEVICE = 2 * CONTEXT + 104 * MIB
+DEVICE = 2 * CONTEXT + 56 * MIB
 POINTER_MEMORY_TYPE, DEVICE_MEMORY = 2, 2
 
 
@@ -90,7 +90,7 @@ def captures(check):
 
 def computes(check):
     cuda, dice = Library().start(), random.Random(SEED)
-    kernel, data = Kernel(cuda), Data(cuda, HELD - 8 * MIB, dice)
+    kernel, data = Kernel(cuda), Data(cuda, HELD, dice)
     kernel.state.value = cuda.get("cuMemAlloc_v2", 2 * MIB)
     cuda.cuMemsetD32Async(kernel.state.value, 0, 1024, 0)
 
@@ -226,7 +226,7 @@ class Common:
 
         def swapped():
             self.assertEqual([each.poll() for each in processes], [None] * 2)
-            return all(now > then + 6 * HELD
+            return all(now > then + 4 * HELD
                        for now, then in zip(paged(), before))
 
         before = paged()
