@@ -141,12 +141,20 @@ bool worker_step(void)
 	return moved || job;
 }
 
+static void order_paging(void)
+{
+	if (!vgpu_gate_order(&loop_gate))
+		status.lease.paging++;
+}
+
 void worker_deliver(const void *message)
 {
 	struct vgpu_header *copy;
 
+	/* A command that is held for its memory has the mediator bring that back. */
 	while (backend.full())
-		worker_step();
+		if (!worker_step() && status.lease.paging % 2)
+			order_paging();
 	copy = malloc(vgpu_message_bytes(backend.commands, message));
 	backend.handle(vgpu_message_copy(backend.commands, message, copy));
 	free(copy);
@@ -171,12 +179,6 @@ static void deliver_input(struct input *input, uint32_t opcode)
 		       sizeof(array));
 	}
 	worker_deliver(words);
-}
-
-static void order_paging(void)
-{
-	if (!vgpu_gate_order(&loop_gate))
-		status.lease.paging++;
 }
 
 static void clear_out(void)
