@@ -357,16 +357,6 @@ bool lane_has_passed(uint64_t fence)
 	return true;
 }
 
-int lane_drain(void (*pause)(void))
-{
-	uint64_t fence = lane_fence();
-
-	while (!lane_has_passed(fence))
-		if (!lane_poll(vgpu_now_ns()))
-			pause();
-	return fault;
-}
-
 int lane_fault(void)
 {
 	return fault;

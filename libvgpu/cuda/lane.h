@@ -44,10 +44,19 @@ bool lane_catch_up(uint64_t now);
 /* Stands for all that has been submitted so far. */
 uint64_t lane_fence(void);
 bool lane_has_passed(uint64_t fence);
-/* Waits for all work so far, as a capture allows. @pause is called between looks. */
-int lane_drain(void (*pause)(void));
 /* The first error with which work has ended. */
 int lane_fault(void);
+
+/* Waits for all work so far, as a capture allows. @pause is called between looks. */
+static inline int lane_drain(void (*pause)(void))
+{
+	uint64_t fence = lane_fence();
+
+	while (!lane_has_passed(fence))
+		if (!lane_poll(vgpu_now_ns()))
+			pause();
+	return lane_fault();
+}
 
 /* Before a stream, or a context that has our events, goes away. */
 void lane_forget_stream(void *stream);
