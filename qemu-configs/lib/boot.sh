@@ -118,6 +118,8 @@ boot_qemu() {
 		if grep -q 'QEMU TCG' /proc/cpuinfo; then
 			# KVM then gets XSAVE's sizes wrong, and Linux warns.
 			accel[3]+=,-xsave
+			# The emulator can garble a guest's flags after a CMPXCHG16B.
+			accel[3]+=,-cx16
 			boot_leave_first_cpu
 		fi
 	fi
