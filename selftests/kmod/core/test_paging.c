@@ -200,15 +200,23 @@ static void a_claimants_own_endless_kernel_holds_nobody_up(struct sim *sim)
 	sim_expect(sim, owner->hangs == 1 && other->tenant->work_ns);
 }
 
-static void another_makes_the_room_of_a_stopped_one(struct sim *sim)
+/* Returns a busy worker. It and the stopped one hold 30 GiB each. */
+static struct sim_worker *beside_a_stopped_one(struct sim *sim)
 {
-	struct sim_worker *stopped, *other, *claimant;
+	struct sim_worker *stopped, *other;
 
 	overcommit(sim, 0);
 	stopped = holder(sim, 30 * GIB, 100, idle);
 	other = holder(sim, 30 * GIB, 100, busy);
 	sim_run(sim, SECOND);
 	stopped->stopped = true;
+	return other;
+}
+
+static void another_makes_the_room_of_a_stopped_one(struct sim *sim)
+{
+	struct sim_worker *other = beside_a_stopped_one(sim), *claimant;
+
 	claimant = holder(sim, 30 * GIB, 100, busy);
 	sim_measure(sim, 20 * SECOND);
 	sim_expect(sim, claimant->tenant->work_ns && other->tenant->work_ns);
@@ -216,13 +224,8 @@ static void another_makes_the_room_of_a_stopped_one(struct sim *sim)
 
 static void a_claim_on_a_stopped_ones_room_holds_up_no_other(struct sim *sim)
 {
-	struct sim_worker *stopped, *other, *claimant;
+	struct sim_worker *other = beside_a_stopped_one(sim), *claimant;
 
-	overcommit(sim, 0);
-	stopped = holder(sim, 30 * GIB, 100, idle);
-	other = holder(sim, 30 * GIB, 100, busy);
-	sim_run(sim, SECOND);
-	stopped->stopped = true;
 	claimant = holder(sim, 60 * GIB, 100, busy);
 	sim_run(sim, 15 * SECOND);
 	sim_measure(sim, SECOND);
