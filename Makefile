@@ -44,7 +44,7 @@ check-all: prepare-check
 	@VGPU_TEST_BUILD=$(BUILD) selftests/run --all
 
 check-debug: prepare-debug
-	@VGPU_TEST_BUILD=$(BUILD) selftests/run --on debug $(TESTS)
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run --on debug --on debug-guest $(TESTS)
 	@BUILD=$(BUILD) scripts/sanitize
 
 fuzz: prepare-check

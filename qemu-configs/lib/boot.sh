@@ -78,7 +78,8 @@ boot_write_job() {
 	{
 		printf '%s=%q\n' role "$role" directory "$PWD"
 		printf 'export %s=%q\n' XDG_CACHE_HOME "$cache_home" \
-			VGPU_BUILD "$build" VGPU_KERNEL "$series"
+			VGPU_BUILD "$build" VGPU_KERNEL "$series" \
+			VGPU_GUEST_KERNEL "${guests:-$series}"
 		for name in TERM NO_COLOR "${!VGPU_TEST_@}"; do
 			[ ! -v "$name" ] || printf 'export %s=%q\n' "$name" "${!name}"
 		done

@@ -13,7 +13,8 @@ TOOLS = Path(__file__).resolve().parents[2].joinpath(
     os.environ.get("VGPU_BUILD", "build"), "user/selftests")
 MARK = "shell-status: "
 # For a boot or a first compile, on a busy, emulated machine
-SECONDS = 1500 if os.environ.get("VGPU_KERNEL") == "debug" else 300
+SECONDS = 1500 if "debug" in (os.environ.get("VGPU_KERNEL"),
+                              os.environ.get("VGPU_GUEST_KERNEL")) else 300
 
 
 class Shell:

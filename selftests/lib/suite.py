@@ -26,14 +26,18 @@ KERNELS = ("6.1", "6.12")
 PLACES = (HERE, *KERNELS)
 SYSTEM = "system"  # such a test runs here, and boots the system VM itself
 DEBUG = "debug"  # the kernel with KASAN and lockdep
+DEBUG_GUEST = "debug-guest"  # that kernel in a guest
 SOAK = "soak"
 CLUSTER = "cluster"  # Kubernetes runs here, and its node in a host VM
-ASKED_FOR = (SYSTEM, DEBUG, SOAK, CLUSTER)
+ASKED_FOR = (SYSTEM, DEBUG, DEBUG_GUEST, SOAK, CLUSTER)
+# The host VM's kernel, and its guests'. Checkers on both are too slow.
+VMS = {**{kernel: (kernel, kernel) for kernel in KERNELS},
+       DEBUG: (DEBUG, KERNELS[0]), DEBUG_GUEST: (KERNELS[0], DEBUG)}
 FOLDERS = {
     "kmod/debug/": (DEBUG,),
     "kmod/host/": (*KERNELS, DEBUG),
     "kmod/guest/test_cuda": (KERNELS[0],),
-    "kmod/guest/": (*KERNELS, DEBUG),
+    "kmod/guest/": (*KERNELS, DEBUG, DEBUG_GUEST),
     "soak/": (SOAK,),
     "kubernetes/": (CLUSTER,),
     "hostile/test_sandbox": (HERE, KERNELS[0]),
@@ -114,7 +118,7 @@ def search_path() -> str:
 
 
 def is_vm(place: str) -> bool:
-    return place in (*KERNELS, DEBUG)
+    return place in VMS
 
 
 def environment(place: str, scratch: str) -> dict[str, str]:
