@@ -224,7 +224,8 @@ struct vgpu_core_tenant {
 	__u64 claimed_at;
 	__u64 housed_at; /* when it last got room */
 	__u64 spared_until; /* after it failed to page */
-	__u64 out_ns, in_ns; /* how long its last moves took */
+	__u64 out_ns, in_ns; /* how long its moves are expected to take */
+	__u64 last_out_ns;
 };
 
 enum vgpu_core_memory {

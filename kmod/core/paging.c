@@ -250,6 +250,13 @@ int vgpu_core_tenant_suspend(struct vgpu_core_tenant *tenant, bool suspended,
 	return 0;
 }
 
+/* A first move also pins its host memory, which takes far longer than the copy. */
+static void note_out(struct vgpu_core_tenant *tenant, __u64 took_ns)
+{
+	tenant->out_ns = vgpu_min(took_ns, tenant->last_out_ns);
+	tenant->last_out_ns = took_ns;
+}
+
 void vgpu_paging_answer(struct vgpu_core_gate *gate,
 			const struct vgpu_report *report, __u64 now)
 {
@@ -266,7 +273,7 @@ void vgpu_paging_answer(struct vgpu_core_gate *gate,
 		      now);
 	} else if (leaving) {
 		tenant->usage.paged_bytes += buffer_room(gate);
-		tenant->out_ns = now - gate->ordered_at;
+		note_out(tenant, now - gate->ordered_at);
 		gate->place = VGPU_PLACE_HOST;
 		gate->may_veto = false;
 		trim_room(gate);

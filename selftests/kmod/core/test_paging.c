@@ -250,6 +250,20 @@ static void drawing_a_swap_out_buys_no_long_stay(struct sim *sim)
 	sim_expect(sim, waiter->work_ns);
 }
 
+/* As when a worker first pins its host memory. */
+static void one_slow_move_out_buys_no_long_stay(struct sim *sim)
+{
+	struct sim_worker *slow = rival(sim, GIB, 100, busy);
+	struct sim_tenant *other;
+
+	sim_run(sim, SECOND);
+	slow->moved_at = sim->now + 2 * SECOND;
+	other = rival(sim, GIB, 100, busy)->tenant;
+	sim_measure(sim, 15 * SECOND);
+	sim_expect_within(sim, slow->tenant->stall_ns / 1e9, 1.5, 4);
+	sim_expect_within(sim, other->stall_ns / 1e9, 0, 4);
+}
+
 static void a_later_program_cannot_lift_a_suspension(struct sim *sim)
 {
 	struct sim_worker *late, *worker = holder(sim, GIB, 100, busy);
@@ -319,6 +333,7 @@ int main(void)
 		SIM_PROPERTY(another_makes_the_room_of_a_stopped_one),
 		SIM_PROPERTY(a_claim_on_a_stopped_ones_room_holds_up_no_other),
 		SIM_PROPERTY(drawing_a_swap_out_buys_no_long_stay),
+		SIM_PROPERTY(one_slow_move_out_buys_no_long_stay),
 		SIM_PROPERTY(a_later_program_cannot_lift_a_suspension),
 		SIM_PROPERTY(
 			a_suspension_waits_for_kernels_that_have_no_buffers),
