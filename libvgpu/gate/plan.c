@@ -9,6 +9,8 @@
 /* A trial is measured once the work from before it has left the device. */
 #define PLAN_SETTLE_NS (40 * NSEC_PER_MSEC)
 #define PLAN_TRIAL_MIN_NS (100 * NSEC_PER_MSEC)
+/* Programs launch in bursts, so what decides for long is measured for longer. */
+#define PLAN_VERDICT_MIN_NS (400 * NSEC_PER_MSEC)
 #define PLAN_TRIAL_MAX_NS (2 * NSEC_PER_SEC)
 #define PLAN_TRIAL_LAUNCHES 24
 #define PLAN_IDLE_NS (250 * NSEC_PER_MSEC)
@@ -210,7 +212,8 @@ static void plan_review(struct vgpu_plan *plan, uint64_t now)
 	uint64_t took_ns = now - MIN(plan->counted_from, now);
 	double score = 1;
 
-	if (took_ns < PLAN_TRIAL_MIN_NS)
+	if (took_ns < (plan->phase == VGPU_PLAN_SEARCH ? PLAN_TRIAL_MIN_NS :
+							 PLAN_VERDICT_MIN_NS))
 		return;
 	for (uint32_t i = 0; i < plan->count; i++) {
 		uint64_t launches = plan->queues[i].launches;
