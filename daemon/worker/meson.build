@@ -6,7 +6,7 @@ opencl_backend_sources = files(
   'opencl/kernel.c', 'opencl/marker.c', 'opencl/memory.c', 'opencl/program.c',
   'opencl/query.c', 'opencl/queue.c', 'opencl/screen.c', 'opencl/scrub.c',
   'opencl/move.c', 'opencl/paging.c', 'opencl/partition.c', 'opencl/pin.c',
-  'opencl/stages.c',
+  'opencl/replica.c', 'opencl/stages.c',
 )
 
 cuda_backend_sources = driving_sources + files(

@@ -20,12 +20,12 @@ SECONDS = 12
 
 
 def budget_mib(rig: Rig) -> int:
-    return 4096 if rig.gpu else 512
+    return 4352 if rig.gpu else 512
 
 
 def data_mib(rig: Rig) -> int:
-    """All that fits beside two contexts."""
-    return 2560 if rig.gpu else 496
+    """About all that fits beside two contexts of the largest size."""
+    return 2048 if rig.gpu else 496
 
 
 @contextlib.contextmanager

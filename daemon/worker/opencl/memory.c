@@ -16,7 +16,7 @@ static void memory_destroy(struct object *object)
 	if (memory->mem)
 		cl->clReleaseMemObject(memory->mem);
 	list_del(&memory->link);
-	free(memory->copy);
+	replica_free(&memory->copy);
 	backend_uncharge_buffer(memory->charged);
 	if (memory->parent)
 		object_put(&memory->parent->object);

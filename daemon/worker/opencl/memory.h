@@ -4,6 +4,7 @@
 #define WORKER_MEMORY_H
 
 #include "daemon/worker/opencl/move.h"
+#include "daemon/worker/opencl/replica.h"
 
 struct memory {
 	struct object object;
@@ -21,7 +22,7 @@ struct memory {
 	cl_int scrub_error;
 	uint64_t charged;
 	struct memory *parent; /* whose storage it shares */
-	void *copy; /* in host memory; see paging.h */
+	struct replica copy; /* see paging.h */
 };
 
 struct sampler {

@@ -55,22 +55,23 @@ static cl_int paging_enqueue(const struct memory *memory, cl_event *event)
 {
 	static const size_t origin[3];
 	cl_command_queue queue = vendor.service;
+	void *data = memory->copy.data;
 
 	if (memory_is_image(memory) && paging_is_outward())
 		return cl->clEnqueueReadImage(queue, memory->mem, CL_FALSE,
 					      origin, memory->region, 0, 0,
-					      memory->copy, 0, NULL, event);
+					      data, 0, NULL, event);
 	if (memory_is_image(memory))
 		return cl->clEnqueueWriteImage(queue, memory->mem, CL_FALSE,
 					       origin, memory->region, 0, 0,
-					       memory->copy, 0, NULL, event);
+					       data, 0, NULL, event);
 	if (paging_is_outward())
 		return cl->clEnqueueReadBuffer(queue, memory->mem, CL_FALSE, 0,
-					       memory->region[0], memory->copy,
-					       0, NULL, event);
+					       memory->region[0], data, 0, NULL,
+					       event);
 	return cl->clEnqueueWriteBuffer(queue, memory->mem, CL_FALSE, 0,
-					memory->region[0], memory->copy, 0,
-					NULL, event);
+					memory->region[0], data, 0, NULL,
+					event);
 }
 
 /* Only a command's event says whether it has failed. */
@@ -79,8 +80,7 @@ static cl_int paging_copy(struct memory *memory)
 	cl_event copied;
 	cl_int err;
 
-	memory->copy = memory->copy ?: malloc(memory->charged);
-	if (!memory->copy)
+	if (!replica_make(&memory->copy, memory->charged))
 		return CL_OUT_OF_HOST_MEMORY;
 	err = paging_enqueue(memory, &copied);
 	if (err)
@@ -100,10 +100,8 @@ static void paging_free_copies(void)
 {
 	struct memory *memory;
 
-	memory_for_each(memory) {
-		free(memory->copy);
-		memory->copy = NULL;
-	}
+	memory_for_each(memory)
+		replica_free(&memory->copy);
 	paging.has_copies = false;
 }
 
@@ -162,6 +160,12 @@ static void paging_start(uint64_t order)
 
 static void paging_change_run(struct job *job)
 {
+	struct memory *memory;
+
+	paging.err = CL_OUT_OF_HOST_MEMORY;
+	memory_for_each(memory)
+		if (!replica_detach(&memory->copy, memory->charged))
+			return;
 	paging.err = move_run();
 }
 
