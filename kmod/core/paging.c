@@ -250,7 +250,10 @@ int vgpu_core_tenant_suspend(struct vgpu_core_tenant *tenant, bool suspended,
 	return 0;
 }
 
-/* A first move also pins its host memory, which takes far longer than the copy. */
+/*
+ * For the last of a tenant's gates to leave. A first move also pins its host
+ * memory, which takes far longer than the copy.
+ */
 static void note_out(struct vgpu_core_tenant *tenant, __u64 took_ns)
 {
 	tenant->out_ns = vgpu_min(took_ns, tenant->last_out_ns);
@@ -273,7 +276,8 @@ void vgpu_paging_answer(struct vgpu_core_gate *gate,
 		      now);
 	} else if (leaving) {
 		tenant->usage.paged_bytes += buffer_room(gate);
-		note_out(tenant, now - gate->ordered_at);
+		if (!tenant->tally.moves)
+			note_out(tenant, now - gate->ordered_at);
 		gate->place = VGPU_PLACE_HOST;
 		gate->may_veto = false;
 		trim_room(gate);
