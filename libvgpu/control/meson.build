@@ -12,7 +12,7 @@ control_common_dep = declare_dependency(
     pic: true,
   ),
   include_directories: top,
-  dependencies: json_dep,
+  dependencies: [json_dep, rewrite_dep],
 )
 
 libvgpu_dep = declare_dependency(
