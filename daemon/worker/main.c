@@ -19,6 +19,7 @@
 #include "daemon/worker/log.h"
 #include "daemon/worker/opencl/backend.h"
 #include "daemon/worker/opencl/probe.h"
+#include "daemon/worker/rewriting.h"
 
 enum confinement {
 	LAUNCH_SANDBOX,
@@ -38,6 +39,7 @@ static _Noreturn void main_usage(FILE *to, int status)
 	fputs("usage: vgpu-worker --probe [--cache-dir DIR]\n"
 	      "       vgpu-worker --device ID --channel FD [--cache-dir DIR] [--no-sandbox]\n"
 	      "                   [--cpu] [--name VGPU] [--build-ms N] [--cuda LIBRARY --card UUID]\n"
+	      "                   [--rewrite LIST]\n"
 	      "       vgpu-worker --device ID --prove [--cache-dir DIR] [--no-sandbox] [--cpu]\n"
 	      "\n"
 	      "vgpud starts this program. --probe prints the devices as JSON, and --prove\n"
@@ -72,6 +74,7 @@ static void main_parse(int argc, char **argv, struct options *options)
 		{ "no-sandbox", no_argument, NULL, 'n' },
 		{ "probe", no_argument, NULL, 'p' },
 		{ "prove", no_argument, NULL, 't' },
+		{ "rewrite", required_argument, NULL, 'r' },
 		{ "user", required_argument, NULL, 'u' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
@@ -91,6 +94,10 @@ static void main_parse(int argc, char **argv, struct options *options)
 			break;
 		case 'b':
 			sandbox->build_ms = main_parse_number(optarg, 1);
+			break;
+		case 'r':
+			if (!rewrite_parse(optarg, &sandbox->rewrites))
+				main_usage(stderr, 2);
 			break;
 		case 'C':
 			sandbox->is_cpu = true;
@@ -154,6 +161,7 @@ int main(int argc, char **argv)
 		sandbox_use_cache(sandbox->cache_dir);
 	else
 		sandbox_enter(sandbox);
+	rewriting_start(sandbox->rewrites & REWRITE_ALL);
 	filter_before_driver();
 	if (sandbox->cuda && sandbox->channel >= 0 &&
 	    loop_first_opcode(sandbox->channel) == VGPU_CU_HELLO) {

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # What handles a client's commands, and reaches nothing but the driver.
-backend_sources = files('backend.c', 'object.c', 'window.c')
+backend_sources = files('backend.c', 'object.c', 'rewriting.c', 'window.c')
 opencl_backend_sources = files(
   'opencl/backend.c', 'opencl/command.c', 'opencl/copy.c', 'opencl/flight.c',
   'opencl/kernel.c', 'opencl/marker.c', 'opencl/memory.c', 'opencl/program.c',
@@ -22,8 +22,8 @@ worker = executable('vgpu-worker',
   'slices.c', 'opencl/describe.c', 'opencl/probe.c', 'opencl/vendor.c',
   'cuda/open.c',
   dependencies: [
-    gate_dep, mig_dep, transport_dep, wire_dep, opencl_headers_dep, threads,
-    dependency('json-c'), dependency('libseccomp'), dependency('uuid'),
+    gate_dep, mig_dep, rewrite_dep, transport_dep, wire_dep, opencl_headers_dep,
+    threads, dependency('json-c'), dependency('libseccomp'), dependency('uuid'),
   ],
   install: true,
   install_rpath: rpath,

@@ -14,6 +14,7 @@
 #include "daemon/worker/log.h"
 #include "daemon/worker/rights.h"
 #include "daemon/worker/sandbox.h"
+#include "libvgpu/rewrite/kinds.h"
 
 #define SANDBOX_CACHE "/cache"
 #define SANDBOX_CHANNEL 3
@@ -248,6 +249,7 @@ static void sandbox_descriptors(int channel, int log_fd)
 
 void sandbox_exec(const struct sandbox *sandbox, const char *cache, int log_fd)
 {
+	struct rewrite_text rewrites = rewrite_format(sandbox->rewrites);
 	char *self = realpath("/proc/self/exe", NULL);
 	struct words argv = { 0 }, envp = { 0 };
 
@@ -265,6 +267,7 @@ void sandbox_exec(const struct sandbox *sandbox, const char *cache, int log_fd)
 			  sandbox->card);
 	words_add_number(&argv, "--user", sandbox->user);
 	words_add_number(&argv, "--build-ms", sandbox->build_ms);
+	words_add(&argv, "--rewrite", rewrites.text);
 	sandbox_environment(&envp);
 	execvpe(argv.items[0], (char **)argv.items, (char **)envp.items);
 	log_fatal("cannot run bwrap (is bubblewrap installed?): %s",

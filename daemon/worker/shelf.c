@@ -89,7 +89,8 @@ void shelf_open(struct shelf *shelf, const char *dir, uid_t user)
 	shelf->folder = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	shelf->ledger = openat(shelf->folder, "log-allowance",
 			       O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (shelf->ledger < 0 || file_path(shelf->cache, "%s/files", dir))
+	if (shelf->ledger < 0 ||
+	    file_path(shelf->cache, "%s/" SHELF_CACHE, dir))
 		log_fatal("cannot use %s: %s", dir, strerror(errno));
 	alone = !flock(shelf->folder, LOCK_EX | LOCK_NB);
 	if (!alone && shelf_exceeds(shelf, 1))

@@ -10,6 +10,8 @@
 
 #include "libvgpu/control/file.h"
 
+#define SHELF_CACHE "files"
+
 struct shelf {
 	char cache[PATH_MAX];
 	int folder; /* locked, shared, while a worker uses the cache */

@@ -48,6 +48,8 @@ static inline bool cuda_is_fault(int result)
 #define CUDA_LOOKUP_PER_THREAD 2
 
 #define CUDA_DEVICE_SM_COUNT 16
+#define CUDA_DEVICE_MAJOR 75
+#define CUDA_DEVICE_MINOR 76
 #define CUDA_DEVICE_SM_THREADS 39
 #define CUDA_DEVICE_MAPS_MEMORY 102
 #define CUDA_DEVICE_MPS_ENABLED 133

@@ -86,6 +86,7 @@ static int cards_add(const char *path, void *data)
 	if (err)
 		return err;
 	memcpy(card.name, info.name, sizeof(card.name));
+	memcpy(card.vgpu_uuid, info.uuid, sizeof(card.vgpu_uuid));
 	if (search->count < CARDS_MAX && card_describe(&card, &search->facts) &&
 	    !cards_repeats(search, &card)) {
 		card.path = paths[search->count];

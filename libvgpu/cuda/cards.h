@@ -15,6 +15,7 @@ struct card {
 	struct vgpu_endpoint end; /* open, with no channel yet */
 	const char *path;
 	char name[VGPU_NAME_SIZE]; /* the vGPU's */
+	uint8_t vgpu_uuid[VGPU_UUID_SIZE];
 	char uuid[41]; /* the card's, as NVIDIA writes it */
 	uint64_t context_bytes;
 };

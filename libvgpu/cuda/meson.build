@@ -5,7 +5,7 @@ cuda_dir = get_option('libdir') / 'vgpu/cuda'
 
 cards_dep = declare_dependency(
   dependencies: [transport_dep, wire_dep, threads],
-  link_with: static_library('cards', 'cards.c',
+  link_with: static_library('cards', 'cards.c', 'image.c',
     dependencies: [transport_dep, wire_dep],
     gnu_symbol_visibility: 'hidden',
   ),

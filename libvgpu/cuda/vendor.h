@@ -68,6 +68,8 @@
 
 /* Only space profiles need these, which came with CUDA 12.5. */
 #define DRIVER_OPTIONAL(X)                                                    \
+	X(cuLibraryGetModule, void **module, void *library)                   \
+	X(cuLibraryUnload, void *library)                                     \
 	X(cuDevResourceGenerateDesc, void **description,                      \
 	  struct cuda_resource *groups, unsigned int count)                   \
 	X(cuDevSmResourceSplitByCount, struct cuda_resource *groups,          \
@@ -161,5 +163,15 @@ extern struct driver {
 	DRIVER_OPTIONAL(DRIVER_MEMBER)
 	DRIVER_FORWARDED(DRIVER_MEMBER)
 } driver;
+
+/* 90 for sm_90. */
+static inline unsigned int driver_arch(int device)
+{
+	int major = 0, minor = 0;
+
+	driver.cuDeviceGetAttribute(&major, CUDA_DEVICE_MAJOR, device);
+	driver.cuDeviceGetAttribute(&minor, CUDA_DEVICE_MINOR, device);
+	return 10 * major + minor;
+}
 
 #endif

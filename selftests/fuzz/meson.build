@@ -13,14 +13,14 @@ fuzzed_daemon = declare_dependency(
 fuzzers = {
   'commands': {
     'sources': ['driver.c', 'worker.c', backend_sources, opencl_backend_sources],
-    'needs': [gate_dep, opencl_headers_dep],
+    'needs': [gate_dep, opencl_headers_dep, rewrite_dep],
     'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map'],
   },
   'config': {'needs': vgpud_config_dep},
   'control': {'needs': fuzzed_daemon},
   'cuda': {
     'sources': ['worker.c', backend_sources, cuda_backend_sources],
-    'needs': gate_dep,
+    'needs': [gate_dep, rewrite_dep],
     'wrap': ['-Wl,--wrap=munmap,--wrap=vgpu_endpoint_map,--wrap=object_name'],
   },
   'relay': {
@@ -35,6 +35,7 @@ fuzzers = {
     'sources': icd_sources,
     'needs': [flatten_dep, gate_dep, wire_dep, opencl_headers_dep, threads],
   },
+  'rewrite': {'needs': rewrite_dep},
   'state': {'needs': fuzzed_daemon},
   'text': {
     'sources': [fdinfo_source, files('../../daemon/worker/opencl/screen.c')],

@@ -4,6 +4,7 @@
 
 #include "daemon/worker/cuda/memory.h"
 #include "daemon/worker/cuda/module.h"
+#include "daemon/worker/rewriting.h"
 
 #define MODULE_LOG_BYTES 16384
 #define MODULE_LOCAL_BYTES 3 /* a function's attribute */
@@ -18,6 +19,8 @@ struct module {
 struct load {
 	struct job job;
 	const struct vgpu_cu_load_module *message;
+	const void *image; /* the message's, or what has been made of it */
+	struct rewrite_tally tally;
 	void *module;
 	uint64_t bytes; /* of the device's memory */
 	int err;
@@ -80,8 +83,8 @@ static uint64_t load_once(struct load *load)
 		options[count] = (int)message->options[i];
 		values[count++] = message->options[i + 1];
 	}
-	load->err = driver.cuModuleLoadDataEx(&load->module, message->image,
-					      count, options, values);
+	load->err = driver.cuModuleLoadDataEx(&load->module, load->image, count,
+					      options, values);
 	after = load_free_bytes();
 	return before - MIN(before, after);
 }
@@ -90,11 +93,9 @@ static uint64_t load_once(struct load *load)
  * The driver does not say what a module takes, and neighbours allocate too. So
  * a large figure is measured again, and the least one counts.
  */
-static void load_run(struct job *job)
+static void load_measured(struct load *load, const void *image)
 {
-	struct load *load = container_of(job, struct load, job);
-
-	cuda_bind();
+	load->image = image;
 	load->bytes = load_once(load);
 	for (int i = 1; i < MODULE_MEASUREMENTS && !load->err &&
 			load->bytes > 2 * MEMORY_PAGE_BYTES;
@@ -105,6 +106,28 @@ static void load_run(struct job *job)
 		again = load_once(load);
 		load->bytes = MIN(load->bytes, again);
 	}
+}
+
+static void load_run(struct job *job)
+{
+	struct load *load = container_of(job, struct load, job);
+	const struct vgpu_cu_load_module *message = load->message;
+	struct rewrite rewrite = { 0 };
+	bool is_taken;
+
+	cuda_bind();
+	if (rewriting_kinds)
+		rewrite = rewrite_image(message->image, message->image_count,
+					rewriting_kinds, driver_arch(0));
+	if (rewrite.text)
+		load_measured(load, rewrite.text);
+	is_taken = rewrite.text && !load->err;
+	free(rewrite.text);
+	load->tally = rewrite_count(&rewrite, is_taken);
+	if (is_taken)
+		return;
+	memset(load->logs, 0, sizeof(load->logs));
+	load_measured(load, message->image);
 }
 
 static void load_done(struct job *job)
@@ -124,6 +147,7 @@ static void load_done(struct job *job)
 		module = handle_new(&module_type, sizeof(*module),
 				    load->message->id, load->module, NULL);
 		module->charged = load->bytes;
+		rewriting_count(&load->tally);
 	}
 	memmove(load->logs + info_bytes, errors, error_bytes);
 	backend_answer_data(load->message->ticket, load->err, 0, load->logs,

@@ -4,6 +4,7 @@
 
 #include "daemon/worker/opencl/program.h"
 #include "daemon/worker/opencl/screen.h"
+#include "daemon/worker/rewriting.h"
 
 struct build {
 	struct job job;
@@ -13,6 +14,7 @@ struct build {
 	cl_program program;
 	cl_int err;
 	struct list link;
+	struct rewrite_tally tally;
 	uint64_t deadline;
 };
 
@@ -76,47 +78,74 @@ static void build_link(struct build *build)
 	free(inputs);
 }
 
-static void build_load(struct build *build)
+/* @text is a source, or a binary of @bytes. */
+static void build_text(struct build *build, const char *text, size_t bytes,
+		       const char *options)
 {
-	const struct vgpu_cl_create_program *message = build->message;
-	const unsigned char *binary = message->binary;
-	size_t bytes = message->binary_count;
-	char *source;
+	uint32_t step = build->message->step;
 
-	if (bytes) {
+	if (bytes)
 		build->program = cl->clCreateProgramWithBinary(
-			vendor.context, 1, &vendor.device, &bytes, &binary,
-			NULL, &build->err);
-		return;
+			vendor.context, 1, &vendor.device, &bytes,
+			(const unsigned char **)&text, NULL, &build->err);
+	else
+		build->program = cl->clCreateProgramWithSource(
+			vendor.context, 1, &text, NULL, &build->err);
+	if (!build->err && step == VGPU_CL_STEP_BUILD)
+		build->err = cl->clBuildProgram(
+			build->program, 1, &vendor.device, options, NULL, NULL);
+	else if (!build->err && step == VGPU_CL_STEP_COMPILE)
+		build->err = cl->clCompileProgram(build->program, 1,
+						  &vendor.device, options, 0,
+						  NULL, NULL, NULL, NULL);
+}
+
+/* False, with no program, unless the driver takes what has been made of @text. */
+static bool build_rewritten(struct build *build, const char *text, size_t bytes)
+{
+	char *options = must_have(strdup(build->options ?: ""));
+	/* NVIDIA's binaries are PTX. */
+	struct rewrite rewrite =
+		bytes ? rewrite_image(text, bytes, rewriting_kinds, 0) :
+			rewrite_source(text, options, rewriting_kinds);
+
+	build->program = NULL;
+	rewrite_options(options);
+	if (rewrite.text)
+		build_text(build, rewrite.text,
+			   bytes ? strlen(rewrite.text) + 1 : 0, options);
+	if (build->program && build->err) {
+		cl->clReleaseProgram(build->program);
+		build->program = NULL;
 	}
-	source = must_have(strndup(message->source, message->source_count));
-	screen_source(source);
-	build->program = cl->clCreateProgramWithSource(
-		vendor.context, 1, (const char **)&source, NULL, &build->err);
-	free(source);
+	build->tally = rewrite_count(&rewrite, build->program);
+	free(rewrite.text);
+	free(options);
+	return build->program;
 }
 
 static void build_run(struct job *job)
 {
 	struct build *build = container_of(job, struct build, job);
-	uint32_t step = build->message->step;
+	const struct vgpu_cl_create_program *message = build->message;
+	size_t bytes = message->binary_count;
+	const char *text = (const char *)message->binary;
+	char *source = NULL;
 
-	if (step == VGPU_CL_STEP_LINK) {
+	if (message->step == VGPU_CL_STEP_LINK) {
 		build_link(build);
 		return;
 	}
-	build_load(build);
-	if (build->err)
-		return;
-	if (step == VGPU_CL_STEP_BUILD)
-		build->err = cl->clBuildProgram(build->program, 1,
-						&vendor.device, build->options,
-						NULL, NULL);
-	else if (step == VGPU_CL_STEP_COMPILE)
-		build->err = cl->clCompileProgram(build->program, 1,
-						  &vendor.device,
-						  build->options, 0, NULL, NULL,
-						  NULL, NULL);
+	if (!bytes) {
+		source = must_have(
+			strndup(message->source, message->source_count));
+		screen_source(source);
+		text = source;
+	}
+	if (!rewriting_kinds || message->step == VGPU_CL_STEP_LOAD ||
+	    !build_rewritten(build, text, bytes))
+		build_text(build, text, bytes, build->options);
+	free(source);
 }
 
 /* Looking for output costs system calls, which most kernels are spared. */
@@ -162,6 +191,8 @@ static void build_done(struct job *job)
 
 	list_del(&build->link);
 	backend_let_go(&message->header);
+	if (!build->err)
+		rewriting_count(&build->tally);
 	backend_answer_data(message->ticket, build->err, !!build->program, NULL,
 			    0);
 	if (!build->program) {

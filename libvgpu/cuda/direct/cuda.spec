@@ -29,6 +29,14 @@ cuDevicePrimaryCtxRelease_v2	11000	1	context_release
 cuDevicePrimaryCtxReset		7000	1	context_reset
 cuDevicePrimaryCtxReset_v2	11000	1	context_reset
 
+cuModuleLoad			2000	2	module_load_file
+cuModuleLoadData		2000	2	module_load
+cuModuleLoadDataEx		2010	5	module_load
+cuModuleLoadFatBinary		2000	2	module_load
+cuLibraryLoadData		12000	8	module_load
+cuLibraryLoadFromFile		12000	8	module_load_file
+cuLinkAddData_v2		6050	8	module_link
+
 cuMemAlloc_v2			3020	2	memory_alloc	size=1
 cuMemAllocManaged		6000	3	memory_alloc_managed	size=1
 cuMemAllocPitch_v2		3020	5	memory_alloc_pitched

@@ -10,7 +10,7 @@ forward_hooks = custom_target('forward_hooks',
 
 shared_library('cuda',
   'context.c', 'copy.c', 'device.c', 'entry.c', 'error.c', 'function.c',
-  'graph.c', 'image.c', 'item.c', 'launch.c', 'library.c', 'memory.c',
+  'graph.c', 'item.c', 'launch.c', 'library.c', 'memory.c',
   'module.c', 'session.c', 'stage.c', 'stream.c', line_sources, forward_hooks,
   dependencies: cards_dep,
   link_args: ['-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,--exclude-libs,ALL'],

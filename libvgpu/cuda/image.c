@@ -7,7 +7,7 @@
 
 #include "libvgpu/cuda/abi.h"
 #include "libvgpu/cuda/cards.h"
-#include "libvgpu/cuda/forward/image.h"
+#include "libvgpu/cuda/image.h"
 
 #define IMAGE_FATBIN "\x50\xed\x55\xba"
 #define IMAGE_WRAPPER "\xb1\x43\x62\x46"
@@ -52,16 +52,24 @@ static int image_check_size(uint64_t bytes)
 	return CUDA_INVALID_IMAGE;
 }
 
-int image_measure(struct image *image, const void *data)
+bool image_is_linked(const void *data)
+{
+	struct wrapper wrapper;
+
+	if (strncmp(data, IMAGE_WRAPPER, IMAGE_MAGIC_BYTES) != 0)
+		return false;
+	memcpy(&wrapper, data, sizeof(wrapper));
+	return wrapper.version != 1;
+}
+
+void image_find(struct image *image, const void *data)
 {
 	struct wrapper wrapper;
 	struct fatbin fatbin;
 
-	if (!data)
-		return CUDA_INVALID_VALUE;
 	if (!strncmp(data, IMAGE_WRAPPER, IMAGE_MAGIC_BYTES)) {
 		memcpy(&wrapper, data, sizeof(wrapper));
-		return image_measure(image, wrapper.fatbin);
+		data = wrapper.fatbin ?: "";
 	}
 	image->data = data;
 	if (!strncmp(data, IMAGE_FATBIN, IMAGE_MAGIC_BYTES)) {
@@ -72,6 +80,13 @@ int image_measure(struct image *image, const void *data)
 	} else {
 		image->bytes = strlen(data) + 1;
 	}
+}
+
+int image_measure(struct image *image, const void *data)
+{
+	if (!data)
+		return CUDA_INVALID_VALUE;
+	image_find(image, data);
 	return image_check_size(image->bytes);
 }
 
