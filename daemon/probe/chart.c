@@ -39,11 +39,10 @@ static bool chart_is_slow(struct json_object *report, const char *type,
 {
 	struct json_object *entry;
 
-	report_for_each(entry, report,
-			"slow") if (!strcmp(field_string(entry, "type"),
-					    type) &&
-				    !strcmp(field_string(entry, "operation"),
-					    operation)) return true;
+	report_for_each(entry, report, "slow")
+		if (!strcmp(field_string(entry, "type"), type) &&
+		    !strcmp(field_string(entry, "operation"), operation))
+			return true;
 	return false;
 }
 
@@ -111,8 +110,7 @@ char *chart_draw(struct json_object *one, struct json_object *other)
 		chart_text(out, CHART_LEFT, 38 + 16 * i, words,
 			   report_text(report_device(reports[i]), "model"));
 	}
-	report_for_each(entry, one, "instructions")
-	{
+	report_for_each(entry, one, "instructions") {
 		snprintf(words, sizeof(words), "%s %s",
 			 report_text(entry, "type"),
 			 report_text(entry, "operation"));

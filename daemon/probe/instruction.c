@@ -22,6 +22,12 @@ static void real_multiply(struct real_values *v)
 
 static void real_fma(struct real_values *v)
 {
+	v->x += 4 * v->y;
+	v->y -= v->x / 4;
+}
+
+static void real_fma_of_three(struct real_values *v)
+{
 	v->x = v->x * v->a + v->y;
 	v->y = v->x * v->b + v->y;
 }
@@ -112,8 +118,9 @@ static void whole_matrix(struct values *v, uint64_t mask)
 static const struct instruction reals[] = {
 	{ "add", "x = x + y; y = y - x;", REAL_CYCLE, real_add },
 	{ "multiply", "x = x * a; x = x * b;", REAL_CYCLE, real_multiply },
-	{ "fma", "x = fma(x, a, y); y = fma(x, b, y);", REAL_CYCLE, real_fma,
-	  .has_energy = true },
+	/* Reading three registers of FP64 takes longer than the FMA does. */
+	{ "fma", "x = fma(y, (T)4, x); y = fma(x, (T)-0.25f, y);", REAL_CYCLE,
+	  real_fma, .has_energy = true },
 	{ "divide", "x = a / x; x = b / x;", { 3, 0, 7, 7 }, real_divide },
 	{ "sqrt",
 	  "x = sqrt(x + a);",
@@ -175,7 +182,7 @@ static const struct instruction ptx_halves[] = {
 	{ "fma",
 	  PTX3("fma.rn.f16x2", "x", "x", "a", "y")
 		  PTX3("fma.rn.f16x2", "y", "x", "b", "y"),
-	  REAL_CYCLE, real_fma, .operations = 2, .has_energy = true },
+	  REAL_CYCLE, real_fma_of_three, .operations = 2, .has_energy = true },
 	/* It adds 8 to each element, and then takes that off. */
 	{ "tensor", MMA_HALVES("a") MMA_HALVES("b"), REAL_CYCLE, real_nothing,
 	  .operations = 32, .has_energy = true },

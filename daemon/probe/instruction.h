@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What is timed. Each instruction is a step on a pair of values, x and y, with two
- * constants, a and b. Each result feeds the next, and all four come from memory.
+ * constants, a and b. Each result feeds the next, and those four come from memory.
  */
 #ifndef PROBE_INSTRUCTION_H
 #define PROBE_INSTRUCTION_H

@@ -16,6 +16,7 @@ static struct json_object *main_measure(const char *only)
 {
 	struct json_object *report;
 	char model[256];
+	const char *failure = NULL;
 
 	rig_open();
 	snprintf(model, sizeof(model), "%s", rig_text(CL_DEVICE_NAME));
@@ -28,6 +29,12 @@ static struct json_object *main_measure(const char *only)
 	if (!only)
 		measure_bandwidth(report);
 	verdict_give(report);
+	if (!only)
+		failure = rig_advise(NULL, report_text(report, "rewrites"));
+	if (failure)
+		fprintf(stderr,
+			"vgpuctl: warning: '--rewrite auto' will not follow this probe: %s\n",
+			failure);
 	return report;
 }
 
@@ -40,6 +47,16 @@ static struct json_object *main_load(const char *path)
 		fail("%s", error.text);
 	verdict_give(report);
 	return report;
+}
+
+static void main_use(struct json_object *report, const char *device)
+{
+	const char *rewrites = report_text(report, "rewrites");
+	const char *failure = rig_advise(device, rewrites);
+
+	if (failure)
+		fail("%s", failure);
+	printf("On %s, '--rewrite auto' now means: %s\n", device, rewrites);
 }
 
 static void main_draw(const char *path, struct json_object *one,
@@ -56,22 +73,25 @@ static void main_draw(const char *path, struct json_object *one,
 int main(int argc, char **argv)
 {
 	struct json_object *one, *other = NULL;
-	const char *chart = NULL, *only = NULL;
+	const char *chart = NULL, *only = NULL, *device = NULL;
 	bool json = false;
 	int code;
 
-	while ((code = getopt(argc, argv, "+jc:t:")) != -1) {
+	while ((code = getopt(argc, argv, "+jc:t:u:")) != -1) {
 		if (code == '?')
 			fail("run this through 'vgpuctl probe'");
 		json |= code == 'j';
 		chart = code == 'c' ? optarg : chart;
 		only = code == 't' ? optarg : only;
+		device = code == 'u' ? optarg : device;
 	}
 	argv += optind;
 	one = argv[0] ? main_load(argv[0]) : main_measure(only);
 	if (argv[0] && argv[1])
 		other = main_load(argv[1]);
-	if (other)
+	if (device)
+		main_use(one, device);
+	else if (other)
 		print_comparison(one, other);
 	else if (json)
 		puts(json_object_to_json_string_ext(

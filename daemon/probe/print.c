@@ -61,8 +61,7 @@ void print_report(struct json_object *report)
 	print_device("", report);
 	printf("\n%-20s %11s %11s %11s %11s %11s\n", "INSTRUCTION", "G/S",
 	       "/UNIT/CLOCK", "X FP32", "LATENCY NS", "PICOJOULES");
-	report_for_each(entry, report, "instructions")
-	{
+	report_for_each(entry, report, "instructions") {
 		double rate = report_real(entry, "per_second");
 
 		print_name(entry);
@@ -86,6 +85,8 @@ void print_report(struct json_object *report)
 	}
 	putchar('\n');
 	print_verdict("", report);
+	printf("Rewrites that would pay: %s\n",
+	       report_text(report, "rewrites"));
 }
 
 static void print_pair(double one, double other)
@@ -118,16 +119,14 @@ void print_comparison(struct json_object *one, struct json_object *other)
 	print_device("B: ", other);
 	printf("\n%-20s %11s %11s %11s %11s\n", "INSTRUCTION", "A G/S", "B G/S",
 	       "B/A", "/UNIT/CLOCK");
-	report_for_each(entry, one,
-			"instructions") if (report_real(entry, "per_second"))
-		print_both(entry, one, other);
-	report_for_each(
-		entry, other,
-		"instructions") if (report_real(entry, "per_second") &&
-				    !report_rate(
-					    one, field_string(entry, "type"),
-					    field_string(entry, "operation")))
-		print_both(entry, one, other);
+	report_for_each(entry, one, "instructions")
+		if (report_real(entry, "per_second"))
+			print_both(entry, one, other);
+	report_for_each(entry, other, "instructions")
+		if (report_real(entry, "per_second") &&
+		    !report_rate(one, field_string(entry, "type"),
+				 field_string(entry, "operation")))
+			print_both(entry, one, other);
 	printf("\n%-20s %11s %11s %11s\n", "", "A GB/S", "B GB/S", "B/A");
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
 		printf("%-20s", ways[i].name);

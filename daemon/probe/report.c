@@ -161,12 +161,11 @@ double report_rate(struct json_object *report, const char *type,
 {
 	struct json_object *entry;
 
-	report_for_each(entry, report, "instructions") if (
-		!strcmp(field_string(entry, "type"), type) &&
-		!strcmp(field_string(entry, "operation"), operation) &&
-		report_real(entry,
-			    "per_second")) return report_real(entry,
-							      "per_second");
+	report_for_each(entry, report, "instructions")
+		if (!strcmp(field_string(entry, "type"), type) &&
+		    !strcmp(field_string(entry, "operation"), operation) &&
+		    report_real(entry, "per_second"))
+			return report_real(entry, "per_second");
 	return 0;
 }
 

@@ -44,7 +44,7 @@ double report_per_clock(struct json_object *report, double per_second);
 double report_against_fp32(struct json_object *report,
 			   struct json_object *entry);
 
-/* Replaces the list "slow" by what the rates say. */
+/* Replaces "slow" and "rewrites" by what the rates say. */
 void verdict_give(struct json_object *report);
 
 void print_report(struct json_object *report);

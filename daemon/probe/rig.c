@@ -38,8 +38,8 @@ bool rig_has(const char *extension)
 	return strstr(rig_text(CL_DEVICE_EXTENSIONS), extension);
 }
 
-/* Only vgpud has the sensors, and knows which device our vGPU is on. */
-static void rig_find_sensors(void)
+/* Only vgpud knows which device our vGPU is on. */
+static void rig_find_device(void)
 {
 	const char *path = getenv("VGPU_DEVICES") ?: "";
 	struct vgpu_record *list;
@@ -78,6 +78,18 @@ double rig_watts(void)
 	return watts;
 }
 
+const char *rig_advise(const char *device, const char *rewrites)
+{
+	if (!manager) {
+		manager = must_have(vgpu_manager_new());
+		if (vgpu_manager_connect(manager, NULL))
+			return vgpu_manager_error(manager);
+	}
+	if (vgpu_manager_advise(manager, device ?: device_name ?: "", rewrites))
+		return vgpu_manager_error(manager);
+	return NULL;
+}
+
 void rig_open(void)
 {
 	cl_platform_id platform;
@@ -95,7 +107,7 @@ void rig_open(void)
 	rig.is_cpu = rig_number(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
 	rig.units = MAX(rig_number(CL_DEVICE_MAX_COMPUTE_UNITS), 1);
 	rig.megahertz = rig_number(CL_DEVICE_MAX_CLOCK_FREQUENCY);
-	rig_find_sensors();
+	rig_find_device();
 }
 
 cl_mem rig_buffer(cl_mem_flags flags, size_t bytes)

@@ -29,5 +29,7 @@ cl_kernel rig_build(const char *text);
 double rig_seconds(cl_event event);
 /* What the card draws now, or 0 if the driver does not say. */
 double rig_watts(void);
+/* Tells vgpud about @device, or if that is NULL about ours. Returns any failure. */
+const char *rig_advise(const char *device, const char *rewrites);
 
 #endif

@@ -25,6 +25,8 @@ const struct command_option command_options[] = {
 	{ "cap", OPTION_LIMIT, "PERCENT|none", "a ceiling on its device time" },
 	{ "priority", OPTION_LIMIT, "high|normal|low", "who goes next" },
 	{ "bandwidth", OPTION_LIMIT, "SIZE|none", "for copies, per second" },
+	{ "rewrite", OPTION_LIMIT, "auto|none|LIST",
+	  "avoid slow instructions, such as fma32,divide" },
 	{ "interval", OPTION_INTERVAL, "TIME",
 	  "between reports; by default, 1s" },
 	{ "since", OPTION_SINCE, "TIME",
@@ -44,8 +46,9 @@ const struct command_option command_options[] = {
 	  "by which the client reaches this host" },
 	{ "chart", OPTION_CHART, "FILE", "also draw it, as SVG" },
 	{ "type", OPTION_TYPE, "TYPE", "time only that one, such as fp32" },
-	{ "show", OPTION_SHOW },
-	{ "compare", OPTION_COMPARE },
+	{ "show", OPTION_REPORT },
+	{ "compare", OPTION_REPORT },
+	{ "use", OPTION_REPORT },
 	{},
 };
 
@@ -116,13 +119,14 @@ static const struct command commands[] = {
 	  "It needs neither vgpud nor root. Only a fault makes its exit status 1.",
 	  COMMAND_NO_DAEMON },
 	{ "probe", probe_command, "[DEV] [FILE]",
-	  OPTION_JSON | OPTION_CHART | OPTION_TYPE | OPTION_SHOW |
-		  OPTION_COMPARE,
+	  OPTION_JSON | OPTION_CHART | OPTION_TYPE | OPTION_REPORT,
 	  "[DEV] [OPTIONS] [--json]\n"
 	  "       vgpuctl probe --show REPORT [--chart FILE] [--json]\n"
-	  "       vgpuctl probe --compare REPORT REPORT [--chart FILE]",
+	  "       vgpuctl probe --compare REPORT REPORT [--chart FILE]\n"
+	  "       vgpuctl probe --use REPORT [DEV]",
 	  "Time a device's instructions, and say which are unusually slow",
-	  "It runs on a temporary vGPU, so keep other work off the device.",
+	  "It runs on a temporary vGPU, so keep other work off the device. '--rewrite auto'\n"
+	  "follows the device's last whole probe, or the report that --use has given it.",
 	  COMMAND_NO_DAEMON },
 	{ "inventory", inventory_command, "[ADDRESS]", OPTION_JSON,
 	  "[ADDRESS] [--json]",

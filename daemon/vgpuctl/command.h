@@ -32,8 +32,7 @@ enum {
 	OPTION_DEVICE = 1 << 26,
 	OPTION_CHART = 1 << 27,
 	OPTION_TYPE = 1 << 28,
-	OPTION_SHOW = 1 << 29,
-	OPTION_COMPARE = 1 << 30,
+	OPTION_REPORT = 1 << 29,
 };
 
 /* An array of these ends with an empty one. */

@@ -9,7 +9,7 @@ executable('vgpuctl',
   'hardware/usage.c',
   'top/feed.c', 'top/layout.c', 'top/line.c', 'top/meter.c', 'top/screen.c',
   'top/top.c',
-  dependencies: [libvgpu_dep, mig_dep, threads, dependency('ncursesw')],
+  dependencies: [libvgpu_dep, mig_dep, threads, uuid_dep, dependency('ncursesw')],
   install: true,
   install_rpath: rpath,
 )

@@ -88,8 +88,9 @@ static int parse_option(const struct command *command,
 					 command->name, option->name);
 	call->json |= option->kind == OPTION_JSON;
 	call->force |= option->kind == OPTION_FORCE;
-	call->show |= option->kind == OPTION_SHOW;
-	call->compare |= option->kind == OPTION_COMPARE;
+	call->show |= !strcmp(option->name, "show");
+	call->compare |= !strcmp(option->name, "compare");
+	call->use |= !strcmp(option->name, "use");
 	call->persistent |= option->kind == OPTION_PERSISTENT;
 	call->has_identity |= option->kind == OPTION_IDENTITY ||
 			      option->kind == OPTION_DEVICE;

@@ -15,6 +15,13 @@ static int probe_check(const struct invocation *call,
 {
 	int files = call->compare ? 2 : call->show;
 
+	if (call->use && (files || call->json || call->chart || call->type))
+		return complain_of_usage(command,
+					 "--use goes with no other option");
+	if (call->use && !call->operands[0])
+		return complain_of_usage(command, "--use needs a report");
+	if (call->use)
+		return EXIT_SUCCESS;
 	if (call->compare && (call->show || call->json))
 		return complain_of_usage(
 			command,
@@ -44,6 +51,7 @@ static int probe_measure(struct invocation run)
 
 int probe_command(const struct invocation *call)
 {
+	bool reads = call->show || call->compare || call->use;
 	const char *words[10], **next = words;
 	struct invocation run = *call;
 	char program[PATH_MAX];
@@ -66,12 +74,17 @@ int probe_command(const struct invocation *call)
 		*next++ = "-t";
 		*next++ = call->type;
 	}
+	if (call->use) {
+		*next++ = "-u";
+		*next++ = call->operands[1] ?: "gpu0";
+		run.operands[1] = NULL;
+	}
 	*next++ = "--";
-	for (int i = 0; (call->show || call->compare) && call->operands[i]; i++)
-		*next++ = call->operands[i];
+	for (int i = 0; reads && run.operands[i]; i++)
+		*next++ = run.operands[i];
 	*next = NULL;
 	run.command = (char **)words;
-	if (!call->show && !call->compare)
+	if (!reads)
 		return probe_measure(run);
 	execv(program, run.command);
 	return complain("cannot run %s: %m", program);

@@ -9,11 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <uuid.h>
 
 #include "daemon/relay/relay.h"
 #include "daemon/vgpuctl/vgpuctl.h"
 #include "libvgpu/control/paths.h"
 #include "libvgpu/control/sibling.h"
+#include "libvgpu/rewrite/kinds.h"
 
 /* As in a shell */
 #define EXIT_CANNOT_RUN 126
@@ -65,6 +67,21 @@ static int run_select_cuda(const struct vgpu_record *daemon)
 	return EXIT_SUCCESS;
 }
 
+/* Our libcuda has no worker to rewrite for it. */
+static int run_select_rewrites(const struct vgpu_record *vgpu)
+{
+	const char *rewrites = vgpu_record_string(vgpu, "rewrites") ?: "none";
+	uuid_t uuid;
+
+	if (uuid_parse(vgpu_record_string(vgpu, "uuid") ?: "", uuid))
+		return EXIT_SUCCESS;
+	if (!strcmp(rewrites, "none"))
+		unsetenv(rewrite_variable(uuid).text);
+	else if (setenv(rewrite_variable(uuid).text, rewrites, 1))
+		return complain("out of memory");
+	return EXIT_SUCCESS;
+}
+
 /* The same for the libcuda that forwards, which needs no vendor's library. */
 static int run_select_forwarding(void)
 {
@@ -101,7 +118,8 @@ static int run_add_device(const struct invocation *call,
 	if (run_has_device(devices, path))
 		return EXIT_SUCCESS;
 	if (vgpu_record_number(vgpu, "cuda") && !call->forward &&
-	    run_select_cuda(vgpu_manager_daemon(call->manager)))
+	    (run_select_cuda(vgpu_manager_daemon(call->manager)) ||
+	     run_select_rewrites(vgpu)))
 		return EXIT_FAILURE;
 	manage_warn_unsandboxed(vgpu);
 	if (asprintf(&joined, "%s%s%s", devices, *devices ? ":" : "", path) < 0)

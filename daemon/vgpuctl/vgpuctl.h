@@ -20,7 +20,7 @@ struct invocation {
 	uint64_t lifetime_s; /* 0 for no end */
 	uint32_t count;
 	bool has_identity, has_limits, has_count;
-	bool json, force, persistent, forward, show, compare;
+	bool json, force, persistent, forward, show, compare, use;
 };
 
 struct command;

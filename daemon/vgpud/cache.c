@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/mediator.h"
 #include "daemon/vgpud/process.h"
+#include "daemon/worker/shelf.h"
 #include "libvgpu/control/paths.h"
 
 /* Daemons with different runtime folders may share a state folder. */
@@ -18,6 +20,22 @@ static int cache_path(char path[PATH_MAX], const char *name)
 int cache_make(const uuid_t vgpu, char path[PATH_MAX])
 {
 	return cache_path(path, UUID_TEXT(vgpu)) ?: file_make_dir(path, 0700);
+}
+
+int cache_open(const uuid_t vgpu, const char *name)
+{
+	int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+	char folder[PATH_MAX], path[PATH_MAX];
+	int fd;
+
+	if (cache_path(folder, UUID_TEXT(vgpu)) ||
+	    file_path(path, "%s/" SHELF_CACHE "/%s", folder, name))
+		return -1;
+	fd = open(path, flags);
+	/* A worker outside a sandbox has the whole folder. */
+	if (fd < 0 && !file_path(path, "%s/%s", folder, name))
+		fd = open(path, flags);
+	return fd;
 }
 
 /* A tenant filled it: rm is slow enough to want a process, and follows no link. */

@@ -11,6 +11,7 @@
 #include "daemon/vgpud/cdi.h"
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/mps.h"
+#include "daemon/vgpud/rewrites.h"
 #include "daemon/vgpud/problem.h"
 #include "libvgpu/control/paths.h"
 #include "libvgpu/transport/socket_abi.h"
@@ -95,6 +96,8 @@ static void cdi_add_cuda(struct json_object *edits, const struct vgpu *vgpu)
 	struct json_object *driver = cuda_driver(vgpu->device);
 	const char *smi = field_string(driver, "smi");
 	char pipes[PATH_MAX], filter[PATH_MAX];
+	uint32_t rewrites = rewrites_in_force(vgpu);
+	struct error setting;
 
 	cuda_for_each_library(vgpu->device, cdi_add_library, edits);
 	cdi_add_each(edits, driver, "helpers", cdi_add_helper);
@@ -114,6 +117,10 @@ static void cdi_add_cuda(struct json_object *edits, const struct vgpu *vgpu)
 	cdi_append_text(edits, "env", "NVIDIA_VISIBLE_DEVICES=void");
 	/* Triton links to libcuda, and would look only in the loader's cache. */
 	cdi_append_text(edits, "env", "TRITON_LIBCUDA_PATH=" CDI_DEBIAN_LIBS);
+	error_format(&setting, "%s=%s", rewrite_variable(vgpu->uuid).text,
+		     REWRITE_TEXT(rewrites));
+	if (rewrites)
+		cdi_append_text(edits, "env", setting.text);
 }
 
 static struct json_object *cdi_vgpu_edits(const struct vgpu *vgpu)

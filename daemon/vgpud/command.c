@@ -8,6 +8,7 @@
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/reload.h"
 #include "daemon/vgpud/remote/export.h"
+#include "daemon/vgpud/rewrites.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
@@ -156,8 +157,8 @@ int command_parse_limits(struct request *request, const struct device *device,
 	if (!given)
 		return 0;
 	json_object_object_foreachC(given, limit)
-		err = err   ?:
-			      limit_parse(limit.key,
+		if (!err && strcmp(limit.key, LIMIT_REWRITE) != 0)
+			err = limit_parse(limit.key,
 					  field_string(given, limit.key) ?: "",
 					  device->offer.core.memory_bytes,
 					  limits, &request->error);
@@ -209,10 +210,27 @@ static int command_store(struct request *request, const struct vgpu *old,
 			 old->name, request->error.text);
 }
 
+static int command_set_limits(struct request *request, const struct vgpu *vgpu)
+{
+	struct vgpu_limits limits = vgpu->limits;
+	int err = command_survey(request) ?:
+			  command_parse_limits(request, vgpu->device, &limits);
+
+	if (err)
+		return err;
+	err = vgpud.mediator->set(vgpu->uuid, &limits);
+	if (err == -ENOSPC && command_memory_is_returning(request))
+		return -EINPROGRESS;
+	if (err == -ENOSPC)
+		return command_set_full(request, vgpu, &limits);
+	return err ? command_mediator_failed(request, err) :
+		     command_store(request, vgpu, &limits);
+}
+
 static int command_set(struct request *request)
 {
 	const struct vgpu *vgpu = command_find(request);
-	struct vgpu_limits limits;
+	uint32_t rewrites;
 	int err;
 
 	if (!vgpu)
@@ -228,18 +246,11 @@ static int command_set(struct request *request)
 			&request->error, -EINVAL,
 			"cannot change %s: its name, device, UUID and owner are fixed when it is created",
 			vgpu->name);
-	limits = vgpu->limits;
-	err = command_survey(request) ?:
-		      command_parse_limits(request, vgpu->device, &limits);
+	rewrites = rewrites_setting(vgpu->uuid);
+	err = rewrites_take(request, vgpu) ?: command_set_limits(request, vgpu);
 	if (err)
-		return err;
-	err = vgpud.mediator->set(vgpu->uuid, &limits);
-	if (err == -ENOSPC && command_memory_is_returning(request))
-		return -EINPROGRESS;
-	if (err == -ENOSPC)
-		return command_set_full(request, vgpu, &limits);
-	return err ? command_mediator_failed(request, err) :
-		     command_store(request, vgpu, &limits);
+		rewrites_set(vgpu->uuid, rewrites);
+	return err;
 }
 
 /* The caller expects the name and the memory to be free when we answer. */
@@ -316,8 +327,10 @@ static const struct command {
 	{ "list", command_list },
 	{ "show", command_show },
 	{ "events", journal_collect },
+	{ "rewritten", rewrites_count },
 	{ "create", create_vgpu, "create a vGPU" },
 	{ "set", command_set, "set a vGPU" },
+	{ "advise", rewrites_advise, "advise rewrites for a device" },
 	{ "suspend", suspend_vgpu, "suspend a vGPU" },
 	{ "resume", suspend_resume, "resume a vGPU" },
 	{ "move", move_vgpu, "move a vGPU" },

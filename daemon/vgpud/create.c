@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "daemon/vgpud/mps.h"
+#include "daemon/vgpud/note.h"
 #include "daemon/vgpud/placement.h"
-#include "daemon/vgpud/pod.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/rewrites.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/state/store.h"
@@ -182,6 +183,7 @@ static int create_on(struct request *request, struct vgpu *vgpu,
 	memcpy(vgpu->profile, profile->name, sizeof(vgpu->profile));
 	section_give_limits(vgpu);
 	err = command_parse_limits(request, device, &vgpu->limits);
+	err = err ?: rewrites_take(request, vgpu);
 	if (err)
 		return err;
 	err = mps_await(vgpu, request->patient, &request->error);
@@ -240,8 +242,9 @@ int create_vgpu(struct request *request)
 	err = err ?: command_survey(request);
 	if (err)
 		return err;
-	err = pod_assign(vgpu.uuid,
-			 field_string(create_identity(request), "pod"));
+	note_forget(vgpu.uuid);
+	err = note_set(NOTE_POD, vgpu.uuid,
+		       field_string(create_identity(request), "pod"));
 	if (err)
 		return create_refuse(request, err,
 				     "cannot note the pod in %s: %s",
@@ -250,7 +253,7 @@ int create_vgpu(struct request *request)
 		return create_refuse(request, -ENOMEM, "out of memory");
 	err = create_place(request, &vgpu);
 	if (err) {
-		pod_assign(vgpu.uuid, NULL);
+		note_forget(vgpu.uuid);
 		temporary_forget(vgpu.uuid);
 		if ((err == -EAGAIN && request->patient) ||
 		    (err == -ENOSPC && command_memory_is_returning(request)))

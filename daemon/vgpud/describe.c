@@ -5,6 +5,7 @@
 #include "daemon/vgpud/cuda.h"
 #include "daemon/vgpud/metrics/sensors.h"
 #include "daemon/vgpud/pod.h"
+#include "daemon/vgpud/rewrites.h"
 #include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
 #include "libvgpu/control/limit.h"
@@ -61,6 +62,7 @@ struct json_object *describe_device(const struct device *device,
 	field_add_string(json, "pci_address",
 			 field_string(probed, "pci_address"));
 	field_add_bool(json, "mig", device_is_mig(device));
+	rewrites_describe_device(json, device);
 	field_add_number(json, "compute_units",
 			 field_number(probed, "compute_units"));
 	field_add_number(json, "memory_physical_bytes",
@@ -163,6 +165,7 @@ struct json_object *describe_vgpu(const struct vgpu *vgpu)
 	field_add_bool(json, "paging", vgpu->usage.paging);
 	field_add_number(json, "paged_bytes", vgpu->usage.paged_bytes);
 	describe_share(json, &vgpu->limits);
+	rewrites_describe(json, vgpu);
 	field_add_number(json, "channels", vgpu->channels);
 	field_add_bool(json, "vm_open", vgpu->vm_open);
 	field_add_number(json, "busy_ns", vgpu->usage.busy_ns);

@@ -3,7 +3,7 @@
 
 #include "daemon/vgpud/cdi.h"
 #include "daemon/vgpud/mps.h"
-#include "daemon/vgpud/pod.h"
+#include "daemon/vgpud/note.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/state/store.h"
 
@@ -19,7 +19,7 @@ static void publish_now(int fd, short what, void *data)
 
 	if (!err) {
 		store_follow(&roster);
-		pod_follow(&roster);
+		note_follow(&roster);
 		mps_update(&roster);
 		err = cdi_update(&roster);
 	}

@@ -15,6 +15,7 @@
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/process.h"
 #include "daemon/vgpud/remote/session.h"
+#include "daemon/vgpud/rewrites.h"
 #include "daemon/vgpud/warden/warden.h"
 #include "daemon/vgpud/worker.h"
 #include "daemon/worker/bounds.h"
@@ -24,7 +25,7 @@
 #define WORKER_MARKS "workers"
 #define WORKER_CHANNEL_FD 3
 #define WORKER_CHANNEL_FD_TEXT "3"
-#define WORKER_WORDS_MAX 20
+#define WORKER_WORDS_MAX 22
 #define WORKER_GRACE_MS 2000
 
 struct worker {
@@ -152,6 +153,7 @@ static pid_t worker_spawn(const struct worker *worker)
 	const struct vgpu *vgpu = warden_vgpu(&worker->ward);
 	char cache[PATH_MAX], procs[PATH_MAX], build_ms[16];
 	const char *cuda = field_string(cuda_driver(vgpu->device), "library");
+	struct rewrite_text rewrites = rewrite_format(rewrites_in_force(vgpu));
 	char *argv[WORKER_WORDS_MAX] = {
 		worker_path,
 		"--device",
@@ -164,6 +166,8 @@ static pid_t worker_spawn(const struct worker *worker)
 		(char *)vgpu->name,
 		"--build-ms",
 		build_ms,
+		"--rewrite",
+		rewrites.text,
 	};
 	char **flag = argv;
 	bool has_cgroup = warden_cgroup(&worker->ward, procs);

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "libvgpu/control/limit.h"
+#include "libvgpu/rewrite/kinds.h"
 
 static const char *const limit_priorities[] = {
 	[VGPU_PRIORITY_LOW] = "low",
@@ -121,6 +122,16 @@ int limit_parse(const char *key, const char *text, uint64_t device_bytes,
 		return 0;
 	return error_set(error, -EINVAL, "invalid %s '%.64s': give %s", key,
 			 text, limit_kinds[id].wanted);
+}
+
+int limit_parse_rewrite(const char *text, uint32_t *kinds, struct error *error)
+{
+	if (rewrite_parse(text, kinds))
+		return 0;
+	return error_set(
+		error, -EINVAL,
+		"invalid rewrite '%.80s': give auto, none, or some of %s", text,
+		REWRITE_TEXT(REWRITE_ALL));
 }
 
 uint64_t limit_get(const struct vgpu_limits *limits, enum limit_id id)

@@ -8,6 +8,8 @@
 #include "libvgpu/control/size.h"
 
 #define LIMIT_MEMORY_MIN MIB
+/* It travels with the limits, but no mediator knows of it. */
+#define LIMIT_REWRITE "rewrite"
 
 enum limit_id {
 	LIMIT_MEMORY,
@@ -36,6 +38,9 @@ struct limit_patch {
  */
 int limit_parse(const char *key, const char *text, uint64_t device_bytes,
 		struct vgpu_limits *limits, struct error *error);
+
+/* As rewrite_parse(), with a message. */
+int limit_parse_rewrite(const char *text, uint32_t *kinds, struct error *error);
 
 const char *limit_priority_name(uint32_t priority);
 

@@ -377,6 +377,18 @@ int vgpu_manager_set(struct vgpu_manager *manager, const char *vgpu,
 	return manager_call(manager, "set", request, NULL);
 }
 
+int vgpu_manager_advise(struct vgpu_manager *manager, const char *device,
+			const char *rewrites)
+{
+	struct json_object *request = json_object_new_object();
+
+	if (!request)
+		return manager_no_memory(manager);
+	field_add_string(request, "device", device);
+	field_add_string(request, "rewrites", rewrites);
+	return manager_call(manager, "advise", request, NULL);
+}
+
 int vgpu_manager_destroy(struct vgpu_manager *manager, const char *vgpu,
 			 unsigned int flags)
 {

@@ -97,6 +97,7 @@ int vgpu_settings_set(struct vgpu_settings *settings, const char *key,
 		      const char *value)
 {
 	struct vgpu_limits checked;
+	uint32_t kinds;
 	int err;
 
 	if (!strcmp(key, "name") || !strcmp(key, "device"))
@@ -107,7 +108,11 @@ int vgpu_settings_set(struct vgpu_settings *settings, const char *key,
 		return settings_set_pod(settings, value);
 	if (!strcmp(key, "owner"))
 		return settings_set_owner(settings, value);
-	err = limit_parse(key, value, INT64_MAX, &checked, &settings->error);
+	if (!strcmp(key, LIMIT_REWRITE))
+		err = limit_parse_rewrite(value, &kinds, &settings->error);
+	else
+		err = limit_parse(key, value, INT64_MAX, &checked,
+				  &settings->error);
 	if (!err)
 		field_add_string(settings->limits, key, value);
 	return err;

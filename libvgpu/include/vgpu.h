@@ -172,6 +172,10 @@ int vgpu_manager_resume(struct vgpu_manager *manager, const char *vgpu,
 int vgpu_manager_move(struct vgpu_manager *manager, const char *vgpu,
 		      const char *device);
 
+/* Says what "rewrite" set to "auto" means on @device: "none", or a list of names. */
+int vgpu_manager_advise(struct vgpu_manager *manager, const char *device,
+			const char *rewrites);
+
 /* Destroy a vGPU that is in use, rather than failing with -EBUSY. */
 #define VGPU_DESTROY_FORCE (1U << 0)
 
@@ -204,8 +208,9 @@ void vgpu_settings_free(struct vgpu_settings *settings);
 /**
  * vgpu_settings_set() - set one thing, spelt as for vgpuctl
  * @settings: the settings
- * @key: a limit: "memory", "weight", "cap", "priority" or "bandwidth"; or, for
- *	creation only, "name", "device", "uuid", "owner" or "pod"
+ * @key: a limit: "memory", "weight", "cap", "priority" or "bandwidth";
+ *	"rewrite"; or, for creation only, "name", "device", "uuid", "owner" or
+ *	"pod"
  * @value: is copied. An owner is looked up now, as USER or USER:GROUP. A pod
  *	is NAMESPACE/NAME, and labels the vGPU's metrics until the next boot.
  *

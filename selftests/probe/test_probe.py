@@ -10,24 +10,9 @@ from xml.etree import ElementTree
 
 import ktap
 from daemon import SEED, Daemon, Host
+from reports import synthetic
 
 STORED = Path(__file__).with_name("stored-1") / "pocl.json"
-# For each compute unit and clock. No card was measured for these.
-HEALTHY = {"fp32 add": 128, "fp32 multiply": 128, "fp32 fma": 128,
-           "fp32 divide": 8, "fp64 add": 64, "fp64 multiply": 64,
-           "fp64 fma": 64, "int32 multiply": 64, "int32 fma": 64,
-           "int8x4 dot": 256}
-
-
-def synthetic(model="Synthetic card", **changes):
-    rates = HEALTHY | {key.replace("_", " "): rate
-                       for key, rate in changes.items()}
-    return {"format": "vgpu-probe", "version": 1,
-            "device": {"model": model, "kind": "gpu", "compute_units": 10,
-                       "clock_mhz": 1000},
-            "instructions": [dict(zip(("type", "operation"), name.split()),
-                                  per_second=rate * 1e10)
-                             for name, rate in rates.items()]}
 
 
 class Stored(unittest.TestCase):
@@ -52,7 +37,13 @@ class Stored(unittest.TestCase):
         for saved in text, "\ufeff" + text.replace("\n", "\r\n"):
             self.assertEqual(
                 self.host.query("probe", "--show", self.store(saved)),
-                json.loads(text))
+                json.loads(text) | {"rewrites": "none"})
+
+    def test_a_healthy_cards_report_opens_whole_and_gets_no_rewrite(self):
+        path = STORED.with_name("h200.json")
+        report = self.host.query("probe", "--show", path)
+        self.assertEqual(report, json.loads(path.read_text()))
+        self.assertEqual((report["slow"], report["rewrites"]), ([], "none"))
 
     def test_the_verdict_names_what_is_slow_and_nothing_else(self):
         self.assertEqual(self.slow(), [])
@@ -63,6 +54,20 @@ class Stored(unittest.TestCase):
             self.slow(fp64_add=2, fp64_multiply=2, fp64_fma=2, int8x4_dot=8),
             ["fp64 multiply is 64 times slower than fp32 multiply",
              "int8x4 dot is 8 times slower than int32 fma"])
+
+    def test_a_rewrite_is_advised_only_where_it_would_pay(self):
+        for changes, due in (
+                ({}, "none"), ({"fp32_fma": 4}, "fma32,divide"),
+                ({"fp32_fma": 4, "fp32_exp": 1}, "fma32,divide"),
+                ({"fp32_exp": 1, "fp32_cos": 0.5, "fp32_log": 2}, "exp,cos"),
+                ({"fp32_divide": 1}, "divide"), ({"fp64_fma": 1}, "fma64"),
+                ({"int8x4_dot": 32}, "none"), ({"int8x4_dot": 8}, "dot"),
+                ({"fp16x2_multiply": 2}, "fp16"),
+                ({"fp16x2_fma": 256, "fp16x2_tensor": 64}, "none"),
+                ({"fp16x2_fma": 256, "fp16x2_tensor": 8}, "tensor")):
+            report = self.host.query("probe", "--show",
+                                     self.store(synthetic(**changes)))
+            self.assertEqual(report["rewrites"], due, changes)
 
     def test_a_comparison_has_what_either_has(self):
         text = self.host.ok(

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/vgpud/state/record.h"
+#include "libvgpu/rewrite/kinds.h"
 
 #define RECORD_VERSION 1
 #define RECORD_BYTES_MAX (64 * KIB)
@@ -75,6 +76,8 @@ static bool record_take(struct record *record, const struct json_object *json)
 	       record_take_id(json, "uid", &vgpu->uid) &&
 	       (!vgpu->open_to_group ||
 		record_take_id(json, "gid", &vgpu->gid)) &&
+	       rewrite_parse(field_string(json, "rewrite") ?: "none",
+			     &record->rewrites) &&
 	       record_take_limits(field_get(json, "limits", json_type_object),
 				  &record->own);
 }
@@ -118,6 +121,9 @@ int record_write(const struct record *record, const char *path)
 	field_add_number(json, "uid", vgpu->uid);
 	if (vgpu->open_to_group)
 		field_add_number(json, "gid", vgpu->gid);
+	if (record->rewrites)
+		field_add_string(json, "rewrite",
+				 REWRITE_TEXT(record->rewrites));
 	if (*record->boot)
 		field_add_string(json, "boot", record->boot);
 	for (enum limit_id id = 0; id < LIMITS; id++)

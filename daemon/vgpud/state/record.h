@@ -13,6 +13,7 @@ struct record {
 	uuid_t device_uuid;
 	char device_name[VGPU_NAME_SIZE];
 	struct limit_patch own; /* what does not follow the profile */
+	uint32_t rewrites; /* its setting */
 	char boot[RECORD_BOOT_SIZE]; /* the one that it lasts for, or empty */
 };
 

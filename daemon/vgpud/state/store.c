@@ -5,6 +5,7 @@
 
 #include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/publish.h"
+#include "daemon/vgpud/rewrites.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/state/folder.h"
 #include "daemon/vgpud/state/store.h"
@@ -66,7 +67,8 @@ static void store_set_device(struct record *record, const struct device *device)
 int store_add(const struct vgpu *vgpu, const struct profile *profile,
 	      bool persistent, struct error *error)
 {
-	struct record record = { .vgpu = *vgpu };
+	struct record record = { .vgpu = *vgpu,
+				 .rewrites = rewrites_setting(vgpu->uuid) };
 	struct entry *entry;
 	int err;
 
@@ -101,9 +103,11 @@ int store_update(const struct vgpu *vgpu, struct error *error)
 				&vgpu->limits) &&
 	    !strcmp(record.vgpu.name, vgpu->name) &&
 	    roster_same_owner(&record.vgpu, vgpu) &&
+	    record.rewrites == rewrites_setting(vgpu->uuid) &&
 	    !uuid_compare(record.device_uuid, vgpu->device->uuid))
 		return 0;
 	record.vgpu = *vgpu;
+	record.rewrites = rewrites_setting(vgpu->uuid);
 	store_set_device(&record, vgpu->device);
 	err = folder_save(&record, error);
 	if (!err)
@@ -245,7 +249,13 @@ static int store_make(struct entry *entry, struct roster *roster)
 
 static void store_take(const struct record *record)
 {
-	if (!store_find(record->vgpu.uuid))
+	if (store_find(record->vgpu.uuid))
+		return;
+	/* Or the next look at the vGPU would take them out of its record. */
+	if (rewrites_set(record->vgpu.uuid, record->rewrites))
+		log_line("warning: cannot restore %s: cannot write in %s",
+			 record->vgpu.name, vgpud.runtime_dir);
+	else
 		store_new(record);
 }
 
