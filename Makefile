@@ -24,7 +24,7 @@ clean:
 		$(BUILD)/asan $(BUILD)/tsan
 
 .PHONY: configure check check-all check-debug check-operator fuzz soak
-.PHONY: check-kubernetes lint format bench bench-tree compare
+.PHONY: check-kubernetes check-pytorch lint format bench bench-tree compare
 
 FUZZ_SECONDS ?= 600
 
@@ -61,6 +61,10 @@ check-operator: prepare-operator
 
 check-kubernetes: prepare-kubernetes
 	@VGPU_TEST_BUILD=$(BUILD) selftests/run -v --on cluster
+
+check-pytorch:
+	@scripts/setup pytorch
+	@VGPU_TEST_BUILD=$(BUILD) selftests/run -v --on pytorch
 
 lint: prepare-lint
 	@BUILD=$(BUILD) scripts/lint

@@ -29,7 +29,8 @@ DEBUG = "debug"  # the kernel with KASAN and lockdep
 DEBUG_GUEST = "debug-guest"  # that kernel in a guest
 SOAK = "soak"
 CLUSTER = "cluster"  # Kubernetes runs here, and its node in a host VM
-ASKED_FOR = (SYSTEM, DEBUG, DEBUG_GUEST, SOAK, CLUSTER)
+PYTORCH = "pytorch"  # here, with the PyTorch of scripts/setup
+ASKED_FOR = (SYSTEM, DEBUG, DEBUG_GUEST, SOAK, CLUSTER, PYTORCH)
 # The host VM's kernel, and its guests'. Checkers on both are too slow.
 VMS = {**{kernel: (kernel, kernel) for kernel in KERNELS},
        DEBUG: (DEBUG, KERNELS[0]), DEBUG_GUEST: (KERNELS[0], DEBUG)}
@@ -39,6 +40,7 @@ FOLDERS = {
     "kmod/guest/test_cuda": (KERNELS[0],),
     "kmod/guest/": (*KERNELS, DEBUG, DEBUG_GUEST),
     "soak/": (SOAK,),
+    "pytorch/": (PYTORCH,),
     "kubernetes/": (CLUSTER,),
     "hostile/test_sandbox": (HERE, KERNELS[0]),
     "hostile/test_floods": (HERE, KERNELS[0]),
@@ -114,6 +116,7 @@ def search_path() -> str:
     tools = BUILD / "user/selftests"
     return os.pathsep.join([str(BUILD / "stage/bin"), str(tools / "bench"),
                             str(tools / "tenants"), str(tools / "hostile"),
+                            str(tools / "rewrite"),
                             os.environ["PATH"]])
 
 
