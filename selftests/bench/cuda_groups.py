@@ -141,14 +141,18 @@ def run_small(busy: Sequence[str], sides: Sequence[Side],
     return sum(done), loads[-1].timing_ms[1]
 
 
-def cuda_space(rig: Rig) -> Figures:
-    """four small CUDA tenants on space profiles"""
+def steps_per_us(rig: Rig) -> float:
     need(rig)
     with contextlib.ExitStack() as stack:
         load, = prepare(stack, [(rig.native, [
             *SMALL, "--steps", str(CALIBRATION_STEPS)])])
         compete([load], 0.2)
-    per_us = CALIBRATION_STEPS / load.timing_ms[0] / 1000
+    return CALIBRATION_STEPS / load.timing_ms[0] / 1000
+
+
+def cuda_space(rig: Rig) -> Figures:
+    """four small CUDA tenants on space profiles"""
+    per_us = steps_per_us(rig)
     busy = [*SMALL, "--depth", "32", "--steps", str(round(350 * per_us))]
     urgent = [*SMALL, "--period-us", "1500", "--steps",
               str(round(120 * per_us))]
@@ -161,6 +165,30 @@ def cuda_space(rig: Rig) -> Figures:
     yield Figure("p99 of 120 us beside three", "ms", native[1][1], ours[1][1])
     yield Figure("that, against its p99 alone", "ms", ours[2][1], ours[1][1],
                  at_most(1.5), "alone")
+
+
+def cuda_loans(rig: Rig) -> Figures:
+    """a space tenant that borrows, and an owner that comes back every 40 ms"""
+    def run(*jobs: tuple[Side, list[str]]) -> tuple[float, float]:
+        with contextlib.ExitStack() as stack:
+            loads = prepare(stack, jobs)
+            done = compete(loads, 2 * SECONDS)
+        return done[0], loads[-1].timing_ms[1]
+
+    per_us = steps_per_us(rig)
+    wide = ["kernels", "--blocks", "96", "--depth", "8", "--steps",
+            str(round(300 * per_us))]
+    rare = [*SMALL, "--period-us", "40000", "--steps",
+            str(round(120 * per_us))]
+    with rig.spaces("space-1of4", 4) as sides:
+        crowded, _ = run(*((side, wide) for side in sides))
+        borrowing, _ = run((sides[0], wide))
+        _, alone = run((sides[1], rare))
+        _, returning = run((sides[0], wide), (sides[1], rare))
+    yield Figure("kernels beside idle owners", "per s", 8 * crowded,
+                 8 * borrowing, against="busy owners")
+    yield Figure("an owner's p99 beside the borrower", "ms", alone, returning,
+                 against="alone")
 
 
 def time_starts(side: Side) -> float:
@@ -195,4 +223,5 @@ def cuda_forward(rig: Rig) -> Figures:
         yield Figure(name, unit, native[key], ours[key], target)
 
 
-GROUPS = (torch_alone, torch_shares, cuda_start, cuda_space, cuda_forward)
+GROUPS = (torch_alone, torch_shares, cuda_start, cuda_space, cuda_loans,
+          cuda_forward)

@@ -15,6 +15,7 @@ import paging
 import probing
 import processes
 import remoting
+import rewriting
 import sharing
 from figure import Figure, Figures, at_least, at_most, at_most_plus, under
 from measuring import COPIES, measure, need
@@ -149,4 +150,5 @@ def objects(rig: Rig) -> Figures:
 GROUPS = {group.__name__: group for group in (
     launch, copy, compute, gemm, start, idle, memory, objects,
     *remoting.GROUPS, *managing.GROUPS, *sharing.GROUPS, *paging.GROUPS,
-    *elastic.GROUPS, *probing.GROUPS, *cuda_groups.GROUPS)}
+    *elastic.GROUPS, *probing.GROUPS, *rewriting.GROUPS,
+    *cuda_groups.GROUPS)}

@@ -221,8 +221,11 @@ class Cuda(Device):
 
     def launch(self, queue: int, bound: Any, groups: int,
                threads: int) -> None:
-        self.cuda.cuLaunchKernel(bound[0], groups, 1, 1, threads, 1, 1, 0,
-                                 queue, bound[1], 0)
+        # Through Library, Python would take longer than a short kernel does.
+        if code := self.cuda.library.cuLaunchKernel(
+                c_void_p(bound[0]), groups, 1, 1, threads, 1, 1, 0,
+                c_void_p(queue), bound[1], None):
+            raise Failure("cuLaunchKernel", code)
 
     def finish(self, queue: int) -> None:
         self.cuda.cuStreamSynchronize(queue)
