@@ -17,24 +17,27 @@ static const struct rule {
 	const char *base_type, *base_operation;
 	double times; /* slower than the base, from which it is unusual */
 	enum rewrite_kind rewrite;
-	double cost; /* of that, likewise; 0 if it pays as soon as it is unusual */
 	bool is_special;
+	double cost; /* of the rewrite, likewise; 0 if it pays once it is unusual */
 } rules[] = {
 	{ "fp64", "multiply", "fp32", "multiply", 8 },
-	{ "fp16", "multiply", "fp32", "multiply", 3, REWRITE_FP16, 12 },
-	{ "fp16x2", "multiply", "fp32", "multiply", 1.5, REWRITE_FP16, 12 },
+	{ "fp16", "multiply", "fp32", "multiply", 3, REWRITE_FP16, .cost = 12 },
+	{ "fp16x2", "multiply", "fp32", "multiply", 1.5, REWRITE_FP16,
+	  .cost = 12 },
 	{ "int32", "add", "fp32", "add", 8 },
 	{ "int32", "multiply", "fp32", "multiply", 8 },
 	{ "fp32", "multiply", "int32", "multiply", 4 },
-	{ "fp32", "divide", "fp32", "multiply", 64, REWRITE_DIVIDE, 0, true },
-	{ "fp32", "sqrt", "fp32", "multiply", 64, REWRITE_SQRT, 0, true },
-	{ "fp32", "rsqrt", "fp32", "multiply", 64, REWRITE_RSQRT, 0, true },
-	{ "fp32", "exp", "fp32", "multiply", 64, REWRITE_EXP, 0, true },
-	{ "fp32", "log", "fp32", "multiply", 128, REWRITE_LOG, 0, true },
-	{ "fp32", "cos", "fp32", "multiply", 128, REWRITE_COS, 0, true },
-	{ "int8x4", "dot", "int32", "fma", 1, REWRITE_DOT, 4 },
-	{ "int8x4", "tensor", "int8x4", "dot", 1.5, REWRITE_TENSOR, 12 },
-	{ "fp16x2", "tensor", "fp16x2", "fma", 1.5, REWRITE_TENSOR, 12 },
+	{ "fp32", "divide", "fp32", "multiply", 64, REWRITE_DIVIDE, true },
+	{ "fp32", "sqrt", "fp32", "multiply", 64, REWRITE_SQRT, true },
+	{ "fp32", "rsqrt", "fp32", "multiply", 64, REWRITE_RSQRT, true },
+	{ "fp32", "exp", "fp32", "multiply", 64, REWRITE_EXP, true },
+	{ "fp32", "log", "fp32", "multiply", 128, REWRITE_LOG, true },
+	{ "fp32", "cos", "fp32", "multiply", 128, REWRITE_COS, true },
+	{ "int8x4", "dot", "int32", "fma", 1, REWRITE_DOT, .cost = 4 },
+	{ "int8x4", "tensor", "int8x4", "dot", 1.5, REWRITE_TENSOR,
+	  .cost = 12 },
+	{ "fp16x2", "tensor", "fp16x2", "fma", 1.5, REWRITE_TENSOR,
+	  .cost = 12 },
 };
 
 static const struct real {

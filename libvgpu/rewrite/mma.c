@@ -17,25 +17,26 @@
 	", #L; cvt.f32.f16 " high ", #H;"
 #define MMA_BF16(word, low, high) \
 	"shl.b32 " low ", " word ", 16; and.b32 " high ", " word ", 0xffff0000;"
-#define MMA_BYTES(a, b)                                        \
-	{                                                      \
-		"s32." a "8." b "8.s32", 4,                    \
-			"dp4a." a "32." b "32 #c, #a, #b, #c;" \
+#define MMA_BYTES(a, b)                                           \
+	{                                                         \
+		"s32." a "8." b "8.s32",                          \
+			"dp4a." a "32." b "32 #c, #a, #b, #c;", 4 \
 	}
 
 static const struct mma_type {
 	const char *name;
-	int per_word;
 	const char *steps;
+	int per_word;
 	bool is_packed; /* a word of the result has both columns */
 } mma_types[] = {
-	{ "f16.f16.f16.f16", 2, "fma.rn.f16x2 #c, #a, #b, #c;", true },
-	{ "f32.f16.f16.f32", 2,
-	  MMA_TWO(MMA_F16("#a", "#d", "#e"), MMA_F16("#b", "#f", "#g")) },
-	{ "f32.bf16.bf16.f32", 2,
-	  MMA_TWO(MMA_BF16("#a", "#d", "#e"), MMA_BF16("#b", "#f", "#g")) },
-	{ "f32.tf32.tf32.f32", 1,
-	  "and.b32 #d, #a, 0xffffe000; and.b32 #f, #b, 0xffffe000; fma.rn.f32 #c, #d, #f, #c;" },
+	{ "f16.f16.f16.f16", "fma.rn.f16x2 #c, #a, #b, #c;", 2, true },
+	{ "f32.f16.f16.f32",
+	  MMA_TWO(MMA_F16("#a", "#d", "#e"), MMA_F16("#b", "#f", "#g")), 2 },
+	{ "f32.bf16.bf16.f32",
+	  MMA_TWO(MMA_BF16("#a", "#d", "#e"), MMA_BF16("#b", "#f", "#g")), 2 },
+	{ "f32.tf32.tf32.f32",
+	  "and.b32 #d, #a, 0xffffe000; and.b32 #f, #b, 0xffffe000; fma.rn.f32 #c, #d, #f, #c;",
+	  1 },
 	MMA_BYTES("s", "s"),
 	MMA_BYTES("s", "u"),
 	MMA_BYTES("u", "s"),

@@ -264,6 +264,19 @@ static void one_slow_move_out_buys_no_long_stay(struct sim *sim)
 	sim_expect_within(sim, other->stall_ns / 1e9, 0, 4);
 }
 
+static void a_move_out_takes_as_long_as_the_largest_programs(struct sim *sim)
+{
+	struct sim_tenant *two = holder(sim, 4 * GIB, 100, busy)->tenant;
+
+	sim_expect(sim,
+		   !sim_charge(sim_spawn(two, busy), VGPU_MEMORY_BUFFER, MIB));
+	for (int i = 0; i < 6; i++) {
+		sim_suspend(two, !(i % 2));
+		sim_run(sim, SECOND);
+	}
+	sim_expect(sim, two->core.out_ns >= 4 * GIB / SIM_PAGING_BYTES_PER_NS);
+}
+
 static void a_later_program_cannot_lift_a_suspension(struct sim *sim)
 {
 	struct sim_worker *late, *worker = holder(sim, GIB, 100, busy);
@@ -334,6 +347,7 @@ int main(void)
 		SIM_PROPERTY(a_claim_on_a_stopped_ones_room_holds_up_no_other),
 		SIM_PROPERTY(drawing_a_swap_out_buys_no_long_stay),
 		SIM_PROPERTY(one_slow_move_out_buys_no_long_stay),
+		SIM_PROPERTY(a_move_out_takes_as_long_as_the_largest_programs),
 		SIM_PROPERTY(a_later_program_cannot_lift_a_suspension),
 		SIM_PROPERTY(
 			a_suspension_waits_for_kernels_that_have_no_buffers),
