@@ -134,6 +134,18 @@ struct vgpu *command_find(struct request *request)
 	return NULL;
 }
 
+struct device *command_find_device(struct request *request, const char *name)
+{
+	struct device *device = device_find(name);
+
+	if (!device)
+		error_format(
+			&request->error,
+			"there is no device '%.64s' (see 'vgpuctl devices')",
+			name);
+	return device;
+}
+
 static int command_show(struct request *request)
 {
 	const struct vgpu *vgpu = command_find(request);

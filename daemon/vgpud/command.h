@@ -39,6 +39,8 @@ int command_parse_limits(struct request *request, const struct device *device,
 			 struct vgpu_limits *limits);
 /* The request's "vgpu", if the caller may see it; else NULL, with an error. */
 struct vgpu *command_find(struct request *request);
+/* NULL, with an error, if there is no device of that @name. */
+struct device *command_find_device(struct request *request, const char *name);
 int command_survey(struct request *request);
 /* After a survey: whether to wait for the workers of a destroyed vGPU to die. */
 bool command_memory_is_returning(const struct request *request);

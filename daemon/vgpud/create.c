@@ -199,14 +199,12 @@ static int create_place(struct request *request, struct vgpu *vgpu)
 {
 	const char *wanted = field_string(create_identity(request), "device");
 	const char *name = field_string(request->json, "profile") ?: "";
-	struct device *device, *only = wanted ? device_find(wanted) : NULL;
+	struct device *device,
+		*only = wanted ? command_find_device(request, wanted) : NULL;
 	int err = -ENOENT;
 
 	if (wanted && !only)
-		return create_refuse(
-			request, -ENODEV,
-			"there is no device '%.64s' (see 'vgpuctl devices')",
-			wanted);
+		return -ENODEV;
 	if (list_empty(&vgpud.devices))
 		return create_refuse(
 			request, -ENODEV,

@@ -71,14 +71,11 @@ static int fleet_remove(struct device *device, const struct roster *roster)
 int fleet_withdraw(struct request *request)
 {
 	const char *name = field_string(request->json, "device") ?: "";
-	struct device *device = device_find(name);
+	struct device *device = command_find_device(request, name);
 	int err;
 
 	if (!device)
-		return error_set(
-			&request->error, -ENODEV,
-			"there is no device '%.64s' (see 'vgpuctl devices')",
-			name);
+		return -ENODEV;
 	err = fleet_remove(device, &request->roster);
 	if (err == -EBUSY)
 		error_format(

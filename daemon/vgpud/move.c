@@ -89,17 +89,14 @@ int move_vgpu(struct request *request)
 {
 	const char *name = field_string(request->json, "device") ?: "";
 	struct vgpu *vgpu = command_find(request);
-	struct device *to = device_find(name);
+	struct device *to = vgpu ? command_find_device(request, name) : NULL;
 	struct error why;
 	int err;
 
 	if (!vgpu)
 		return -ENOENT;
 	if (!to)
-		return error_set(
-			&request->error, -ENODEV,
-			"there is no device '%.64s' (see 'vgpuctl devices')",
-			name);
+		return -ENODEV;
 	if (to == vgpu->device)
 		return 0;
 	err = command_survey(request);

@@ -139,16 +139,13 @@ void rewrites_describe_device(struct json_object *json,
 int rewrites_advise(struct request *request)
 {
 	const char *name = field_string(request->json, "device") ?: "";
-	const struct device *device = device_find(name);
+	const struct device *device = command_find_device(request, name);
 	char path[PATH_MAX];
 	uint32_t kinds;
 	int err;
 
 	if (!device)
-		return error_set(
-			&request->error, -ENODEV,
-			"there is no device '%.64s' (see 'vgpuctl devices')",
-			name);
+		return -ENODEV;
 	err = limit_parse_rewrite(field_string(request->json, "rewrites") ?: "",
 				  &kinds, &request->error);
 	if (err)
