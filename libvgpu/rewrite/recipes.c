@@ -138,14 +138,13 @@
 
 #define BYTE(a, b, at) \
 	"bfe." a " #a, $1, " at ", 8; bfe." b " #b, $2, " at ", 8;"
-#define DOT(a, b)                                                                                                       \
-	{                                                                                                               \
-		"dp4a." a "." b, REWRITE_DOT, 4,                                                                        \
-			BYTE(a, b, "0") "mad.lo.s32 #s, #a, #b, $3;" BYTE(a, b, "8") "mad.lo.s32 #s, #a, #b, #s;" BYTE( \
-				a, b,                                                                                   \
-				"16") "mad.lo.s32 #s, #a, #b, #s;" BYTE(a, b,                                           \
-									"24") "mad.lo.s32 $0, #a, #b, #s;"              \
-	}
+/* clang-format off */
+#define DOT(a, b) \
+	{ "dp4a." a "." b, REWRITE_DOT, 4, \
+	  BYTE(a, b, "0") "mad.lo.s32 #s, #a, #b, $3;" \
+	  BYTE(a, b, "8") "mad.lo.s32 #s, #a, #b, #s;" \
+	  BYTE(a, b, "16") "mad.lo.s32 #s, #a, #b, #s;" \
+	  BYTE(a, b, "24") "mad.lo.s32 $0, #a, #b, #s;" }
 
 /* Halves in FP32: #a to #c are the low ones, and #d to #f the high. */
 #define WIDEN(low, from) "cvt.f32.f16 " low ", " from ";"
@@ -154,20 +153,22 @@
 #define NARROW "cvt.rn.f16.f32 $0, #a;"
 #define NARROW_TWO \
 	"cvt.rn.f16.f32 #L, #a; cvt.rn.f16.f32 #H, #d; mov.b32 $0, {#L, #H};"
-#define HALF(op)                                               \
-	{                                                      \
-		op ".f16", REWRITE_FP16, 3,                    \
-			WIDEN("#a", "$1") WIDEN("#b", "$2") op \
-			".rn&.f32 #a, #a, #b;" NARROW          \
-	}
-#define HALVES(op)                                             \
-	{                                                      \
-		op ".f16x2", REWRITE_FP16, 3,                  \
-			WIDEN_TWO("#a", "#d", "$1")            \
-				WIDEN_TWO("#b", "#e", "$2") op \
-			".rn&.f32 #a, #a, #b;" op              \
-			".rn&.f32 #d, #d, #e;" NARROW_TWO      \
-	}
+#define HALF(op) \
+	{ op ".f16", REWRITE_FP16, 3, \
+	  WIDEN("#a", "$1") WIDEN("#b", "$2") \
+	  op ".rn&.f32 #a, #a, #b;" NARROW }
+#define HALVES(op) \
+	{ op ".f16x2", REWRITE_FP16, 3, \
+	  WIDEN_TWO("#a", "#d", "$1") WIDEN_TWO("#b", "#e", "$2") \
+	  op ".rn&.f32 #a, #a, #b;" op ".rn&.f32 #d, #d, #e;" NARROW_TWO }
+#define FMA_HALF \
+	WIDEN("#a", "$1") WIDEN("#b", "$2") WIDEN("#c", "$3") \
+	"fma.rn&.f32 #a, #a, #b, #c;" NARROW
+#define FMA_HALVES \
+	WIDEN_TWO("#a", "#d", "$1") WIDEN_TWO("#b", "#e", "$2") \
+	WIDEN_TWO("#c", "#f", "$3") \
+	"fma.rn&.f32 #a, #a, #b, #c; fma.rn&.f32 #d, #d, #e, #f;" NARROW_TWO
+/* clang-format on */
 
 const struct recipe_steps recipes_of_ptx[] = {
 	HALF("add"),
@@ -176,13 +177,8 @@ const struct recipe_steps recipes_of_ptx[] = {
 	HALVES("add"),
 	HALVES("sub"),
 	HALVES("mul"),
-	{ "fma.f16", REWRITE_FP16, 4,
-	  WIDEN("#a", "$1") WIDEN("#b", "$2")
-		  WIDEN("#c", "$3") "fma.rn&.f32 #a, #a, #b, #c;" NARROW },
-	{ "fma.f16x2", REWRITE_FP16, 4,
-	  WIDEN_TWO("#a", "#d", "$1") WIDEN_TWO("#b", "#e", "$2") WIDEN_TWO(
-		  "#c", "#f",
-		  "$3") "fma.rn&.f32 #a, #a, #b, #c; fma.rn&.f32 #d, #d, #e, #f;" NARROW_TWO },
+	{ "fma.f16", REWRITE_FP16, 4, FMA_HALF },
+	{ "fma.f16x2", REWRITE_FP16, 4, FMA_HALVES },
 	SPLIT("fma", "f32", REWRITE_FMA32, "#t"),
 	SPLIT("mad", "f32", REWRITE_FMA32, "#t"),
 	UNFUSE("f32", REWRITE_FMA32),
