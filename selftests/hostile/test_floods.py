@@ -5,8 +5,10 @@ The two have equal weights, so that is 45% of what the neighbour does alone.
 """
 
 import contextlib
+import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 import unittest
@@ -23,6 +25,16 @@ STRETCH_SECONDS = 2
 STRETCHES_MAX = 10
 KEPT = 0.9
 THREADS = 3 * processes.COUNT
+# Takes a third of one processor ahead of everyone, as a hypervisor may.
+OUTSIDER = """
+import os, sys, time
+os.sched_setaffinity(0, {int(sys.argv[1])})
+for _ in range(10000):
+    until = time.monotonic() + 0.002
+    while time.monotonic() < until:
+        pass
+    time.sleep(0.004)
+"""
 
 
 def setUpModule():
@@ -103,10 +115,27 @@ if daemon.MEDIATOR != "kernel":
                           "the worker to be stopped")
             return family[-1]
 
-        def test_builds(self):
+        def build(self):
             for _ in range(4):
                 self.enterContext(Rogue(flooder)).ask("builds")
+
+        def test_builds(self):
+            self.build()
             self.check_share()
+
+        def test_builds_on_a_host_that_has_other_work(self):
+            for cpu in os.sched_getaffinity(0):
+                outsider = self.enterContext(subprocess.Popen(
+                    [sys.executable, "-c", OUTSIDER, str(cpu)]))
+                self.addCleanup(outsider.kill)
+                try:
+                    os.sched_setscheduler(outsider.pid, os.SCHED_FIFO,
+                                          os.sched_param(1))
+                except PermissionError:
+                    self.skipTest("real-time priority is not allowed")
+            left = rates([load], STRETCH_SECONDS)[0] / alone
+            self.build()
+            self.check_share(left / 2)
 
         def test_launches(self):
             with Load(flooder.prefix, "--steps", "1", "--depth",

@@ -50,8 +50,9 @@ uint64_t memory_limit(const struct crew *crew);
 int memory_admit(const struct crew *crew, struct error *why);
 void memory_review(struct crew *crew);
 
+void processors_charge_start(struct crew *crew);
 /* @passed_ns since the last look. Needs every crew's counts. */
-void processors_review(struct crew *crew, uint64_t passed_ns);
+void processors_review(uint64_t passed_ns);
 
 bool audit_wants_counts(uint64_t now);
 void audit_tick(uint64_t now);

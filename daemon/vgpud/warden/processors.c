@@ -6,12 +6,15 @@
  * it would have been given. Past that they are stopped until it is paid back.
  */
 #include <sched.h>
+#include <stdlib.h>
 
 #include "daemon/vgpud/warden/crew.h"
 #include "daemon/worker/bounds.h"
 
 /* Enough for most builds never to be held. */
 #define PROCESSORS_OVERDRAFT_NS (3 * NSEC_PER_SEC)
+/* What vgpud and the kernel's threads do for a sandbox: 7 ms at 2 GHz. */
+#define PROCESSORS_START_NS (10 * NSEC_PER_MSEC)
 /* For the work around a lease, as a part of the device. */
 #define PROCESSORS_SLACK 0.02
 /* What the scheduler leaves for a class that is outranked. */
@@ -81,8 +84,12 @@ static double processors_ceiling(const struct vgpu *vgpu,
 	return cap;
 }
 
-/* For how long of @passed_ns it could have had all of the processors. */
-static double processors_due_ns(const struct crew *crew, double passed_ns)
+/*
+ * For how long of @passed_ns it could have had all of the processors, if the
+ * host left the part @left of them to tenants.
+ */
+static double processors_due_ns(const struct crew *crew, double passed_ns,
+				double left)
 {
 	const struct rivals rivals = processors_find_rivals(crew);
 	const struct vgpu *vgpu = &crew->vgpu;
@@ -97,7 +104,8 @@ static double processors_due_ns(const struct crew *crew, double passed_ns)
 	if (rivals.outrank)
 		share *= PROCESSORS_FLOOR;
 	share = MAX(share, 1 - rivals.time_ns / passed_ns);
-	return MAX(MIN(leased_ns, lane_ns), MIN(share, ceiling) * lane_ns);
+	return MAX(MIN(leased_ns, lane_ns),
+		   MIN(share * left, ceiling) * lane_ns);
 }
 
 static unsigned int processors_count(void)
@@ -107,6 +115,38 @@ static unsigned int processors_count(void)
 	return sched_getaffinity(0, sizeof(ours), &ours) ?
 		       sysconf(_SC_NPROCESSORS_ONLN) :
 		       CPU_COUNT(&ours);
+}
+
+/* Since the last call, on all processors together. */
+static uint64_t processors_idle_ns(void)
+{
+	static double before;
+	double seconds, grown;
+	char line[64], *rest;
+
+	if (file_read_line("/proc/uptime", line, sizeof(line)))
+		return 0;
+	strtod(line, &rest);
+	seconds = strtod(rest, NULL);
+	grown = MAX(seconds - before, 0);
+	before = seconds;
+	return grown * NSEC_PER_SEC;
+}
+
+/*
+ * What tenants used or could have. The rest went to a hypervisor, the kernel,
+ * vgpud or other programs, and must not all come out of those that keep to
+ * their leases.
+ */
+static uint64_t processors_left_ns(void)
+{
+	uint64_t ns = processors_idle_ns();
+	const struct crew *crew;
+
+	crew_for_each(crew)
+		if (device_is_cpu(crew->vgpu.device))
+			ns += crew->cpu_ns;
+	return ns;
 }
 
 static void processors_hold(struct ward *ward, bool was_held)
@@ -128,16 +168,16 @@ static void processors_release(struct ward *ward)
 	ward->held = false;
 }
 
-void processors_review(struct crew *crew, uint64_t passed_ns)
+static void processors_review_crew(struct crew *crew, uint64_t passed_ns,
+				   uint64_t left_ns)
 {
+	double count = processors_count();
+	double left = MIN(left_ns / (count * passed_ns), 1);
+	uint64_t allowed = count * (processors_due_ns(crew, passed_ns, left) +
+				    PROCESSORS_SLACK * passed_ns);
 	bool was_held = crew->held;
 	struct ward *ward;
-	uint64_t allowed;
 
-	if (!device_is_cpu(crew->vgpu.device) || !passed_ns)
-		return;
-	allowed = processors_count() * (processors_due_ns(crew, passed_ns) +
-					PROCESSORS_SLACK * passed_ns);
 	crew->overdraft_ns += crew->cpu_ns;
 	crew->overdraft_ns -= MIN(crew->overdraft_ns, allowed);
 	crew->held = crew->overdraft_ns > PROCESSORS_OVERDRAFT_NS;
@@ -149,4 +189,20 @@ void processors_review(struct crew *crew, uint64_t passed_ns)
 		else
 			processors_release(ward);
 	}
+}
+
+void processors_charge_start(struct crew *crew)
+{
+	if (device_is_cpu(crew->vgpu.device))
+		crew->overdraft_ns += PROCESSORS_START_NS;
+}
+
+void processors_review(uint64_t passed_ns)
+{
+	uint64_t left_ns = processors_left_ns();
+	struct crew *crew;
+
+	crew_for_each(crew)
+		if (device_is_cpu(crew->vgpu.device) && passed_ns)
+			processors_review_crew(crew, passed_ns, left_ns);
 }

@@ -203,11 +203,15 @@ static void warden_launch_waiting(struct crew *crew)
 {
 	struct ward *ward, *ahead;
 
-	list_for_each_safe(ward, ahead, &crew->wards, link)
-		if (!ward->census.launcher && !crew->held &&
-		    allowance_take(&crew->starts, vgpu_now_ns(),
-				   VGPU_CHANNELS_MAX, WARDEN_START_INTERVAL_NS))
-			ward->launch(ward);
+	list_for_each_safe(ward, ahead, &crew->wards, link) {
+		if (ward->census.launcher || crew->held ||
+		    !allowance_take(&crew->starts, vgpu_now_ns(),
+				    VGPU_CHANNELS_MAX,
+				    WARDEN_START_INTERVAL_NS))
+			continue;
+		processors_charge_start(crew);
+		ward->launch(ward);
+	}
 }
 
 static void warden_look(int fd, short what, void *data)
@@ -222,11 +226,11 @@ static void warden_look(int fd, short what, void *data)
 			   crew->memory_bytes > memory_limit(crew);
 	}
 	warden_follow_all(stirred);
-	crew_for_each(crew) {
+	crew_for_each(crew)
 		memory_review(crew);
-		processors_review(crew, now - warden_looked_at);
+	processors_review(now - warden_looked_at);
+	crew_for_each(crew)
 		crew->cpu_ns = 0;
-	}
 	warden_looked_at = now;
 	audit_tick(now);
 	list_for_each_safe(crew, ahead, &crews, node) {
