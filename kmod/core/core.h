@@ -142,15 +142,16 @@ struct vgpu_core_lane {
 struct vgpu_core_tally {
 	__u64 fixed_bytes, buffer_bytes;
 	__u64 room_bytes;
+	__u64 fixed_room_bytes; /* the part of it that no buffer has */
 	__u64 claimed_bytes; /* the room that claiming gates lack */
 	__u64 settled_bytes; /* the room of buffers that could be sent away */
 	__u64 leaving_bytes; /* of those that are on their way */
-	__u64 lagging_bytes; /* and of those that have been told to go, in vain */
+	__u64 lagging_bytes; /* and of those whose gate is awaited in vain */
 	__u64 away_bytes; /* buffers that are not settled on the device */
 	__u32 claims; /* gates that wait for room */
 	__u32 moves; /* gates that have not answered an order */
 	__u32 recalls; /* gates that a resumption still waits for */
-	__u32 lags; /* gates that have @lagging_bytes */
+	__u32 lags; /* those of @moves that are awaited in vain */
 };
 
 /* A device. Fields are the core's; callers may read config. */
@@ -171,6 +172,8 @@ struct vgpu_core {
 	struct vgpu_core_tally tally;
 	__u64 swap_at; /* when to look for room again */
 	bool crowded; /* more memory is in use than the device has */
+	bool shows_crowded; /* to gates, which it goes on doing until @calm_at */
+	__u64 calm_at;
 };
 
 enum vgpu_core_line {
@@ -279,7 +282,7 @@ struct vgpu_core_gate {
 	enum vgpu_core_place place;
 	bool pages; /* it has charged a buffer, and so obeys orders */
 	bool follows_moves;
-	bool lags; /* it is slow to answer its order */
+	bool lags; /* it is slow to answer its order, or to end */
 	bool may_veto; /* its failure to page out ends the suspension */
 	bool moved; /* its next return includes builds on the new device */
 	bool recalled; /* claims room even without work */

@@ -80,7 +80,7 @@ static void publish(struct vgpu_core_gate *gate)
 				    .revoked = gate->page.revoked,
 				    .paging = gate->order };
 
-	if (lane->core->crowded && gate->order)
+	if (lane->core->shows_crowded && gate->order)
 		lease.flags |= VGPU_LEASE_CROWDED;
 	if (gate->parked)
 		lease.flags |= VGPU_LEASE_PARKED;
@@ -211,10 +211,8 @@ static void mark_closed(struct vgpu_core_gate *gate, __u64 now)
 {
 	if (gate->closed)
 		return;
-	vgpu_paging_begin(gate);
 	count_open(gate->tenant, -1);
-	gate->closed = true;
-	vgpu_paging_end(gate, now);
+	vgpu_paging_close(gate, now);
 }
 
 void vgpu_core_gate_add(struct vgpu_core_tenant *tenant,

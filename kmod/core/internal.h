@@ -136,12 +136,14 @@ void vgpu_gates_check_hangs(struct vgpu_core_lane *lane);
  */
 void vgpu_paging_begin(struct vgpu_core_gate *gate);
 void vgpu_paging_end(struct vgpu_core_gate *gate, __u64 now);
+void vgpu_paging_close(struct vgpu_core_gate *gate, __u64 now);
 /* Whether a tenant that has @held_bytes of buffers may add this much. */
 bool vgpu_paging_admits(const struct vgpu_core *core, __u64 held_bytes,
 			__u64 fixed_bytes, __u64 buffer_bytes);
 /* Whether so many more buffers may be on the host. */
 bool vgpu_paging_may_leave(const struct vgpu_core *core, __u64 bytes);
 /* After the memory in use has changed. */
+__u64 vgpu_paging_show_crowding(struct vgpu_core *core, __u64 now);
 void vgpu_paging_follow_use(struct vgpu_core *core, __u64 now);
 void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,
 			__u64 bytes, __u64 now);
@@ -154,6 +156,12 @@ void vgpu_paging_house(struct vgpu_core_tenant *tenant, __u64 now);
 void vgpu_paging_evict(struct vgpu_core_tenant *tenant, __u64 now);
 void vgpu_paging_note_lags(struct vgpu_core_tenant *tenant, __u64 now);
 void vgpu_paging_check_hangs(struct vgpu_core_tenant *tenant, __u64 now);
+
+/* Gates that lag do not count. */
+static inline bool vgpu_paging_is_moving(const struct vgpu_core_tenant *tenant)
+{
+	return tenant->tally.moves > tenant->tally.lags;
+}
 
 static inline __u64 vgpu_paging_free_bytes(const struct vgpu_core *core)
 {

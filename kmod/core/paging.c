@@ -8,11 +8,13 @@
 
 #define RETRY_NS VGPU_SECOND
 /*
- * Nobody counts on the room of a gate that was told to leave, after so long and
- * the time for its buffers at 4 GB/s.
+ * Nobody counts on the room of a gate that was told to move or was closed, after
+ * so long and the time for its buffers at 4 GB/s.
  */
 #define LAG_NS (2 * VGPU_SECOND)
 #define LAG_BYTES_SHIFT 2
+/* Or any tenant could have the others free their host copies, call by call. */
+#define CALM_NS VGPU_SECOND
 
 static __u64 fixed_part(const struct vgpu_core_gate *gate)
 {
@@ -49,9 +51,10 @@ static bool is_settled(const struct vgpu_core_gate *gate)
 	       buffer_room(gate);
 }
 
-static bool is_lagging(const struct vgpu_core_gate *gate)
+/* For its answer, or for its end. */
+static bool is_awaited(const struct vgpu_core_gate *gate)
 {
-	return !gate->closed && gate->place == VGPU_PLACE_LEAVING && gate->lags;
+	return gate->closed || is_moving(gate);
 }
 
 /* @sign is 1 or -1. */
@@ -61,6 +64,7 @@ static void tally(struct vgpu_core_tally *sum,
 	sum->fixed_bytes += sign * fixed_part(gate);
 	sum->buffer_bytes += sign * gate->buffer_bytes;
 	sum->room_bytes += sign * gate->room_bytes;
+	sum->fixed_room_bytes += sign * (gate->room_bytes - buffer_room(gate));
 	if (is_claiming(gate)) {
 		sum->claims += sign;
 		sum->claimed_bytes +=
@@ -68,11 +72,11 @@ static void tally(struct vgpu_core_tally *sum,
 	}
 	if (is_settled(gate))
 		sum->settled_bytes += sign * buffer_room(gate);
-	else if (is_lagging(gate))
+	else if (is_awaited(gate) && gate->lags)
 		sum->lagging_bytes += sign * buffer_room(gate);
 	else if (gate->closed || gate->place == VGPU_PLACE_LEAVING)
 		sum->leaving_bytes += sign * buffer_room(gate);
-	sum->lags += sign * is_lagging(gate);
+	sum->lags += sign * (is_moving(gate) && gate->lags);
 	if (gate->place != VGPU_PLACE_DEVICE)
 		sum->away_bytes += sign * gate->buffer_bytes;
 	sum->moves += sign * is_moving(gate);
@@ -117,6 +121,15 @@ void vgpu_paging_end(struct vgpu_core_gate *gate, __u64 now)
 	vgpu_gate_park(gate, tenant->usage.suspended || !is_housed(gate), now);
 }
 
+void vgpu_paging_close(struct vgpu_core_gate *gate, __u64 now)
+{
+	vgpu_paging_begin(gate);
+	gate->closed = true;
+	gate->lags = false;
+	gate->ordered_at = now;
+	vgpu_paging_end(gate, now);
+}
+
 static __u64 used_bytes(const struct vgpu_core *core)
 {
 	return core->tally.fixed_bytes + core->tally.buffer_bytes;
@@ -147,25 +160,46 @@ bool vgpu_paging_admits(const struct vgpu_core *core, __u64 held_bytes,
 		       core->config.memory_bytes;
 }
 
-void vgpu_paging_follow_use(struct vgpu_core *core, __u64 now)
+/* Returns when it must be called again. */
+__u64 vgpu_paging_show_crowding(struct vgpu_core *core, __u64 now)
 {
-	bool crowded = used_bytes(core) > core->config.memory_bytes;
+	bool lingers = !core->crowded && core->tally.buffer_bytes &&
+		       now < core->calm_at;
 	struct vgpu_core_tenant *tenant;
 
-	if (crowded != core->crowded) {
-		core->crowded = crowded;
+	if (core->shows_crowded != (core->crowded || lingers)) {
+		core->shows_crowded = !core->shows_crowded;
 		for (tenant = core->first; tenant; tenant = tenant->next)
 			vgpu_gates_refresh(tenant);
 	}
+	return lingers ? core->calm_at : VGPU_CORE_NEVER;
+}
+
+void vgpu_paging_follow_use(struct vgpu_core *core, __u64 now)
+{
+	if (core->crowded)
+		core->calm_at = now + CALM_NS;
+	core->crowded = used_bytes(core) > core->config.memory_bytes;
 	vgpu_swap_review(core, now);
+}
+
+/*
+ * A first buffer waits behind the claims. Or a tenant could hand its room from
+ * one new program to the next, for ever.
+ */
+static bool may_grow(const struct vgpu_core_gate *gate)
+{
+	const struct vgpu_core_tenant *tenant = gate->tenant;
+
+	return is_housed(gate) && !tenant->usage.suspended &&
+	       (buffer_room(gate) || !tenant->core->tally.claims);
 }
 
 void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,
 			__u64 bytes, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
-	bool stays = kind == VGPU_MEMORY_FIXED ||
-		     (is_housed(gate) && !tenant->usage.suspended);
+	bool stays = kind == VGPU_MEMORY_FIXED || may_grow(gate);
 	bool fits = bytes <= vgpu_paging_free_bytes(tenant->core);
 
 	vgpu_paging_begin(gate);
@@ -181,22 +215,23 @@ void vgpu_paging_charge(struct vgpu_core_gate *gate, enum vgpu_core_memory kind,
 	vgpu_paging_follow_use(tenant->core, now);
 }
 
-static void trim_room(struct vgpu_core_gate *gate)
+/* Leaves its buffers at most @bytes of room. */
+static void trim_room(struct vgpu_core_gate *gate, __u64 bytes)
 {
-	gate->room_bytes =
-		vgpu_min(gate->room_bytes, gate->place == VGPU_PLACE_HOST ?
-						   fixed_part(gate) :
-						   gate->memory_bytes);
+	bytes = vgpu_min(bytes, gate->buffer_bytes);
+	gate->room_bytes = vgpu_min(gate->room_bytes, fixed_part(gate) + bytes);
 }
 
 void vgpu_paging_uncharge(struct vgpu_core_gate *gate,
 			  enum vgpu_core_memory kind, __u64 bytes, __u64 now)
 {
+	__u64 had_bytes = buffer_room(gate);
+
 	vgpu_paging_begin(gate);
 	gate->memory_bytes -= bytes;
 	if (kind == VGPU_MEMORY_BUFFER)
 		gate->buffer_bytes -= bytes;
-	trim_room(gate);
+	trim_room(gate, had_bytes);
 	vgpu_paging_end(gate, now);
 	vgpu_paging_follow_use(gate->tenant->core, now);
 }
@@ -276,11 +311,11 @@ void vgpu_paging_answer(struct vgpu_core_gate *gate,
 		      now);
 	} else if (leaving) {
 		tenant->usage.paged_bytes += buffer_room(gate);
-		if (!tenant->tally.moves)
+		if (!vgpu_paging_is_moving(tenant))
 			note_out(tenant, now - gate->ordered_at);
 		gate->place = VGPU_PLACE_HOST;
 		gate->may_veto = false;
-		trim_room(gate);
+		trim_room(gate, 0);
 	} else {
 		tenant->in_ns = gate->moved ? 0 : now - gate->ordered_at;
 		gate->moved = false;
@@ -330,7 +365,7 @@ void vgpu_paging_note_lags(struct vgpu_core_tenant *tenant, __u64 now)
 	struct vgpu_core_gate *gate;
 
 	for (gate = tenant->gates; gate; gate = gate->next) {
-		if (!is_moving(gate) ||
+		if (!is_awaited(gate) ||
 		    now < gate->ordered_at + LAG_NS +
 				    (gate->buffer_bytes >> LAG_BYTES_SHIFT))
 			continue;

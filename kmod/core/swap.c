@@ -54,7 +54,7 @@ static __u64 evictable_at(const struct vgpu_core_tenant *owner,
 	__u64 at = owner->housed_at + stay_ns(owner, claimant, cost_ns);
 
 	if (owner == claimant || !owner->tally.settled_bytes ||
-	    owner->tally.moves)
+	    vgpu_paging_is_moving(owner))
 		return VGPU_CORE_NEVER;
 	if (!owner->active && !owner->late_gates)
 		at = vgpu_min(at,
@@ -88,10 +88,10 @@ static bool is_stuck(const struct vgpu_core_tenant *tenant)
 {
 	const struct vgpu_core *core = tenant->core;
 
-	return core->tally.lags &&
+	return core->tally.lagging_bytes &&
 	       tenant->tally.claimed_bytes + tenant->tally.settled_bytes >
 		       vgpu_excess(core->config.memory_bytes,
-				   core->tally.fixed_bytes +
+				   core->tally.fixed_room_bytes +
 					   core->tally.lagging_bytes);
 }
 
@@ -139,7 +139,7 @@ static void watch_moves(const struct vgpu_core_tenant *claimant, __u64 now)
 	struct vgpu_core_tenant *tenant;
 
 	for (tenant = core->first; tenant; tenant = tenant->next) {
-		if (!tenant->tally.moves)
+		if (!tenant->tally.moves && !tenant->tally.leaving_bytes)
 			continue;
 		vgpu_paging_note_lags(tenant, now);
 		if (is_overdue && tenant->tally.claims < core->tally.claims)
@@ -149,6 +149,7 @@ static void watch_moves(const struct vgpu_core_tenant *claimant, __u64 now)
 
 void vgpu_swap_review(struct vgpu_core *core, __u64 now)
 {
+	__u64 calm_at = vgpu_paging_show_crowding(core, now);
 	struct vgpu_core_tenant *claimant;
 
 	while ((claimant = find_claimant(core, false)) &&
@@ -159,5 +160,5 @@ void vgpu_swap_review(struct vgpu_core *core, __u64 now)
 	claimant = find_claimant(core, true);
 	if (claimant)
 		watch_moves(claimant, now);
-	core->swap_at = claimant ? now + REVIEW_NS : VGPU_CORE_NEVER;
+	core->swap_at = claimant ? now + REVIEW_NS : calm_at;
 }

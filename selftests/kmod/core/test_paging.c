@@ -233,6 +233,113 @@ static void a_claim_on_a_stopped_ones_room_holds_up_no_other(struct sim *sim)
 	sim_expect_within(sim, sim_percent(other->tenant), 95, 100);
 }
 
+/* Each new program takes its room while the last one is on its way out. */
+static void a_relay_of_programs_cannot_pass_a_claim(struct sim *sim)
+{
+	const struct sim_load slow = { SECOND, 1 };
+	/* The room may also come by way of memory that cannot be paged. */
+	int fixed_gib = sim_random(sim, 0, 1) * 10;
+	struct sim_worker *last, *next, *claimant;
+
+	overcommit(sim, 0);
+	last = holder(sim, 20 * GIB, 100, slow);
+	sim_run(sim, 500 * MS);
+	claimant = holder(sim, 50 * GIB, 100, busy);
+	for (int i = 0; i < 12; i++, last = next) {
+		sim_run(sim, 200 * MS);
+		next = sim_spawn(last->tenant, slow);
+		for (int gib = 0; gib < 20; gib += 10) {
+			sim_charge(next, VGPU_MEMORY_FIXED, fixed_gib * GIB);
+			sim_charge(next, VGPU_MEMORY_BUFFER, 10 * GIB);
+			sim_uncharge(next, VGPU_MEMORY_FIXED, fixed_gib * GIB);
+		}
+		sim_run(sim, MS);
+		sim_kill(last);
+	}
+	sim_expect(sim, claimant->tenant->work_ns);
+}
+
+static void a_stopped_program_keeps_only_its_own_room(struct sim *sim)
+{
+	struct sim_worker *large, *stopped, *other;
+
+	overcommit(sim, 0);
+	large = holder(sim, 40 * GIB, 100, busy);
+	stopped = sim_spawn(large->tenant, idle);
+	sim_charge(stopped, VGPU_MEMORY_BUFFER, MIB);
+	stopped->stopped = true;
+	other = holder(sim, 40 * GIB, 100, busy);
+	sim_run(sim, 30 * SECOND);
+	sim_measure(sim, 30 * SECOND);
+	sim_expect(sim, large->tenant->work_ns && other->tenant->work_ns);
+}
+
+static void one_stopped_on_its_way_back_holds_up_no_other(struct sim *sim)
+{
+	struct sim_worker *stopped, *later;
+
+	overcommit(sim, 0);
+	stopped = holder(sim, 30 * GIB, 100, busy);
+	sim_suspend(stopped->tenant, true);
+	sim_run(sim, SECOND);
+	stopped->stopped = true;
+	sim_suspend(stopped->tenant, false);
+	holder(sim, 60 * GIB, 100, busy);
+	sim_run(sim, SECOND);
+	holder(sim, 30 * GIB, 100, idle);
+	later = holder(sim, 30 * GIB, 100, busy);
+	sim_measure(sim, 15 * SECOND);
+	sim_expect(sim, later->tenant->work_ns);
+}
+
+static void unpaged_memory_gets_room_beside_a_stopped_one(struct sim *sim)
+{
+	struct sim_worker *claimant;
+
+	beside_a_stopped_one(sim);
+	claimant = holder(sim, 0, 100, busy);
+	sim_expect(sim, !sim_charge(claimant, VGPU_MEMORY_FIXED, 30 * GIB));
+	sim_measure(sim, 20 * SECOND);
+	sim_expect(sim, claimant->tenant->work_ns);
+}
+
+static void another_makes_the_room_of_a_closed_one(struct sim *sim)
+{
+	struct sim_worker *closed, *claimant;
+
+	overcommit(sim, 0);
+	closed = holder(sim, 30 * GIB, 100, idle);
+	holder(sim, 30 * GIB, 100, idle);
+	sim_close(closed);
+	claimant = holder(sim, 30 * GIB, 100, busy);
+	sim_measure(sim, 20 * SECOND);
+	sim_expect(sim, claimant->tenant->work_ns);
+}
+
+static void crossing_the_limit_to_and_fro_wakes_no_neighbour(struct sim *sim)
+{
+	struct sim_worker *neighbour, *fidget;
+	uint64_t before;
+
+	overcommit(sim, 0);
+	neighbour = holder(sim, GIB, 100, idle);
+	sim_suspend(neighbour->tenant, true);
+	sim_run(sim, SECOND);
+	fidget = holder(sim, SIM_MEMORY - GIB, 100, idle);
+	sim_charge(fidget, VGPU_MEMORY_BUFFER, 1);
+	before = sim->publications;
+	for (int i = 0; i < 100; i++) {
+		sim_uncharge(fidget, VGPU_MEMORY_BUFFER, 1);
+		sim_run(sim, MS);
+		sim_charge(fidget, VGPU_MEMORY_BUFFER, 1);
+	}
+	sim_uncharge(fidget, VGPU_MEMORY_BUFFER, 1);
+	sim_expect(sim, sim->publications == before);
+	sim_expect(sim, vgpu_gate_crowded(&neighbour->gate));
+	sim_run(sim, 2 * SECOND);
+	sim_expect(sim, !vgpu_gate_crowded(&neighbour->gate));
+}
+
 static void drawing_a_swap_out_buys_no_long_stay(struct sim *sim)
 {
 	struct sim_worker *slow = rival(sim, GIB, 100, busy);
@@ -345,6 +452,12 @@ int main(void)
 		SIM_PROPERTY(a_claimants_own_endless_kernel_holds_nobody_up),
 		SIM_PROPERTY(another_makes_the_room_of_a_stopped_one),
 		SIM_PROPERTY(a_claim_on_a_stopped_ones_room_holds_up_no_other),
+		SIM_PROPERTY(a_relay_of_programs_cannot_pass_a_claim),
+		SIM_PROPERTY(a_stopped_program_keeps_only_its_own_room),
+		SIM_PROPERTY(one_stopped_on_its_way_back_holds_up_no_other),
+		SIM_PROPERTY(unpaged_memory_gets_room_beside_a_stopped_one),
+		SIM_PROPERTY(another_makes_the_room_of_a_closed_one),
+		SIM_PROPERTY(crossing_the_limit_to_and_fro_wakes_no_neighbour),
 		SIM_PROPERTY(drawing_a_swap_out_buys_no_long_stay),
 		SIM_PROPERTY(one_slow_move_out_buys_no_long_stay),
 		SIM_PROPERTY(a_move_out_takes_as_long_as_the_largest_programs),
