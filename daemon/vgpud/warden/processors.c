@@ -19,6 +19,8 @@
 #define PROCESSORS_SLACK 0.02
 /* What the scheduler leaves for a class that is outranked. */
 #define PROCESSORS_FLOOR 0.05
+/* Less may only seem so: other programs take up what a held crew would use. */
+#define PROCESSORS_LEFT_LEAST 0.5
 /* A worker that runs for this long while it is held has got round the hold. */
 #define PROCESSORS_DEFIANCE_NS NSEC_PER_SEC
 
@@ -104,8 +106,9 @@ static double processors_due_ns(const struct crew *crew, double passed_ns,
 	if (rivals.outrank)
 		share *= PROCESSORS_FLOOR;
 	share = MAX(share, 1 - rivals.time_ns / passed_ns);
-	return MAX(MIN(leased_ns, lane_ns),
-		   MIN(share * left, ceiling) * lane_ns);
+	if (rivals.time_ns)
+		share *= MAX(left, PROCESSORS_LEFT_LEAST);
+	return MAX(MIN(leased_ns, lane_ns), MIN(share, ceiling) * lane_ns);
 }
 
 static unsigned int processors_count(void)
