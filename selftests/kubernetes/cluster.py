@@ -16,6 +16,7 @@ from suite import CACHE, TOP
 
 BIN = CACHE / "kubernetes/bin"
 NODE = "vgpu-host"
+IMAGE = "localhost/peek:1"
 AS_THE_VM_SEES_US = "10.0.2.100"
 SECONDS = 300
 # No controller runs, to make accounts or to lift a new node's taint.
@@ -99,11 +100,33 @@ class Cluster:
         """The plugin gets the rights that the chart gives, and no more."""
         subprocess.run(
             [BIN / "helm", "install", "vgpu", "--kubeconfig", "here", "--set",
-             "image=plugin", "--namespace", "kube-system",
+             f"image={IMAGE}", "--namespace", "kube-system",
              TOP / "packaging/kubernetes/chart"], cwd=self.home, check=True,
             env={"HOME": str(self.home)}, stdout=subprocess.DEVNULL)
         (self.home / "token").write_text(self.kubectl(
             "create", "token", "-n", "kube-system", "vgpu-device-plugin"))
+
+    def plugin_pod(self) -> dict[str, Any]:
+        """The chart's, with what controllers and a pod network would add."""
+        self.kubectl("create", "configmap", "-n", "kube-system", "ca",
+                     f"--from-file={self.home}/ca.crt")
+        spec = json.loads(self.kubectl(
+            "get", "daemonset", "-n", "kube-system", "vgpu-device-plugin",
+            "-o", "jsonpath={.spec.template.spec}"))
+        spec.update(hostNetwork=True, dnsPolicy="Default")
+        spec["volumes"].append({"name": "account", "projected": {"sources": [
+            {"serviceAccountToken": {"path": "token"}},
+            {"configMap": {"name": "ca"}}]}})
+        plugin, = spec["containers"]
+        plugin["command"] = ["/bin/vgpu-device-plugin"]
+        plugin["volumeMounts"].append({
+            "name": "account",
+            "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"})
+        plugin["env"] += [
+            {"name": "KUBERNETES_SERVICE_HOST", "value": AS_THE_VM_SEES_US},
+            {"name": "KUBERNETES_SERVICE_PORT", "value": str(self.port)}]
+        return {"apiVersion": "v1", "kind": "Pod", "spec": spec,
+                "metadata": {"name": "plugin", "namespace": "kube-system"}}
 
     def attempt(self, *args: str,
                 text: str = "") -> "subprocess.CompletedProcess[str]":

@@ -10,7 +10,7 @@ import re
 import unittest
 
 import ktap
-from cluster import NODE, SECONDS, Cluster
+from cluster import IMAGE, NODE, SECONDS, Cluster
 
 HALF, QUARTER, MEMORY = "time-1of2", "time-1of4", "memory-gib"
 # It goes on using its vGPU, until the file "end" is there.
@@ -26,7 +26,7 @@ def pod(name, kind, count=1, script="exec busybox sleep 9999", **annotations):
             "hostNetwork": True, "restartPolicy": "Never",
             "dnsPolicy": "Default", "terminationGracePeriodSeconds": 1,
             "containers": [{
-                "name": "main", "image": "localhost/peek:1",
+                "name": "main", "image": IMAGE,
                 "command": ["/bin/busybox", "sh", "-c", script],
                 "resources": {"limits": {f"vgpu.io/{kind}": count}}}]}}
 
@@ -42,7 +42,7 @@ class Pool(unittest.TestCase):
         try:
             return ktap.wait_for(condition, what, SECONDS)
         except AssertionError:
-            ktap.note(self.cluster.kubectl("get", "pods,events") +
+            ktap.note(self.cluster.kubectl("get", "-A", "pods,events") +
                       self.node.run("node logs"))
             raise
 
@@ -161,6 +161,19 @@ class Pool(unittest.TestCase):
         self.delete("bad")
         self.await_offer({HALF: 2, QUARTER: 4, MEMORY: 2})
         self.assertEqual(self.vgpus(), {})
+
+    def test_7_the_plugin_works_in_the_charts_pod(self):
+        self.node.run("node stop plugin")
+        self.await_offer({QUARTER: 0})
+        self.cluster.kubectl("label", "node", NODE, "vgpu.io/enabled=true")
+        self.create(self.cluster.plugin_pod())
+        self.await_offer({QUARTER: 4})
+        self.create(pod("d", QUARTER, script=SCRIPT, weight="700"))
+        self.await_phases(d="Running")
+        self.assertEqual(self.vgpus()["d"]["weight"], 700)
+        self.await_work("d")
+        self.delete("d")
+        self.until(lambda: not self.vgpus(), "its vGPU to go")
 
 
 if __name__ == "__main__":
