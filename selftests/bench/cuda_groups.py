@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Sequence
+from typing import Iterator, Sequence
 
 from figure import Figure, Figures, at_least, at_most, within
 from ktap import wait_for
@@ -52,16 +52,21 @@ def prepare(stack: contextlib.ExitStack,
     return loads
 
 
-def compete(loads: Sequence[Load], seconds: float = SECONDS) -> list[float]:
+@contextlib.contextmanager
+def working(loads: Sequence[Load]) -> Iterator[None]:
     for load in loads:
         load.release()
     for load in loads:
         load.progress(0.1 if load is loads[0] else 0)
-    done = rates(loads, seconds)
+    yield
     for step in (Load.stop, Load.finish):
         for load in reversed(loads):
             step(load)
-    return done
+
+
+def compete(loads: Sequence[Load], seconds: float = SECONDS) -> list[float]:
+    with working(loads):
+        return rates(loads, seconds)
 
 
 def take_turn(load: Load, seconds: float) -> None:
@@ -172,21 +177,23 @@ def cuda_loans(rig: Rig) -> Figures:
     def run(*jobs: tuple[Side, list[str]]) -> tuple[float, float]:
         with contextlib.ExitStack() as stack:
             loads = prepare(stack, jobs)
-            done = compete(loads, 2 * SECONDS)
+            done = compete(loads, 3 * SECONDS)
         return done[0], loads[-1].timing_ms[1]
 
     per_us = steps_per_us(rig)
-    wide = ["kernels", "--blocks", "96", "--depth", "8", "--steps",
-            str(round(300 * per_us))]
+    # It leaves no room on any SM of 15 slices, so an owner has to wait.
+    wide = ["kernels", "--blocks", "240", "--depth", "32", "--steps",
+            str(round(150 * per_us))]
     rare = [*SMALL, "--period-us", "40000", "--steps",
             str(round(120 * per_us))]
     with rig.spaces("space-1of4", 4) as sides:
         crowded, _ = run(*((side, wide) for side in sides))
         borrowing, _ = run((sides[0], wide))
         _, alone = run((sides[1], rare))
-        _, returning = run((sides[0], wide), (sides[1], rare))
-    yield Figure("kernels beside idle owners", "per s", 8 * crowded,
-                 8 * borrowing, against="busy owners")
+        lending, returning = run((sides[0], wide), (sides[1], rare))
+    for name, done in ("idle owners", borrowing), ("that owner", lending):
+        yield Figure(f"kernels beside {name}", "per s", 32 * crowded,
+                     32 * done, against="busy owners")
     yield Figure("an owner's p99 beside the borrower", "ms", alone, returning,
                  against="alone")
 

@@ -3,8 +3,10 @@
 """Loads a CUDA device, and reports as vgpu-load does."""
 
 import argparse
+import ctypes
 import importlib
 import os
+import random
 import signal
 import sys
 import threading
@@ -14,6 +16,7 @@ from typing import Callable
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
 
 import libcuda  # noqa: E402
+from libcuda import MIB  # noqa: E402
 
 REPORT_SECONDS = 0.02
 STOP = threading.Event()
@@ -21,15 +24,34 @@ STOP = threading.Event()
 Workload = tuple[Callable[[], object], Callable[[], bool]]
 
 
+def ballast(cuda: libcuda.Library, mib: int) -> Callable[[], bool]:
+    """Holds data that no kernel touches, and returns a check of every byte."""
+    if not mib:
+        return lambda: True
+    noise = random.Random(os.getpid()).randbytes(MIB + mib)
+    address = cuda.get("cuMemAlloc_v2", mib * MIB)
+    found = ctypes.create_string_buffer(MIB)
+
+    def has(index: int) -> bool:
+        cuda.cuMemcpyDtoH_v2(found, address + index * MIB, MIB)
+        return found.raw == noise[index:index + MIB]
+
+    for index in range(mib):
+        cuda.cuMemcpyHtoD_v2(address + index * MIB, noise[index:index + MIB],
+                             MIB)
+    return lambda: all(map(has, range(mib)))
+
+
 def kernels(args: argparse.Namespace) -> Workload:
     cuda = libcuda.Library().start()
     kernel = libcuda.Kernel(cuda, args.blocks)
+    is_whole = ballast(cuda, args.data_mib)
 
     def step() -> None:
         for _ in range(args.depth):
             kernel.launch(args.steps)
         cuda.cuStreamSynchronize(0)
-    return step, kernel.is_right
+    return step, lambda: kernel.is_right() and is_whole()
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -42,6 +64,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--turns", action="store_true", help="work for as many seconds as "
         "each line of input says, and answer with the steps per second")
     add("--period-us", type=float, default=0, help="pause between steps")
+    add("--data-mib", type=int, default=0, help="to hold beside the kernels")
     for name in "blocks", "depth", "steps":
         add(f"--{name}", type=int, default=1, help="of kernels")
     return parser.parse_args()

@@ -2,21 +2,26 @@
 """What paging costs, on a device whose budget has been set small."""
 
 import contextlib
+import functools
 import os
 import time
-from typing import Iterator
+from typing import Callable, ContextManager, Iterator, Sequence
 from unittest import mock
 
 import cuda_groups
 from daemon import Daemon
 from figure import Figure, Figures, at_least, under
-from load import rates
+from load import Load, rates
 from measuring import measure
 from rig import Rig, Side
 from sharing import STEADY, Shape, running
 from tenant import Tenant
 
 SECONDS = 12
+PAGE_CUDA = "page_cuda = yes\n"
+Loads = ContextManager[list[Load]]
+# Has each tenant work in that shape. On leaving, it checks their results.
+Starter = Callable[[list[Tenant], Shape], Loads]
 
 
 def budget_mib(rig: Rig) -> int:
@@ -42,24 +47,42 @@ def two(rig: Rig, overcommit: int, times: int = 1,
         yield [first, second]
 
 
-def work(rig: Rig, tenants: list[Tenant], mib: int) -> tuple[float, float]:
+def opencl_loads(rig: Rig, tenants: list[Tenant], shape: Shape) -> Loads:
+    return running(rig, [(Side(own.prefix), shape) for own in tenants])
+
+
+@contextlib.contextmanager
+def cuda_loads(per_us: float, options: Sequence[str], tenants: list[Tenant],
+               shape: Shape) -> Iterator[list[Load]]:
+    """The `options` are those of vgpuctl run."""
+    words = [*cuda_groups.SMALL, "--depth", str(shape.depth), "--steps",
+             str(round(shape.kernel_us * per_us)), *shape.options]
+    with contextlib.ExitStack() as stack:
+        loads = cuda_groups.prepare(stack, [
+            (Side([*own.prefix[:-1], *options, "--"]), words)
+            for own in tenants])
+        with cuda_groups.working(loads):
+            yield loads
+
+
+def work(start: Starter, tenants: list[Tenant],
+         mib: int) -> tuple[float, float]:
     """The work of all in a second, and the longest that one of them waited."""
     shape = Shape(STEADY.kernel_us, options=("--data-mib", str(mib)))
-    with running(rig, [(Side(own.prefix), shape) for own in tenants]) as loads:
+    with start(tenants, shape) as loads:
         done = sum(rates(loads, SECONDS))
     return done, max(load.timing_ms[2] for load in loads) / 1000
 
 
-def speeds(rig: Rig, tenants: list[Tenant]) -> list[float]:
+def speeds(start: Starter, tenants: list[Tenant], mib: int) -> list[float]:
     """GB/s out and in. The other tenant keeps the device crowded."""
     def timed(command: str, tenant: Tenant) -> float:
-        start = time.monotonic()
+        began = time.monotonic()
         reply = tenant.host.request(command, vgpu=tenant.uuid)
         assert "result" in reply, reply
-        return (data_mib(rig) << 20) / (time.monotonic() - start) / 1e9
+        return (mib << 20) / (time.monotonic() - began) / 1e9
 
-    shape = Shape(100, 1, ("--data-mib", str(data_mib(rig))))
-    with running(rig, [(Side(own.prefix), shape) for own in tenants]):
+    with start(tenants, Shape(100, 1, ("--data-mib", str(mib)))):
         timed("suspend", tenants[1])
         rounds = [[timed(command, tenants[0])
                    for command in ("suspend", "resume")] for _ in range(4)]
@@ -76,19 +99,41 @@ def shares(rig: Rig, plain: float, roomy: float, crowded: float,
     yield Figure("the longest wait at 2 x", "s", 0, wait, under(5), "nothing")
 
 
-def paging(rig: Rig) -> Figures:
-    """two tenants that each fill a device, overcommitted 2 x"""
-    pinned, = measure([rig.native], "vgpu-measure", "copy")
+def overcommitted(rig: Rig, start: Starter, copier: Sequence[str],
+                  more: str = "") -> Figures:
+    pinned, = measure([rig.native], *copier)
     with two(rig, 100) as tenants:
-        plain, _ = work(rig, tenants, 1)
-    with two(rig, 200) as tenants:
-        roomy, _ = work(rig, tenants, 1)
-        crowded, wait = work(rig, tenants, data_mib(rig))
-        out, back = speeds(rig, tenants)
+        plain, _ = work(start, tenants, 2)
+    with two(rig, 200, more=more) as tenants:
+        roomy, _ = work(start, tenants, 2)
+        crowded, wait = work(start, tenants, data_mib(rig))
+        out, back = speeds(start, tenants, data_mib(rig))
     yield from shares(rig, plain, roomy, crowded, wait)
     for name, way, ours in ("out", "read", out), ("in", "write", back):
         yield Figure(f"paging {name}", "GB/s", pinned[f"pinned_{way}_gbps"],
                      ours, rig.on_gpu(at_least(0.8)), "a pinned copy")
+
+
+def paging(rig: Rig) -> Figures:
+    """two tenants that each fill a device, overcommitted 2 x"""
+    yield from overcommitted(rig, functools.partial(opencl_loads, rig),
+                             ["vgpu-measure", "copy"])
+
+
+def driver_paging(rig: Rig, *options: str) -> Figures:
+    start = functools.partial(cuda_loads, cuda_groups.steps_per_us(rig),
+                              options)
+    yield from overcommitted(rig, start, ["vgpu-cuda-measure"], PAGE_CUDA)
+
+
+def cuda_paging(rig: Rig) -> Figures:
+    """the same for CUDA's driver API"""
+    yield from driver_paging(rig)
+
+
+def forward_paging(rig: Rig) -> Figures:
+    """the same through the rings, as a guest has it"""
+    yield from driver_paging(rig, "--forward-cuda")
 
 
 def torch_work(rig: Rig, overcommit: int, times: int,
@@ -106,9 +151,8 @@ def torch_paging(rig: Rig) -> Figures:
     """the same for PyTorch"""
     cuda_groups.need(rig, torch=True)
     plain, _ = torch_work(rig, 100, 2)
-    roomy, _ = torch_work(rig, 200, 2, "page_cuda = yes\n")
-    yield from shares(rig, plain, roomy,
-                      *torch_work(rig, 200, 1, "page_cuda = yes\n"))
+    roomy, _ = torch_work(rig, 200, 2, PAGE_CUDA)
+    yield from shares(rig, plain, roomy, *torch_work(rig, 200, 1, PAGE_CUDA))
 
 
-GROUPS = (paging, torch_paging)
+GROUPS = (paging, cuda_paging, forward_paging, torch_paging)
