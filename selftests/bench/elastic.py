@@ -18,6 +18,8 @@ PYTHON = (sys.executable if importlib.util.find_spec("numpy") else
           "/usr/bin/python3")
 # An SM holds eight groups of 256 threads, and a processor one group.
 GPU_GROUPS_PER_UNIT = 8
+GPU_SHAPE, CPU_SHAPE = ("--lanes", "4", "--threads", "256"), ("--lanes", "2")
+GPU_TILES = 24
 
 
 class Column(NamedTuple):
@@ -32,12 +34,14 @@ COLUMNS = {"b": Column("several queues, on the driver", "several", None),
            "e": Column("pipes", "pipes", "adaptive")}
 
 
-def run(rig: Rig, partitions: Optional[str], *words: object) -> Any:
+def run(rig: Rig, partitions: Optional[str], *words: object,
+        opencl: bool = False) -> Any:
     side = rig.native if partitions is None else Side(
         [*rig.vgpu.prefix, "env", f"VGPU_PARTITIONS={partitions}"])
     return json.loads(side.output(
         PYTHON, PROGRAM, *map(str, words), "--place",
-        "cuda" if rig.gpu else side.place, "--lanes", "4" if rig.gpu else "2"))
+        "cuda" if rig.gpu and not opencl else side.place,
+        *(GPU_SHAPE if rig.gpu else CPU_SHAPE)))
 
 
 def columns(rig: Rig, app: str, tiles: int, title: str,
@@ -69,7 +73,7 @@ def elastic(rig: Rig) -> Figures:
         raise Unavailable("on a GPU it needs CUDA, and NVRTC in $CUDA_HOME")
     gains: list[float] = []
     for app in APPS:
-        yield from columns(rig, app, 24 if rig.gpu else 1, app, gains)
+        yield from columns(rig, app, GPU_TILES if rig.gpu else 1, app, gains)
     yield Figure("the better of (d) and (e), geometric mean", "x", 1,
                  statistics.geometric_mean(gains), rig.on_gpu(at_least(3.1)),
                  "one queue")
@@ -77,4 +81,17 @@ def elastic(rig: Rig) -> Figures:
                        [])
 
 
-GROUPS = (elastic,)
+def opencl_pipes(rig: Rig) -> Figures:
+    """their pipes in OpenCL on a GPU, where the driver places the stages"""
+    if not rig.gpu:
+        raise Unavailable("on a CPU, 'elastic' has them")
+    for app in APPS:
+        shape = "--tiles", GPU_TILES, "--seconds", 1
+        one = run(rig, None, app, "one", *shape, opencl=True)
+        piped = run(rig, "adaptive", app, "pipes", *shape, "--rounds",
+                    one["rounds"], opencl=True)
+        yield Figure(f"{app}, pipes", "per s", 1000 / one["ms"],
+                     1000 / piped["ms"], against="one queue")
+
+
+GROUPS = (elastic, opencl_pipes)
