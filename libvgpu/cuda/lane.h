@@ -12,6 +12,8 @@ struct work {
 	void *stream; /* never NULL */
 	uint64_t key; /* of its estimate */
 	uint64_t copy_bytes; /* between host and device */
+	uint32_t ebb_ns; /* a smaller budget that is aimed for, or 0 */
+	bool borrows; /* may run on slices that are lent */
 
 	/* Set as it passes the gate */
 	uint64_t expected_ns; /* 0 if unknown */

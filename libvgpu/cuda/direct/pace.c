@@ -54,6 +54,7 @@ static struct {
 	int kept; /* so many leases are kept for the next call */
 	unsigned int waiters;
 	uint64_t submissions;
+	bool is_stuck; /* nothing has ended since a wait for the ebb began */
 	uint64_t progress_at, recount_at;
 	struct vgpu_spin spin;
 	bool spinning;
@@ -70,6 +71,7 @@ void pace_completed(uint64_t cost_ns, uint64_t now)
 	for_each_member(member)
 		vgpu_gate_completed(&member->gate, cost_ns, now);
 	pace.progress_at = now;
+	pace.is_stuck = false;
 }
 
 /* The last gate is never only kept, so it counts nothing but work. */
@@ -268,6 +270,40 @@ int pace_drain(void)
 	return lane_drain(pace_pause);
 }
 
+uint64_t pace_estimate(const struct work *work)
+{
+	TENANT_GUARD();
+	return lane_estimate(work->key);
+}
+
+static bool pace_has_ebbed(const struct work *work)
+{
+	const struct vgpu_gate *gate = &pace.members[0].gate;
+
+	return gate->inflight < 2 || gate->inflight_ns < work->ebb_ns ||
+	       lane_is_idle(work->stream);
+}
+
+bool pace_await_ebb(const struct work *work, uint64_t patience_ns)
+{
+	uint64_t since = vgpu_now_ns();
+
+	TENANT_GUARD();
+	while (!pace.exiting && !pace_has_ebbed(work)) {
+		uint64_t now = vgpu_now_ns();
+
+		lane_mark_all(false);
+		if (lane_poll(now))
+			continue;
+		if (pace.is_stuck || now >= since + patience_ns) {
+			pace.is_stuck |= pace.progress_at <= since;
+			return false;
+		}
+		pace_pause();
+	}
+	return !pace.exiting;
+}
+
 static uint64_t pace_meter(uint64_t bytes)
 {
 	int device = 0;
@@ -320,7 +356,8 @@ void pace_leave(const struct work *work, bool submitted)
 	if (pace.exiting)
 		return;
 	if (submitted)
-		lane_add(work, pace_budget_ns() / PACE_MARKS_PER_BUDGET);
+		lane_add(work, (work->ebb_ns ?: pace_budget_ns()) /
+				       PACE_MARKS_PER_BUDGET);
 	else
 		pace_completed(work->cost_ns, vgpu_now_ns());
 }

@@ -17,6 +17,12 @@ void pace_recount_soon(void);
 /* Waits until @work may start. If that succeeds, pace_leave() must follow. */
 int pace_enter(struct work *work);
 void pace_leave(const struct work *work, bool submitted);
+uint64_t pace_estimate(const struct work *work);
+/*
+ * Before pace_enter(): waits until @work would start behind one command at most, or behind
+ * less than its ebb_ns. False if that has not come within @patience_ns.
+ */
+bool pace_await_ebb(const struct work *work, uint64_t patience_ns);
 /* Where the first vGPU may run now: see vgpu_gate_slices(). */
 uint64_t pace_slices(void);
 /* Waits for a lease, and leaves it unused. */

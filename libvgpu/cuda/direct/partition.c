@@ -12,8 +12,12 @@
 #include "libvgpu/gate/plan.h"
 #include "libvgpu/transport/discover.h"
 
-/* An owner who comes back must wait for what runs on its slices. */
+/*
+ * An owner who comes back must wait for what has been sent to its slices. So those
+ * kernels are short, and only enough are in flight to keep the card from idling.
+ */
 #define PARTITION_BORROWER_MAX_NS (2 * NSEC_PER_MSEC)
+#define PARTITION_BORROWER_FLIGHT_NS (500 * NSEC_PER_USEC)
 /* Each loan that is taken needs a green context, and neighbours choose them. */
 #define PARTITION_LOANS_MAX 8
 
@@ -148,6 +152,22 @@ static uint64_t partition_borrow(void)
 	return best;
 }
 
+void partition_await_loan(struct work *work)
+{
+	uint64_t expected_ns = partition.slices ? pace_estimate(work) : 0;
+	bool has_offer;
+
+	if (!expected_ns || expected_ns > PARTITION_BORROWER_MAX_NS)
+		return;
+	pthread_mutex_lock(&green_lock);
+	has_offer = !partition.is_refused && partition_borrow();
+	pthread_mutex_unlock(&green_lock);
+	if (!has_offer)
+		return;
+	work->ebb_ns = PARTITION_BORROWER_FLIGHT_NS;
+	work->borrows = pace_await_ebb(work, 2 * PARTITION_BORROWER_MAX_NS);
+}
+
 static uint64_t partition_place(void *stream)
 {
 	uint64_t pool = partition.slices ?: partition.all;
@@ -171,9 +191,7 @@ static uint64_t partition_choose(const struct work *work, bool is_free)
 		part = partition_place(work->stream);
 	if (part || !partition.slices)
 		return part;
-	if (!work->expected_ns || work->expected_ns > PARTITION_BORROWER_MAX_NS)
-		return partition.slices;
-	return partition.slices | partition_borrow();
+	return partition.slices | (work->borrows ? partition_borrow() : 0);
 }
 
 static int partition_detour(struct call *call, void *stream, uint64_t slices,

@@ -16,6 +16,8 @@ int partition_start(void);
 /* The vGPU has a space profile. */
 bool partition_is_on(void);
 
+/* Before the gate, for work that is free. It may wait, and then let @work borrow. */
+void partition_await_loan(struct work *work);
 /*
  * Makes @call, which names @work's stream at @named. Unless @is_free, the work may count on
  * all the SMs that the program was told of.

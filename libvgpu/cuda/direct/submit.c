@@ -16,8 +16,11 @@ static int submit_to(struct call *call, struct work *work, void *stream,
 		     bool is_free)
 {
 	bool runs = !capture_has(work->stream);
-	int err = runs ? pace_enter(work) : paging_fetch();
+	int err;
 
+	if (runs && is_free)
+		partition_await_loan(work);
+	err = runs ? pace_enter(work) : paging_fetch();
 	if (err)
 		return err;
 	err = stream ? partition_launch(call, work, stream, is_free) :

@@ -4,6 +4,8 @@
 import os
 import struct
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 import fake_cuda
@@ -16,9 +18,14 @@ from libcuda import Failure, Kernel, Library
 WHOLE = 0
 
 
-def sms(count=1):
+def history(count):
+    """The end of each of the last kernels, and its SMs."""
     lines = Path(os.environ["FAKE_CUDA_LOG"]).read_text().splitlines()
-    return [int(line.split()[3]) for line in lines[-count:]]
+    return [tuple(map(float, line.split()[2:])) for line in lines[-count:]]
+
+
+def sms(count=1):
+    return [int(got) for _, got in history(count)]
 
 
 def borrows(check):
@@ -38,6 +45,50 @@ def borrows(check):
     ktap.wait_for(lambda: runs_on(24), "its end")
     print("returned", flush=True)
     ktap.wait_for(lambda: runs_on(80), "the next loan")
+
+
+def start_borrowing():
+    cuda = Library().start()
+    kernel = Kernel(cuda)
+    ktap.wait_for(lambda: kernel.launch(1000) or sms() == [80], "the loan")
+    return cuda, kernel
+
+
+def queues_deeply(check):
+    cuda, kernel = start_borrowing()
+    # These never borrow, so the loan starts behind a full queue.
+    for _ in range(40):
+        cuda.cuLaunchCooperativeKernel(kernel.function, 1, 1, 1, 1, 1, 1, 0, 0,
+                                       kernel.arguments)
+    returned = [kernel.launch(1000) or time.monotonic() for _ in range(300)]
+    ends = [end if got == 80 else 0 for end, got in history(300)]
+    check.assertTrue(any(ends))
+    check.assertLessEqual(max(sum(end > now for end in ends[:index + 1])
+                              for index, now in enumerate(returned)), 2)
+
+
+def queues_behind_a_stall(check):
+    def keep_busy():
+        cuda.start()
+        other, stream = Kernel(cuda, 2), cuda.get("cuStreamCreate", 1)
+        while not done.is_set():
+            other.launch(100, stream)
+
+    cuda, kernel = start_borrowing()
+    done, stalled = threading.Event(), cuda.get("cuStreamCreate", 1)
+    Kernel(cuda, 64).launch(600_000_000, stalled)
+    for _ in range(8):
+        kernel.launch(1000, stalled)
+    check.assertEqual(sms(7), [24] * 7)
+
+    # Work that ends elsewhere is no reason to wait longer.
+    thread = threading.Thread(target=keep_busy)
+    thread.start()
+    ktap.wait_for(lambda: sms() == [80], "the other stream")
+    for _ in range(8):
+        kernel.launch(1000, stalled)
+    done.set()
+    thread.join()
 
 
 def starts(check):
@@ -130,6 +181,12 @@ class Space(Logged):
         self.assertEqual(borrower.stdout.readline(), "returned\n")
         owner.kill()
         self.end(borrower)
+
+    def test_an_owner_would_meet_two_long_kernels_at_most(self):
+        self.inside("a", queues_deeply)
+
+    def test_a_launch_does_not_wait_long_for_a_loan(self):
+        self.inside("a", queues_behind_a_stall)
 
     def test_stages_get_parts_of_its_own_slices(self):
         self.inside("a", stages, CUDA_FAKE_DATA="1")
