@@ -85,6 +85,18 @@ class Rig:
         self.half = Tenant("time-1of2", "--device", "gpu0", "--uuid",
                            self.half.uuid)
 
+    def power_limits(self) -> list[float]:
+        """An NVIDIA card's limit and its default, in watts, if it has any."""
+        if "cuda" not in self.device:
+            return []
+        try:
+            return [float(watts) for watts in Side([]).output(
+                "nvidia-smi", f"--id=GPU-{self.device['uuid']}",
+                "--query-gpu=power.limit,power.default_limit",
+                "--format=csv,noheader,nounits").split(",")]
+        except (OSError, RuntimeError, ValueError):
+            return []
+
     def on_gpu(self, target: Target) -> Optional[Target]:
         return target if self.gpu else None
 
