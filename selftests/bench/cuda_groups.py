@@ -174,17 +174,17 @@ def cuda_space(rig: Rig) -> Figures:
 
 def cuda_loans(rig: Rig) -> Figures:
     """a space tenant that borrows, and an owner that comes back every 40 ms"""
-    def run(*jobs: tuple[Side, list[str]]) -> tuple[float, float]:
+    def run(*jobs: tuple[Side, list[str]]) -> tuple[float, list[float]]:
         with contextlib.ExitStack() as stack:
             loads = prepare(stack, jobs)
             done = compete(loads, 3 * SECONDS)
-        return done[0], loads[-1].timing_ms[1]
+        return done[0], loads[-1].timing_ms
 
     per_us = steps_per_us(rig)
     # It leaves no room on any SM of 15 slices, so an owner has to wait.
     wide = ["kernels", "--blocks", "240", "--depth", "32", "--steps",
             str(round(150 * per_us))]
-    rare = [*SMALL, "--period-us", "40000", "--steps",
+    rare = [*SMALL, "--period-us", "40000", "--depth", "16", "--steps",
             str(round(120 * per_us))]
     with rig.spaces("space-1of4", 4) as sides:
         crowded, _ = run(*((side, wide) for side in sides))
@@ -194,8 +194,22 @@ def cuda_loans(rig: Rig) -> Figures:
     for name, done in ("idle owners", borrowing), ("that owner", lending):
         yield Figure(f"kernels beside {name}", "per s", 32 * crowded,
                      32 * done, against="busy owners")
-    yield Figure("an owner's p99 beside the borrower", "ms", alone, returning,
-                 against="alone")
+    for index, name in enumerate(("median", "p99")):
+        yield Figure(f"an owner's 16 kernels, {name}", "ms", alone[index],
+                     returning[index], against="alone")
+
+
+def torch_space(rig: Rig) -> Figures:
+    """a PyTorch training on a quarter's slices, and with the rest on loan"""
+    need(rig, torch=True)
+    done = []
+    for count in 1, 4:
+        with (rig.spaces("space-1of4", count) as sides,
+              contextlib.ExitStack() as stack):
+            done += compete(prepare(stack, [(sides[0], ["light_training"])]),
+                            2 * SECONDS)
+    yield Figure("beside idle owners", "steps/s", done[0], done[1],
+                 against="its own slices")
 
 
 def time_starts(side: Side) -> float:
@@ -231,4 +245,4 @@ def cuda_forward(rig: Rig) -> Figures:
 
 
 GROUPS = (torch_alone, torch_shares, cuda_start, cuda_space, cuda_loans,
-          cuda_forward)
+          torch_space, cuda_forward)

@@ -129,7 +129,7 @@ def pytorch(quick: bool) -> Iterator[Program]:
     script = str(CUDA / "models.py")
     if not importlib.util.find_spec("torch"):
         return
-    for names in (["gpt2"], ["resnet", "loader"], ["compiled"],
+    for names in (["gpt2", "products"], ["resnet", "loader"], ["compiled"],
                   ["graphs", "shared"]):
         yield Program("+".join(names), [sys.executable, script, *names],
                       said_ok)

@@ -20,10 +20,12 @@
 #define PARTITION_BORROWER_FLIGHT_NS (500 * NSEC_PER_USEC)
 /* Each loan that is taken needs a green context, and neighbours choose them. */
 #define PARTITION_LOANS_MAX 8
+#define PARTITION_TELL_VARIABLE "VGPU_TELL_OWN_SMS"
 
 static struct {
 	uint64_t slices; /* that a space profile owns */
 	uint64_t all;
+	bool tells_own;
 
 	/* Under green_lock */
 	struct vgpu_plan plan;
@@ -76,6 +78,22 @@ static void partition_start_planning(void)
 		partition.plan.mode = mode;
 }
 
+static bool partition_wants_own_count(void)
+{
+	const char *value = getenv(PARTITION_TELL_VARIABLE);
+
+	if (!value || !*value || !strcmp(value, "0"))
+		return false;
+	if (strcmp(value, "1") != 0) {
+		cards_complain("%s is ignored: it must be 0 or 1",
+			       PARTITION_TELL_VARIABLE);
+		return false;
+	}
+	cards_complain("%s is set, so cuBLAS may give wrong results",
+		       PARTITION_TELL_VARIABLE);
+	return true;
+}
+
 int partition_start(void)
 {
 	const char *name = tenant.cards[0].name;
@@ -98,19 +116,34 @@ int partition_start(void)
 	if (err)
 		cards_complain("%s: cannot split the card: CUDA error %d", name,
 			       err);
+	partition.tells_own = !err && partition_wants_own_count();
 	return err;
 }
 
-/* Libraries size their grids by it, and a cooperative one must fit. */
+/* Told of 24 of an H200's SMs, cuBLAS leaves parts of a BF16 product unwritten. */
 int partition_attribute(struct call *call)
 {
 	int err = call_vendor(call);
 
-	if (!err && partition.slices &&
+	if (!err && partition.tells_own &&
 	    (int)call->args[1] == CUDA_DEVICE_SM_COUNT)
 		*(int *)call_pointer(call, 0) =
 			(int)green_sm_count(partition.slices);
 	return err;
+}
+
+enum partition_need partition_fit(void *function, uint64_t blocks,
+				  uint64_t threads, uint32_t shared_bytes)
+{
+	int each = 0;
+
+	if (!partition.slices)
+		return PARTITION_OWN;
+	driver.cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+		&each, function, (int)threads, shared_bytes, 0);
+	return blocks <= (uint64_t)each * green_sm_count(partition.slices) ?
+		       PARTITION_OWN :
+		       PARTITION_CARD;
 }
 
 int partition_own(uint64_t *slices)
@@ -154,7 +187,7 @@ static uint64_t partition_borrow(void)
 
 void partition_await_loan(struct work *work)
 {
-	uint64_t expected_ns = partition.slices ? pace_estimate(work) : 0;
+	uint64_t expected_ns = pace_estimate(work);
 	bool has_offer;
 
 	if (!expected_ns || expected_ns > PARTITION_BORROWER_MAX_NS)
@@ -181,13 +214,17 @@ static uint64_t partition_place(void *stream)
 }
 
 /* 0 for no detour. A graph outlasts both a loan and a plan. */
-static uint64_t partition_choose(const struct work *work, bool is_free)
+static uint64_t partition_choose(const struct work *work,
+				 enum partition_need need)
 {
 	uint64_t part = 0;
 
-	if (!is_free || partition.is_refused || capture_has(work->stream))
+	if (need == PARTITION_CARD)
+		return 0;
+	if (partition.is_refused || capture_has(work->stream))
 		return partition.slices;
-	if (partition.plan.mode && context_is_primary(work->stream))
+	if (need == PARTITION_ANY && partition.plan.mode &&
+	    context_is_primary(work->stream))
 		part = partition_place(work->stream);
 	if (part || !partition.slices)
 		return part;
@@ -217,7 +254,7 @@ static int partition_detour(struct call *call, void *stream, uint64_t slices,
 }
 
 int partition_launch(struct call *call, const struct work *work, void *named,
-		     bool is_free)
+		     enum partition_need need)
 {
 	uint64_t slices;
 	int err = CUDA_OK;
@@ -225,7 +262,7 @@ int partition_launch(struct call *call, const struct work *work, void *named,
 	if (!partition.slices && !partition.plan.mode)
 		return call_vendor(call);
 	pthread_mutex_lock(&green_lock);
-	slices = partition_choose(work, is_free);
+	slices = partition_choose(work, need);
 	if (slices)
 		err = partition_detour(call, work->stream, slices, named);
 	pthread_mutex_unlock(&green_lock);

@@ -16,14 +16,20 @@ int partition_start(void);
 /* The vGPU has a space profile. */
 bool partition_is_on(void);
 
-/* Before the gate, for work that is free. It may wait, and then let @work borrow. */
+enum partition_need {
+	PARTITION_ANY, /* its stream's part will do */
+	PARTITION_OWN, /* it may count on all that the vGPU has */
+	PARTITION_CARD, /* its blocks wait for each other, and do not fit there */
+};
+
+/* Of a cooperative kernel */
+enum partition_need partition_fit(void *function, uint64_t blocks,
+				  uint64_t threads, uint32_t shared_bytes);
+/* Before the gate, for a space profile's kernel. It may wait, and then let @work borrow. */
 void partition_await_loan(struct work *work);
-/*
- * Makes @call, which names @work's stream at @named. Unless @is_free, the work may count on
- * all the SMs that the program was told of.
- */
+/* Makes @call, which names @work's stream at @named. */
 int partition_launch(struct call *call, const struct work *work, void *named,
-		     bool is_free);
+		     enum partition_need need);
 void partition_forget_stream(void *stream);
 /* Before the primary context ends. */
 void partition_stop(void);

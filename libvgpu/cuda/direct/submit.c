@@ -8,22 +8,16 @@
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/gate/estimate.h"
 
-/*
- * @stream: where the call names its stream, if it runs on the SMs; else NULL.
- * @is_free: see partition_launch().
- */
+/* @stream: where the call names its stream, if it runs on the SMs; else NULL. */
 static int submit_to(struct call *call, struct work *work, void *stream,
-		     bool is_free)
+		     enum partition_need need)
 {
 	bool runs = !capture_has(work->stream);
-	int err;
+	int err = runs ? pace_enter(work) : paging_fetch();
 
-	if (runs && is_free)
-		partition_await_loan(work);
-	err = runs ? pace_enter(work) : paging_fetch();
 	if (err)
 		return err;
-	err = stream ? partition_launch(call, work, stream, is_free) :
+	err = stream ? partition_launch(call, work, stream, need) :
 		       call_vendor(call);
 	if (runs)
 		pace_leave(work, !err);
@@ -34,7 +28,7 @@ static int submit_to(struct call *call, struct work *work, void *stream,
 
 static int submit(struct call *call, struct work *work)
 {
-	return submit_to(call, work, NULL, false);
+	return submit_to(call, work, NULL, PARTITION_OWN);
 }
 
 static int submit_sized(struct call *call, uint64_t size, bool crosses_bus)
@@ -130,31 +124,62 @@ int submit_copies(struct call *call)
 	return submit(call, &work);
 }
 
-static uint64_t submit_blocks(uint32_t x, uint32_t y, uint32_t z)
+static uint64_t submit_volume(uint32_t x, uint32_t y, uint32_t z)
 {
 	return (uint64_t)x * y * z;
 }
 
-static int submit_grid(struct call *call, bool is_free)
+static int submit_launch(struct call *call, struct work *work, void *stream,
+			 enum partition_need need)
+{
+	if (partition_is_on() && need != PARTITION_CARD &&
+	    !capture_has(work->stream))
+		partition_await_loan(work);
+	return submit_to(call, work, stream, need);
+}
+
+static int submit_grid(struct call *call, enum partition_need need)
 {
 	const uint64_t *args = call->args;
 	struct work work = {
 		.stream = call_stream(call),
 		.key = vgpu_estimate_key(
-			args[0], submit_blocks(args[1], args[2], args[3])),
+			args[0], submit_volume(args[1], args[2], args[3])),
 	};
 
-	return submit_to(call, &work, &call->args[call->hook->stream], is_free);
+	return submit_launch(call, &work, &call->args[call->hook->stream],
+			     need);
 }
 
 int submit_kernel(struct call *call)
 {
-	return submit_grid(call, true);
+	return submit_grid(call, PARTITION_ANY);
 }
 
 int submit_cooperative_kernel(struct call *call)
 {
-	return submit_grid(call, false);
+	const uint64_t *args = call->args;
+
+	return submit_grid(
+		call, partition_fit(call_pointer(call, 0),
+				    submit_volume(args[1], args[2], args[3]),
+				    submit_volume(args[4], args[5], args[6]),
+				    args[7]));
+}
+
+static enum partition_need submit_need(const struct cuda_launch *launch,
+				       void *function, uint64_t blocks)
+{
+	const struct cuda_launch_attribute *given = launch->attributes;
+	const uint32_t *block = launch->block;
+
+	for (uint32_t i = 0; given && i < launch->attribute_count; i++)
+		if (given[i].id == CUDA_LAUNCH_COOPERATIVE && given[i].value[0])
+			return partition_fit(function, blocks,
+					     submit_volume(block[0], block[1],
+							   block[2]),
+					     launch->shared_bytes);
+	return launch->attribute_count ? PARTITION_OWN : PARTITION_ANY;
 }
 
 int submit_configured_kernel(struct call *call)
@@ -162,16 +187,18 @@ int submit_configured_kernel(struct call *call)
 	const struct cuda_launch *given = call_pointer(call, 0);
 	struct cuda_launch launch;
 	struct work work = { 0 };
+	uint64_t blocks;
 
 	if (!given)
 		return CUDA_INVALID_VALUE;
 	launch = *given;
+	blocks = submit_volume(launch.grid[0], launch.grid[1], launch.grid[2]);
 	call->args[0] = (uintptr_t)&launch;
 	work.stream = call_name_stream(call, launch.stream);
-	work.key = vgpu_estimate_key(
-		call->args[1],
-		submit_blocks(launch.grid[0], launch.grid[1], launch.grid[2]));
-	return submit_to(call, &work, &launch.stream, !launch.attribute_count);
+	work.key = vgpu_estimate_key(call->args[1], blocks);
+	return submit_launch(call, &work, &launch.stream,
+			     submit_need(&launch, call_pointer(call, 1),
+					 blocks));
 }
 
 /* One grid on several cards: they end together, so the first stands for all. */
@@ -199,7 +226,7 @@ int submit_graph(struct call *call)
 
 	return err   ?:
 		       submit_to(call, &work, &call->args[call->hook->stream],
-				 false);
+				 PARTITION_OWN);
 }
 
 /* A mark behind a wait for the host would keep the gate from draining. */

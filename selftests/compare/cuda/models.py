@@ -30,6 +30,19 @@ def perceptron() -> tuple[Any, Any]:
     return model.cuda(), torch.randn(64, 256).cuda()
 
 
+def products() -> object:
+    """cuBLAS has other kernels for these, which must write every element."""
+    sums = []
+    for kind in torch.bfloat16, torch.half:
+        for rows, columns, depth in (8192, 2304, 768), (768, 768, 8192):
+            result = torch.full((rows, columns), torch.nan, dtype=kind).cuda()
+            torch.mm(torch.randn(rows, depth).to("cuda", kind),
+                     torch.randn(columns, depth).to("cuda", kind).t(),
+                     out=result)
+            sums.append(result.double().sum().item())
+    return sums
+
+
 def gpt2() -> object:
     import transformers  # type: ignore[import]
     with torch.device("cuda"):

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A program on the runtime API, which resets its device and starts again. */
 #include <cooperative_groups.h>
+#include <initializer_list>
 #include <stdio.h>
 
 __global__ void count(int *total)
@@ -16,17 +17,37 @@ __global__ void count_together(int *total)
 		*total *= 2;
 }
 
+/* As libraries do, one launch has all the blocks that the card is said to hold. */
+static void count_on_all(int *total)
+{
+	cudaLaunchAttribute together = { cudaLaunchAttributeCooperative };
+	cudaLaunchConfig_t launch = { .blockDim = 1024,
+				      .attrs = &together,
+				      .numAttrs = 1 };
+	void *args[] = { &total };
+	int units, each;
+
+	together.val.cooperative = 1;
+	cudaDeviceGetAttribute(&units, cudaDevAttrMultiProcessorCount, 0);
+	cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, count_together,
+						      1024, 0);
+	for (int used : { 1, min(units, 24), units }) {
+		launch.gridDim = used * each;
+		cudaLaunchCooperativeKernel((void *)count_together,
+					    launch.gridDim, 1024, args);
+		cudaLaunchKernelEx(&launch, count_together, total);
+	}
+}
+
 int main(void)
 {
 	for (int round = 0; round < 2; round++) {
 		int *total, seen = 0;
-		void *args[] = { &total };
 
 		cudaMalloc(&total, sizeof(*total));
 		cudaMemset(total, 0, sizeof(*total));
 		count<<<100, 64>>>(total);
-		cudaLaunchCooperativeKernel((void *)count_together, 4, 32,
-					    args);
+		count_on_all(total);
 		cudaMemcpy(&seen, total, sizeof(seen), cudaMemcpyDeviceToHost);
 		if (cudaGetLastError() || cudaDeviceReset())
 			return 1;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Green contexts, judged by the fake driver's record of each kernel's SMs."""
 
+import ctypes
 import os
 import struct
 import tempfile
@@ -16,6 +17,7 @@ from compute import DO_NOT_FIT, PIPE_HEADER_BYTES, TIMED_OUT, Cuda
 from libcuda import Failure, Kernel, Library
 
 WHOLE = 0
+COOPERATIVE, PRIORITY = 2, 8
 
 
 def history(count):
@@ -40,7 +42,6 @@ def borrows(check):
     # It cannot be stopped if the owner comes back, and may be long.
     Kernel(cuda, 64).launch(100)
     check.assertEqual(sms(), [24])
-    check.assertEqual(cuda.get("cuDeviceGetAttribute", 16, 0), 24)
     print("borrowed", flush=True)
     ktap.wait_for(lambda: runs_on(24), "its end")
     print("returned", flush=True)
@@ -57,9 +58,9 @@ def start_borrowing():
 def queues_deeply(check):
     cuda, kernel = start_borrowing()
     # These never borrow, so the loan starts behind a full queue.
-    for _ in range(40):
-        cuda.cuLaunchCooperativeKernel(kernel.function, 1, 1, 1, 1, 1, 1, 0, 0,
-                                       kernel.arguments)
+    long = Kernel(cuda, 64)
+    for _ in range(16):
+        long.launch(2500)
     returned = [kernel.launch(1000) or time.monotonic() for _ in range(300)]
     ends = [end if got == 80 else 0 for end, got in history(300)]
     check.assertTrue(any(ends))
@@ -89,6 +90,39 @@ def queues_behind_a_stall(check):
         kernel.launch(1000, stalled)
     done.set()
     thread.join()
+
+
+def launch_with(cuda, kernel, blocks, attribute, value):
+    given = ctypes.create_string_buffer(struct.pack("3I60x", attribute, 0,
+                                                    value))
+    cuda.cuLaunchKernelEx(
+        struct.pack("7I2QI4x", blocks, 1, 1, 1024, 1, 1, 0, 0,
+                    ctypes.addressof(given), 1),
+        kernel.function, kernel.arguments, 0)
+
+
+def cooperates(check):
+    cuda = Library().start()
+    kernel = Kernel(cuda)
+    kernel.launch(3000)
+    # An SM holds two of these blocks.
+    for blocks, due in (48, 24), (49, WHOLE), (264, WHOLE):
+        cuda.cuLaunchCooperativeKernel(kernel.function, blocks, 1, 1, 1024, 1,
+                                       1, 0, 0, kernel.arguments)
+        launch_with(cuda, kernel, blocks, COOPERATIVE, 1)
+        check.assertEqual(sms(2), [due] * 2, blocks)
+    launch_with(cuda, kernel, 264, COOPERATIVE, 0)
+    check.assertEqual(sms(), [24])
+
+
+def borrows_with_attributes(check):
+    cuda, kernel = start_borrowing()
+    ktap.wait_for(lambda: launch_with(cuda, kernel, 1, PRIORITY, 0) or
+                  sms() == [80], "the loan")
+
+
+def counts(check):
+    print(Library().start().get("cuDeviceGetAttribute", 16, 0))
 
 
 def starts(check):
@@ -187,6 +221,19 @@ class Space(Logged):
 
     def test_a_launch_does_not_wait_long_for_a_loan(self):
         self.inside("a", queues_behind_a_stall)
+
+    def test_a_launch_with_attributes_borrows_too(self):
+        self.inside("a", borrows_with_attributes)
+
+    def test_it_is_told_of_all_sms_unless_it_asks_otherwise(self):
+        self.assertEqual(self.inside("a", counts), "132\n")
+        for value, due in (("0", r"\A132"), ("1", "cuBLAS.*\n24"),
+                           ("yes", "must be 0 or 1\n132")):
+            self.assertRegex(
+                self.inside("a", counts, VGPU_TELL_OWN_SMS=value), due)
+
+    def test_a_cooperative_kernel_that_does_not_fit_gets_the_card(self):
+        self.inside("a", cooperates)
 
     def test_stages_get_parts_of_its_own_slices(self):
         self.inside("a", stages, CUDA_FAKE_DATA="1")
