@@ -81,6 +81,7 @@ struct cuda_launch {
 };
 
 #define CUDA_LAUNCH_COOPERATIVE 2
+#define CUDA_LAUNCH_CLUSTER 4
 
 struct cuda_launch_attribute {
 	uint32_t id, reserved;

@@ -68,6 +68,25 @@ bool lane_is_idle(void *stream)
 	return !lane_find(stream, lane_owner(stream));
 }
 
+bool lane_is_shallow(void *stream, uint64_t ns)
+{
+	struct lane *lane = lane_find(stream, lane_owner(stream));
+	uint64_t count = 0, cost_ns = 0;
+	struct batch *batch;
+
+	if (!lane)
+		return true;
+	if (lane->tail) {
+		count = lane->tail->count;
+		cost_ns = lane->tail->cost_ns;
+	}
+	list_for_each(batch, &lane->marked, link) {
+		count += batch->count;
+		cost_ns += batch->cost_ns;
+	}
+	return count < 2 || cost_ns < ns;
+}
+
 static void batch_free(struct batch *batch)
 {
 	if (batch->event)

@@ -28,6 +28,8 @@ bool capture_any(void);
 
 uint64_t lane_estimate(uint64_t key);
 bool lane_is_idle(void *stream);
+/* One command at most is in flight there, or they cost less than @ns. */
+bool lane_is_shallow(void *stream, uint64_t ns);
 /* Before work goes to @stream. */
 void lane_prepare(void *stream);
 /* From the thread that submitted it. Marks a batch that costs @mark_ns. */

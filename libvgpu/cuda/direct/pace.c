@@ -276,29 +276,23 @@ uint64_t pace_estimate(const struct work *work)
 	return lane_estimate(work->key);
 }
 
-static bool pace_has_ebbed(const struct work *work)
-{
-	const struct vgpu_gate *gate = &pace.members[0].gate;
-
-	return gate->inflight < 2 || gate->inflight_ns < work->ebb_ns ||
-	       lane_is_idle(work->stream);
-}
-
 bool pace_await_ebb(const struct work *work, uint64_t patience_ns)
 {
 	uint64_t since = vgpu_now_ns();
 
 	TENANT_GUARD();
-	while (!pace.exiting && !pace_has_ebbed(work)) {
+	while (!pace.exiting && !lane_is_shallow(work->stream, work->ebb_ns)) {
 		uint64_t now = vgpu_now_ns();
 
-		lane_mark_all(false);
-		if (lane_poll(now))
-			continue;
-		if (pace.is_stuck || now >= since + patience_ns) {
+		if (now >= since + patience_ns) {
 			pace.is_stuck |= pace.progress_at <= since;
 			return false;
 		}
+		lane_mark_all(false);
+		if (lane_poll(now))
+			continue;
+		if (pace.is_stuck)
+			return false;
 		pace_pause();
 	}
 	return !pace.exiting;

@@ -19,7 +19,7 @@ int pace_enter(struct work *work);
 void pace_leave(const struct work *work, bool submitted);
 uint64_t pace_estimate(const struct work *work);
 /*
- * Before pace_enter(): waits until @work would start behind one command at most, or behind
+ * Before pace_enter(): waits until @work's stream has one command at most in flight, or
  * less than its ebb_ns. False if that has not come within @patience_ns.
  */
 bool pace_await_ebb(const struct work *work, uint64_t patience_ns);

@@ -30,6 +30,7 @@ static struct {
 	/* Under green_lock */
 	struct vgpu_plan plan;
 	uint64_t loans[PARTITION_LOANS_MAX];
+	bool is_divided; /* its streams have parts, and so borrow nothing */
 	bool is_refused; /* the driver makes no more green contexts */
 } partition;
 
@@ -193,7 +194,8 @@ void partition_await_loan(struct work *work)
 	if (!expected_ns || expected_ns > PARTITION_BORROWER_MAX_NS)
 		return;
 	pthread_mutex_lock(&green_lock);
-	has_offer = !partition.is_refused && partition_borrow();
+	has_offer = !partition.is_refused && !partition.is_divided &&
+		    partition_borrow();
 	pthread_mutex_unlock(&green_lock);
 	if (!has_offer)
 		return;
@@ -224,11 +226,16 @@ static uint64_t partition_choose(const struct work *work,
 	if (partition.is_refused || capture_has(work->stream))
 		return partition.slices;
 	if (need == PARTITION_ANY && partition.plan.mode &&
-	    context_is_primary(work->stream))
+	    context_is_primary(work->stream)) {
 		part = partition_place(work->stream);
+		partition.is_divided = part;
+	}
 	if (part || !partition.slices)
 		return part;
-	return partition.slices | (work->borrows ? partition_borrow() : 0);
+	/* Its estimate may have grown while it waited. */
+	if (!work->borrows || work->expected_ns > PARTITION_BORROWER_MAX_NS)
+		return partition.slices;
+	return partition.slices | partition_borrow();
 }
 
 static int partition_detour(struct call *call, void *stream, uint64_t slices,

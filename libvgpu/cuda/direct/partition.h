@@ -19,7 +19,7 @@ bool partition_is_on(void);
 enum partition_need {
 	PARTITION_ANY, /* its stream's part will do */
 	PARTITION_OWN, /* it may count on all that the vGPU has */
-	PARTITION_CARD, /* its blocks wait for each other, and do not fit there */
+	PARTITION_CARD, /* its blocks wait for each other, and may not fit there */
 };
 
 /* Of a cooperative kernel */

@@ -167,19 +167,29 @@ int submit_cooperative_kernel(struct call *call)
 				    args[7]));
 }
 
+static bool submit_has_attribute(const struct cuda_launch *launch, uint32_t id)
+{
+	const struct cuda_launch_attribute *given = launch->attributes;
+
+	for (uint32_t i = 0; given && i < launch->attribute_count; i++)
+		if (given[i].id == id && given[i].value[0])
+			return true;
+	return false;
+}
+
 static enum partition_need submit_need(const struct cuda_launch *launch,
 				       void *function, uint64_t blocks)
 {
-	const struct cuda_launch_attribute *given = launch->attributes;
 	const uint32_t *block = launch->block;
 
-	for (uint32_t i = 0; given && i < launch->attribute_count; i++)
-		if (given[i].id == CUDA_LAUNCH_COOPERATIVE && given[i].value[0])
-			return partition_fit(function, blocks,
-					     submit_volume(block[0], block[1],
-							   block[2]),
-					     launch->shared_bytes);
-	return launch->attribute_count ? PARTITION_OWN : PARTITION_ANY;
+	if (!submit_has_attribute(launch, CUDA_LAUNCH_COOPERATIVE))
+		return launch->attribute_count ? PARTITION_OWN : PARTITION_ANY;
+	/* A cluster needs neighbouring SMs, so their number does not say what fits. */
+	if (submit_has_attribute(launch, CUDA_LAUNCH_CLUSTER))
+		return PARTITION_CARD;
+	return partition_fit(function, blocks,
+			     submit_volume(block[0], block[1], block[2]),
+			     launch->shared_bytes);
 }
 
 int submit_configured_kernel(struct call *call)

@@ -17,7 +17,7 @@ from compute import DO_NOT_FIT, PIPE_HEADER_BYTES, TIMED_OUT, Cuda
 from libcuda import Failure, Kernel, Library
 
 WHOLE = 0
-COOPERATIVE, PRIORITY = 2, 8
+COOPERATIVE, CLUSTER, PRIORITY = 2, 4, 8
 
 
 def history(count):
@@ -48,11 +48,19 @@ def borrows(check):
     ktap.wait_for(lambda: runs_on(80), "the next loan")
 
 
+def await_loan(kernel):
+    def is_lent():
+        kernel.launch(1000)
+        kernel.cuda.cuStreamSynchronize(0)
+        return sms() == [80]
+
+    ktap.wait_for(is_lent, "the loan")
+
+
 def start_borrowing():
-    cuda = Library().start()
-    kernel = Kernel(cuda)
-    ktap.wait_for(lambda: kernel.launch(1000) or sms() == [80], "the loan")
-    return cuda, kernel
+    kernel = Kernel(Library().start())
+    await_loan(kernel)
+    return kernel.cuda, kernel
 
 
 def queues_deeply(check):
@@ -71,33 +79,47 @@ def queues_deeply(check):
 def queues_behind_a_stall(check):
     def keep_busy():
         cuda.start()
-        other, stream = Kernel(cuda, 2), cuda.get("cuStreamCreate", 1)
         while not done.is_set():
-            other.launch(100, stream)
+            other.launch(100, free)
 
-    cuda, kernel = start_borrowing()
-    done, stalled = threading.Event(), cuda.get("cuStreamCreate", 1)
-    Kernel(cuda, 64).launch(600_000_000, stalled)
-    for _ in range(8):
+    cuda = Library().start()
+    kernel, other, long = (Kernel(cuda, blocks) for blocks in (1, 2, 64))
+    stalled, free = (cuda.get("cuStreamCreate", 1) for _ in range(2))
+    for each in other, kernel:
+        await_loan(each)
+    long.launch(600_000_000, stalled)
+    for _ in range(2):
         kernel.launch(1000, stalled)
-    check.assertEqual(sms(7), [24] * 7)
+    check.assertEqual(sms(), [24])
 
-    # Work that ends elsewhere is no reason to wait longer.
+    # Neither stream is held back by the other.
+    done = threading.Event()
     thread = threading.Thread(target=keep_busy)
     thread.start()
-    ktap.wait_for(lambda: sms() == [80], "the other stream")
-    for _ in range(8):
-        kernel.launch(1000, stalled)
-    done.set()
-    thread.join()
+    try:
+        ktap.wait_for(lambda: sms() == [80], "the other stream")
+        for _ in range(2):
+            kernel.launch(1000, stalled)
+    finally:
+        done.set()
+        thread.join()
+
+    def queues_two():
+        cuda.cuStreamSynchronize(free)
+        for _ in range(2):
+            kernel.launch(1000, free)
+        now = time.monotonic()
+        return all(end > now and got == 80 for end, got in history(2))
+
+    ktap.wait_for(queues_two, "two kernels in flight beside the stall")
 
 
-def launch_with(cuda, kernel, blocks, attribute, value):
-    given = ctypes.create_string_buffer(struct.pack("3I60x", attribute, 0,
-                                                    value))
+def launch_with(cuda, kernel, blocks, attributes):
+    given = ctypes.create_string_buffer(b"".join(
+        struct.pack("I4xI60x", *each) for each in attributes.items()))
     cuda.cuLaunchKernelEx(
         struct.pack("7I2QI4x", blocks, 1, 1, 1024, 1, 1, 0, 0,
-                    ctypes.addressof(given), 1),
+                    ctypes.addressof(given), len(attributes)),
         kernel.function, kernel.arguments, 0)
 
 
@@ -109,15 +131,17 @@ def cooperates(check):
     for blocks, due in (48, 24), (49, WHOLE), (264, WHOLE):
         cuda.cuLaunchCooperativeKernel(kernel.function, blocks, 1, 1, 1024, 1,
                                        1, 0, 0, kernel.arguments)
-        launch_with(cuda, kernel, blocks, COOPERATIVE, 1)
+        launch_with(cuda, kernel, blocks, {COOPERATIVE: 1})
         check.assertEqual(sms(2), [due] * 2, blocks)
-    launch_with(cuda, kernel, 264, COOPERATIVE, 0)
+    launch_with(cuda, kernel, 264, {COOPERATIVE: 0})
     check.assertEqual(sms(), [24])
+    launch_with(cuda, kernel, 48, {CLUSTER: 3, COOPERATIVE: 1})
+    check.assertEqual(sms(), [WHOLE])
 
 
 def borrows_with_attributes(check):
     cuda, kernel = start_borrowing()
-    ktap.wait_for(lambda: launch_with(cuda, kernel, 1, PRIORITY, 0) or
+    ktap.wait_for(lambda: launch_with(cuda, kernel, 1, {PRIORITY: 0}) or
                   sms() == [80], "the loan")
 
 
