@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterator
 import compiled
 import daemon
 import processes
+from ktap import wait_for
 from suite import BUILD
 
 
@@ -70,17 +71,22 @@ class Tenant:
         """One program of libvgpu/opencl must pass, though it gets paged."""
         program = BUILD / f"user/selftests/libvgpu/opencl/test_{name}"
         before = self["paged_bytes"]
-        with tempfile.TemporaryFile("w+") as log:
-            with subprocess.Popen([*self.prefix, str(program)], stdout=log,
-                                  stderr=log) as run:
-                try:
-                    while run.poll() is None:
-                        meanwhile()
-                finally:
-                    run.kill()
-            log.seek(0)
-            assert not run.returncode, log.read()
-        assert self["paged_bytes"] > before, f"{name} was never paged"
+
+        def passes_paged() -> bool:
+            with tempfile.TemporaryFile("w+") as log:
+                with subprocess.Popen([*self.prefix, str(program)],
+                                      stdout=log, stderr=log) as run:
+                    try:
+                        while run.poll() is None:
+                            meanwhile()
+                    finally:
+                        run.kill()
+                log.seek(0)
+                assert not run.returncode, log.read()
+            return bool(self["paged_bytes"] > before)
+
+        # A short one may hold its buffers only between two requests.
+        wait_for(passes_paged, f"{name} to be paged")
 
     def workers(self) -> list[int]:
         """The processes that vgpud started: their cache bears our UUID."""
