@@ -33,6 +33,7 @@ union vgpu_port_arg {
 	struct vgpu_window window;
 	struct vgpu_attach attach;
 	struct vgpu_report report;
+	struct vgpu_use use;
 	struct vgpu_charge charge;
 };
 

@@ -80,7 +80,7 @@ static void enlist(struct vgpu_core_tenant *tenant)
 		tenant->next->link = &tenant->next;
 	core->first = tenant;
 	core->tenants++;
-	tenant->lane->weights += tenant->limits.weight;
+	vgpu_pool_of(tenant)->weights += tenant->limits.weight;
 }
 
 static void delist(struct vgpu_core_tenant *tenant)
@@ -89,7 +89,7 @@ static void delist(struct vgpu_core_tenant *tenant)
 	if (tenant->next)
 		tenant->next->link = tenant->link;
 	tenant->core->tenants--;
-	tenant->lane->weights -= tenant->limits.weight;
+	vgpu_pool_of(tenant)->weights -= tenant->limits.weight;
 }
 
 int vgpu_core_tenant_add(struct vgpu_core *core,
@@ -107,14 +107,16 @@ int vgpu_core_tenant_add(struct vgpu_core *core,
 	*tenant = (struct vgpu_core_tenant){
 		.limits = wanted,
 		.core = core,
-		.lane = wanted.slices ? &tenant->own : &core->shared,
+		.lane = &core->shared,
 		.gap_ns = VGPU_CORE_NEVER,
 		.copy_clock = now,
 	};
-	if (wanted.slices) {
+	if (wanted.slices || core->config.steered) {
+		tenant->lane = &tenant->own;
 		vgpu_device_init_lane(core, &tenant->own);
-		vgpu_space_take(tenant);
 	}
+	if (wanted.slices)
+		vgpu_space_take(tenant);
 	tenant->vtime = vgpu_class_of(tenant)->vtime;
 	enlist(tenant);
 	return reserve(tenant, wanted.memory_bytes);
@@ -123,13 +125,16 @@ int vgpu_core_tenant_add(struct vgpu_core *core,
 int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 			 const struct vgpu_limits *limits, __u64 now)
 {
+	bool reshares = limits->weight != tenant->limits.weight ||
+			limits->cap_percent != tenant->limits.cap_percent ||
+			limits->priority != tenant->limits.priority;
 	int err;
 
 	if (!vgpu_core_limits_valid(limits) ||
 	    limits->slices != tenant->limits.slices)
 		return -EINVAL;
 	if (vgpu_excess(limits->weight, tenant->limits.weight) >
-	    vgpu_policy_weight_left(tenant->lane))
+	    vgpu_policy_weight_left(vgpu_pool_of(tenant)))
 		return -ENOSPC;
 	err = reserve(tenant, limits->memory_bytes);
 	if (err)
@@ -142,6 +147,8 @@ int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 	vgpu_sched_advance(tenant->lane, now);
 	vgpu_share_set_limits(tenant, limits);
 	vgpu_device_decide(tenant->lane);
+	if (reshares && vgpu_is_steered(tenant))
+		vgpu_steer_restart(tenant, now);
 	vgpu_gates_publish(tenant);
 	return 0;
 }
@@ -159,6 +166,7 @@ void vgpu_core_tenant_remove(struct vgpu_core_tenant *tenant, __u64 now)
 	/* Its last gate took it out of every queue, and ended its lease. */
 	delist(tenant);
 	core->reserved_bytes -= tenant->reserved_bytes;
+	vgpu_heap_remove(&core->lanes, &tenant->own.node);
 	if (tenant->limits.slices)
 		vgpu_space_give_back(tenant);
 	vgpu_core_tick(core, now);

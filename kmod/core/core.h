@@ -19,6 +19,7 @@
 #include "../uapi/vgpu.h"
 #include "../uapi/vgpu_netlink.h"
 #include "heap.h"
+#include "steer.h"
 
 #define VGPU_CORE_NEVER (~0ULL)
 #define VGPU_CORE_CLASSES (VGPU_PRIORITY_HIGH + 1)
@@ -58,6 +59,7 @@ struct vgpu_core_config {
 	__u32 slices; /* up to VGPU_SLICES_MAX; 0 if it cannot be divided */
 	bool exclusive; /* runs time vGPUs or space vGPUs, never both */
 	bool page_all; /* see VGPU_A_PAGE_ALL */
+	bool steered; /* see VGPU_A_STEERED; it makes the device exclusive */
 };
 
 struct vgpu_core;
@@ -87,7 +89,7 @@ struct vgpu_core_ops {
 	 * that is spared, this comes again after each further timeout.
 	 */
 	void (*hung)(struct vgpu_core_gate *gate);
-	/* Optional. */
+	/* Optional. On a steered device, @now may lie a little in the past. */
 	void (*trace)(struct vgpu_core_tenant *tenant,
 		      enum vgpu_core_event event, __u64 now);
 };
@@ -103,7 +105,7 @@ struct vgpu_core_class {
 
 /*
  * Slices on which one lease at a time is held. All time vGPUs take turns in one
- * lane, and each space vGPU has its own.
+ * lane, unless the device is steered. Every other vGPU has its own.
  */
 struct vgpu_core_lane {
 	struct vgpu_core *core;
@@ -169,6 +171,8 @@ struct vgpu_core {
 	__u64 owned; /* the slices of space vGPUs */
 	__u64 lent; /* those of them that the shared lane's holder may use */
 
+	struct vgpu_core_steering steering;
+
 	struct vgpu_core_tally tally;
 	__u64 swap_at; /* when to look for room again */
 	bool crowded; /* more memory is in use than the device has */
@@ -188,7 +192,8 @@ struct vgpu_core_tenant {
 	struct vgpu_core *core;
 	struct vgpu_core_tenant *next, **link;
 	struct vgpu_core_lane *lane;
-	struct vgpu_core_lane own; /* its lane, if it is a space vGPU */
+	struct vgpu_core_lane own; /* its lane, unless it shares one */
+	struct vgpu_core_standing standing; /* if it is steered */
 	__u64 lend_at; /* when its slices may be lent; NEVER while it has work */
 	struct vgpu_usage usage;
 	__u64 reserved_bytes;
@@ -276,6 +281,7 @@ struct vgpu_core_gate {
 	__u64 copy_until; /* when its last copy may start */
 	__u64 hangs_at;
 	struct vgpu_heap_node hang_node;
+	struct vgpu_core_meter meter; /* if it is steered */
 
 	__u64 buffer_bytes; /* among its memory */
 	__u64 room_bytes; /* how much of its memory may be on the device */
@@ -368,6 +374,9 @@ void vgpu_core_gate_remove(struct vgpu_core_gate *gate, __u64 now);
 /* @report is untrusted: -EINVAL if malformed, and any order is harmless. */
 int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 			  const struct vgpu_report *report, __u64 now);
+/* @use is untrusted too. -EOPNOTSUPP unless the gate is steered and open. */
+int vgpu_core_gate_use(struct vgpu_core_gate *gate, const struct vgpu_use *use,
+		       __u64 now);
 
 /* -EDQUOT past the quota, and -ENOMEM if paging could not make room. */
 int vgpu_core_charge_memory(struct vgpu_core_gate *gate,

@@ -3,6 +3,8 @@
 #include "internal.h"
 
 #define SLICE_DEFAULT_US 10000
+/* A steered device saves and restores a whole context at each switch. */
+#define SLICE_STEERED_US 20000
 #define SLICE_MIN_US 100
 #define SLICE_MAX_US 1000000
 #define HANG_DEFAULT_MS 60000
@@ -14,12 +16,14 @@ void vgpu_core_config_complete(struct vgpu_core_config *config)
 	if (!config->hang_ms)
 		config->hang_ms = HANG_DEFAULT_MS;
 	if (!config->slice_us)
-		config->slice_us = SLICE_DEFAULT_US;
+		config->slice_us = config->steered ? SLICE_STEERED_US :
+						     SLICE_DEFAULT_US;
 	config->slice_us = vgpu_min(vgpu_max(config->slice_us, SLICE_MIN_US),
 				    SLICE_MAX_US);
 	config->overcommit_bytes =
 		vgpu_min(config->overcommit_bytes, ~config->memory_bytes);
 	config->slices = vgpu_min(config->slices, VGPU_SLICES_MAX);
+	config->exclusive |= config->steered;
 	if (config->policy > VGPU_POLICY_FIXED)
 		config->policy = VGPU_POLICY_WEIGHTED;
 }
@@ -53,7 +57,7 @@ void vgpu_device_decide(struct vgpu_core_lane *lane)
 	struct vgpu_core *core = lane->core;
 
 	vgpu_sched_decide(lane);
-	if (lane != &core->shared)
+	if (lane != &core->shared && lane->slices)
 		vgpu_space_review_loan(
 			vgpu_entry(lane, struct vgpu_core_tenant, own));
 	vgpu_heap_remove(&core->lanes, &lane->node);

@@ -72,14 +72,26 @@ static __u64 slices_of(const struct vgpu_core_gate *gate)
 	return tenant->lane->slices | (borrows ? tenant->core->lent : 0);
 }
 
+static bool same_steering(const struct vgpu_steering *a,
+			  const struct vgpu_steering *b)
+{
+	return a->turn_us == b->turn_us && a->report_us == b->report_us &&
+	       a->pauses == b->pauses;
+}
+
 /* Writes the gate's page, if anything on it has changed. */
 static void publish(struct vgpu_core_gate *gate)
 {
 	struct vgpu_core_lane *lane = gate->tenant->lane;
 	struct vgpu_lease lease = { .slices = slices_of(gate),
 				    .revoked = gate->page.revoked,
-				    .paging = gate->order };
+				    .paging = gate->order,
+				    .steering = gate->meter.orders };
 
+	if (vgpu_is_steered(gate->tenant))
+		lease.flags |= VGPU_LEASE_STEERED;
+	if (vgpu_is_steered(gate->tenant) && gate->tenant->usage.suspended)
+		lease.flags |= VGPU_LEASE_SUSPENDED;
 	if (lane->core->shows_crowded && gate->order)
 		lease.flags |= VGPU_LEASE_CROWDED;
 	if (gate->parked)
@@ -101,7 +113,8 @@ static void publish(struct vgpu_core_gate *gate)
 	    lease.slices == gate->page.slices &&
 	    lease.inflight_us == gate->page.inflight_us &&
 	    lease.flags == gate->page.flags &&
-	    lease.paging == gate->page.paging)
+	    lease.paging == gate->page.paging &&
+	    same_steering(&lease.steering, &gate->page.steering))
 		return;
 	gate->page = lease;
 	lane->core->ops->publish(gate, &gate->page);
@@ -202,9 +215,9 @@ void vgpu_gates_check_hangs(struct vgpu_core_lane *lane)
 
 static void count_open(struct vgpu_core_tenant *tenant, int step)
 {
-	tenant->lane->open_tenants -= !!tenant->open_gates;
+	vgpu_pool_of(tenant)->open_tenants -= !!tenant->open_gates;
 	tenant->open_gates += step;
-	tenant->lane->open_tenants += !!tenant->open_gates;
+	vgpu_pool_of(tenant)->open_tenants += !!tenant->open_gates;
 }
 
 static void mark_closed(struct vgpu_core_gate *gate, __u64 now)
@@ -212,6 +225,7 @@ static void mark_closed(struct vgpu_core_gate *gate, __u64 now)
 	if (gate->closed)
 		return;
 	count_open(gate->tenant, -1);
+	vgpu_steer_drop_gate(gate, now);
 	vgpu_paging_close(gate, now);
 }
 

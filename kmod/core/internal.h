@@ -4,6 +4,7 @@
  * vgpu_sched_advance(), a change to one tenant, vgpu_share_update() on that
  * tenant, and vgpu_device_decide(). Only that tenant's lane is touched. Paging
  * stands above all that, and reaches the scheduler through vgpu_gate_park().
+ * Steering stands beside it, and shares only the policy and the gates' pages.
  */
 #ifndef VGPU_CORE_INTERNAL_H
 #define VGPU_CORE_INTERNAL_H
@@ -59,6 +60,18 @@ static inline bool vgpu_before(__u64 a, __u64 b)
 	return (__s64)(a - b) < 0;
 }
 
+static inline bool vgpu_is_steered(const struct vgpu_core_tenant *tenant)
+{
+	return tenant->core->config.steered && !tenant->limits.slices;
+}
+
+/* The lane whose policy, weights and open tenants @tenant counts among. */
+static inline struct vgpu_core_lane *
+vgpu_pool_of(const struct vgpu_core_tenant *tenant)
+{
+	return tenant->limits.slices ? tenant->lane : &tenant->core->shared;
+}
+
 /* policy.c: the weight and the ceiling that a tenant's limits amount to. */
 #define VGPU_CAP_WHOLE (100 * VGPU_WEIGHT_WHOLE)
 
@@ -68,9 +81,11 @@ __u32 vgpu_policy_cap(const struct vgpu_core_tenant *tenant);
 __u64 vgpu_policy_capped_turn_ns(const struct vgpu_core_tenant *tenant);
 __u64 vgpu_policy_weight_left(const struct vgpu_core_lane *lane);
 
+/* Whether its lease is what holds it to a cap. */
 static inline bool vgpu_capped(const struct vgpu_core_tenant *tenant)
 {
-	return vgpu_policy_cap(tenant) < VGPU_CAP_WHOLE;
+	return !vgpu_is_steered(tenant) &&
+	       vgpu_policy_cap(tenant) < VGPU_CAP_WHOLE;
 }
 
 static inline struct vgpu_core_class *
@@ -79,12 +94,14 @@ vgpu_class_of(const struct vgpu_core_tenant *tenant)
 	return &tenant->lane->classes[tenant->limits.priority];
 }
 
+/* A steered tenant's lease says nothing of its use: see vgpu_use_trace(). */
 static inline void vgpu_trace(struct vgpu_core_tenant *tenant,
 			      enum vgpu_core_event event)
 {
 	const struct vgpu_core_lane *lane = tenant->lane;
 
-	if (lane->core->ops->trace)
+	if (lane->core->ops->trace &&
+	    (!vgpu_is_steered(tenant) || event == VGPU_EVENT_HANG))
 		lane->core->ops->trace(tenant, event, lane->now);
 }
 
@@ -121,6 +138,50 @@ __u64 vgpu_priority_outranked_until(const struct vgpu_core_tenant *tenant);
 /* sched.c: who holds the lease, and until when. */
 void vgpu_sched_advance(struct vgpu_core_lane *lane, __u64 now);
 void vgpu_sched_decide(struct vgpu_core_lane *lane);
+
+/* use.c: what the gates of a steered device have used, and would use. */
+#define VGPU_RATE_WHOLE 1000000ULL
+
+bool vgpu_use_valid(const struct vgpu_use *use);
+/* Returns the device time that it stands for. */
+__u64 vgpu_use_count(struct vgpu_core_gate *gate, const struct vgpu_use *use,
+		     __u64 now);
+/* With work, it would have had a turn by now. */
+bool vgpu_use_missed_turn(const struct vgpu_core_gate *gate, __u64 now);
+/* Forgets what the gate's silence has outdated. */
+void vgpu_use_expire(struct vgpu_core_gate *gate, __u64 now);
+void vgpu_use_rest(struct vgpu_core_gate *gate);
+/* A tenant's events keep their order, so @time may be moved forward. */
+void vgpu_use_trace(struct vgpu_core_tenant *tenant, enum vgpu_core_event event,
+		    __u64 time);
+
+/* The tenants of a steered device that are awake. One that is not greedy is light. */
+struct vgpu_census {
+	__u32 awake, greedy;
+	__u32 light_gates;
+	__u32 light_priority; /* the highest */
+	__u32 hungry_priority; /* and the highest of a hungry tenant */
+	__u64 light_share; /* the largest */
+	__u64 greedy_shares;
+	bool capped;
+};
+
+static inline bool vgpu_is_outranked(const struct vgpu_core_tenant *tenant,
+				     const struct vgpu_census *census)
+{
+	return tenant->limits.priority < census->light_priority;
+}
+
+/* turn.c: the orders for their gates. */
+__u64 vgpu_turn_report_ns(const struct vgpu_core *core);
+/* Returns how long the tenant's turns are together. */
+__u64 vgpu_turn_order(struct vgpu_core_tenant *tenant,
+		      const struct vgpu_census *census, __u64 now);
+
+/* steer.c: who among them is stopped. */
+void vgpu_steer_drop_gate(struct vgpu_core_gate *gate, __u64 now);
+/* After its weight, cap or priority has changed. */
+void vgpu_steer_restart(struct vgpu_core_tenant *tenant, __u64 now);
 
 /* gate.c: the lease as each of a tenant's gates sees it. */
 void vgpu_gate_park(struct vgpu_core_gate *gate, bool parked, __u64 now);

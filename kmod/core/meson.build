@@ -12,7 +12,10 @@ core_sources = files(
   'sched.c',
   'share.c',
   'space.c',
+  'steer.c',
   'swap.c',
+  'turn.c',
+  'use.c',
 )
 
 core_dep = declare_dependency(

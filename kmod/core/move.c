@@ -39,9 +39,11 @@ int vgpu_core_tenant_move(struct vgpu_core_tenant *tenant, struct vgpu_core *to,
 	if (err)
 		return err;
 	vgpu_sched_advance(tenant->lane, now);
-	for (gate = gates; gate; gate = gate->next)
+	for (gate = gates; gate; gate = gate->next) {
+		vgpu_steer_drop_gate(gate, now);
 		vgpu_paging_begin(gate);
-	tenant->lane->open_tenants -= !!open_gates;
+	}
+	vgpu_pool_of(tenant)->open_tenants -= !!open_gates;
 	vgpu_device_decide(tenant->lane);
 	vgpu_core_tenant_remove(tenant, now);
 	vgpu_paging_follow_use(from, now);
@@ -52,7 +54,7 @@ int vgpu_core_tenant_move(struct vgpu_core_tenant *tenant, struct vgpu_core *to,
 	vgpu_core_tenant_set(tenant, &tenant->limits, now);
 	tenant->gates = gates;
 	tenant->open_gates = open_gates;
-	tenant->lane->open_tenants += !!open_gates;
+	vgpu_pool_of(tenant)->open_tenants += !!open_gates;
 	/* A gate takes no lease that is numbered below one that it has left. */
 	tenant->lane->generation =
 		vgpu_max(tenant->lane->generation, generation);

@@ -7,7 +7,7 @@
 
 __u32 vgpu_policy_weight(const struct vgpu_core_tenant *tenant)
 {
-	if (tenant->lane->policy == VGPU_POLICY_EQUAL)
+	if (vgpu_pool_of(tenant)->policy == VGPU_POLICY_EQUAL)
 		return VGPU_WEIGHT_WHOLE;
 	return tenant->limits.weight;
 }
@@ -21,7 +21,7 @@ static __u32 own_cap(const struct vgpu_core_tenant *tenant)
 
 __u32 vgpu_policy_cap(const struct vgpu_core_tenant *tenant)
 {
-	const struct vgpu_core_lane *lane = tenant->lane;
+	const struct vgpu_core_lane *lane = vgpu_pool_of(tenant);
 	__u32 share = VGPU_CAP_WHOLE;
 
 	if (lane->policy == VGPU_POLICY_EQUAL && lane->open_tenants)

@@ -73,7 +73,8 @@ void vgpu_share_settle(struct vgpu_core_tenant *tenant)
 	if (!tenant->running)
 		return;
 
-	tenant->usage.busy_ns += used;
+	if (!vgpu_is_steered(tenant))
+		tenant->usage.busy_ns += used;
 	tenant->vtime += to_vtime(tenant, used);
 	if (tenant == lane->holder) {
 		tenant->usage.leased_ns +=
@@ -264,7 +265,8 @@ void vgpu_share_set_limits(struct vgpu_core_tenant *tenant,
 	if (vgpu_capped(tenant))
 		cap_debt = vgpu_excess(tenant->cap_clock, lane->now) * cap;
 
-	lane->weights = lane->weights - tenant->limits.weight + limits->weight;
+	vgpu_pool_of(tenant)->weights += limits->weight;
+	vgpu_pool_of(tenant)->weights -= tenant->limits.weight;
 	tenant->limits = *limits;
 	if (vgpu_policy_weight(tenant) != weight ||
 	    limits->priority != priority)
@@ -288,7 +290,7 @@ void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 	usage->paging = tenant->tally.moves || tenant->tally.recalls ||
 			(usage->suspended &&
 			 (tenant->busy_gates || tenant->late_gates));
-	if (tenant->running)
+	if (tenant->running && !vgpu_is_steered(tenant))
 		usage->busy_ns += lane->share_clock - tenant->share_mark +
 				  vgpu_div(now - lane->now, lane->running);
 	if (tenant->running && tenant == lane->holder)

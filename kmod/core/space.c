@@ -68,7 +68,6 @@ void vgpu_space_give_back(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core *core = tenant->core;
 
-	vgpu_heap_remove(&core->lanes, &tenant->own.node);
 	core->space_tenants--;
 	core->free_slices += tenant->limits.slices;
 	core->lent &= ~tenant->own.slices;

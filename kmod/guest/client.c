@@ -248,6 +248,7 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 		return -EOPNOTSUPP;
 	case VGPU_IOC_ATTACH:
 	case VGPU_IOC_REPORT:
+	case VGPU_IOC_REPORT_USE:
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_UNCHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_COPY:

@@ -230,6 +230,16 @@ int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 	return err;
 }
 
+int vgpu_arbiter_use(struct vgpu_core_gate *gate, const struct vgpu_use *use)
+{
+	struct vgpu_seat *seat = arbiter_seat_of(gate);
+	u64 now = vgpu_seat_enter(seat);
+	int err = vgpu_core_gate_use(gate, use, now);
+
+	vgpu_seat_leave(seat);
+	return err;
+}
+
 bool vgpu_arbiter_pages_all(struct vgpu_core_gate *gate)
 {
 	struct vgpu_seat *seat = arbiter_seat_of(gate);

@@ -56,6 +56,7 @@ void vgpu_arbiter_close_gate(struct vgpu_core_gate *gate);
 void vgpu_arbiter_remove_gate(struct vgpu_core_gate *gate);
 int vgpu_arbiter_report(struct vgpu_core_gate *gate,
 			const struct vgpu_report *report);
+int vgpu_arbiter_use(struct vgpu_core_gate *gate, const struct vgpu_use *use);
 bool vgpu_arbiter_pages_all(struct vgpu_core_gate *gate);
 int vgpu_arbiter_charge_memory(struct vgpu_core_gate *gate,
 			       enum vgpu_core_memory kind, u64 bytes);

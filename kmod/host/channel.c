@@ -177,6 +177,11 @@ static void channel_publish(struct vgpu_core_gate *gate,
 	WRITE_ONCE(page->flags, lease->flags);
 	WRITE_ONCE(page->revoked, lease->revoked);
 	WRITE_ONCE(page->paging, lease->paging);
+	WRITE_ONCE(page->steering.turn_us, lease->steering.turn_us);
+	WRITE_ONCE(page->steering.report_us, lease->steering.report_us);
+	WRITE_ONCE(page->steering.pause_us, lease->steering.pause_us);
+	/* Pairs with the gate's acquire: it sees this pause's length. */
+	smp_store_release(&page->steering.pauses, lease->steering.pauses);
 	/* Pairs with the gate's acquire: it sees this generation's terms. */
 	smp_store_release(&page->generation, lease->generation);
 	vgpu_port_signal(port);

@@ -190,6 +190,8 @@ static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 		vgpu_channel_note_worker(channel);
 		return vgpu_arbiter_report(gate, &arg->report);
 	}
+	if (cmd == VGPU_IOC_REPORT_USE)
+		return vgpu_arbiter_use(gate, &arg->use);
 	if (cmd == VGPU_IOC_UNCHARGE_MEMORY || cmd == VGPU_IOC_UNCHARGE_BUFFER)
 		return vgpu_arbiter_uncharge_memory(gate, kind, charge->bytes);
 	if (vgpu_channel_ended(channel))
@@ -230,6 +232,7 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 		return channel ? file_window(&own->end, cmd, &arg->window) :
 				 -ENOTCONN;
 	case VGPU_IOC_REPORT:
+	case VGPU_IOC_REPORT_USE:
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_UNCHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_COPY:

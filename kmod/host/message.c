@@ -36,6 +36,7 @@ const struct nla_policy vgpu_message_policy[VGPU_A_MAX + 1] = {
 	[VGPU_A_OVERCOMMIT_BYTES] = { .type = NLA_U64 },
 	[VGPU_A_PAGING_BYTES] = { .type = NLA_U64 },
 	[VGPU_A_PAGE_ALL] = { .type = NLA_FLAG },
+	[VGPU_A_STEERED] = { .type = NLA_FLAG },
 	[VGPU_A_EXCLUSIVE] = { .type = NLA_FLAG },
 	[VGPU_A_KILL_HUNG_DIRECT] = { .type = NLA_FLAG },
 	[VGPU_A_PCI_ADDRESS] = STRING_POLICY(VGPU_PCI_ADDRESS_SIZE),
@@ -112,6 +113,7 @@ int vgpu_message_put_device(struct sk_buff *skb, void *object)
 		       config->overcommit_bytes) ||
 	       put_u64(skb, VGPU_A_PAGING_BYTES, config->paging_bytes) ||
 	       (config->page_all && nla_put_flag(skb, VGPU_A_PAGE_ALL)) ||
+	       (config->steered && nla_put_flag(skb, VGPU_A_STEERED)) ||
 	       put_u64(skb, VGPU_A_MEMORY_FREE_BYTES,
 		       vgpu_arbiter_free_bytes(&parent->arbiter)) ||
 	       put_schedule(skb, &parent->arbiter) ||
@@ -309,6 +311,7 @@ static void get_config(struct nlattr **attrs, struct vgpu_core_config *config)
 		config->paging_bytes = nla_get_u64(attrs[VGPU_A_PAGING_BYTES]);
 	config->exclusive = nla_get_flag(attrs[VGPU_A_EXCLUSIVE]);
 	config->page_all = nla_get_flag(attrs[VGPU_A_PAGE_ALL]);
+	config->steered = nla_get_flag(attrs[VGPU_A_STEERED]);
 }
 
 int vgpu_message_get_parent(const struct nlmsghdr *header,

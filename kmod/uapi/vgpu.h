@@ -23,7 +23,7 @@
 #include <linux/types.h>
 
 #define VGPU_ABI_MAJOR 1
-#define VGPU_ABI_MINOR 1
+#define VGPU_ABI_MINOR 2
 
 #define VGPU_NAME_SIZE 64 /* with the terminating NUL */
 #define VGPU_UUID_SIZE 16
@@ -65,6 +65,28 @@ enum vgpu_channel_state {
 #define VGPU_LEASE_PARKED (1U << 3)
 /* The device has VGPU_A_PAGE_ALL. It shows from the gate's first charge on. */
 #define VGPU_LEASE_PAGE_ALL (1U << 4)
+/* The gate must send VGPU_IOC_REPORT_USE, and obey struct vgpu_steering. */
+#define VGPU_LEASE_STEERED (1U << 5)
+/* The vGPU is suspended: a steered gate with nothing to page out stops at once. */
+#define VGPU_LEASE_SUSPENDED (1U << 6)
+
+/**
+ * struct vgpu_steering - what a steered gate tells the device's own scheduler
+ * @turn_us: how long its work may keep the device while others wait
+ * @report_us: how long it may run from one VGPU_IOC_REPORT_USE to the next
+ * @pause_us: for how long its work stops, from when it sees @pauses change; 0
+ *	ends a pause. The gate starts its work again by itself.
+ * @pauses: counts the orders in @pause_us. The mediator stores it after that,
+ *	with release ordering.
+ *
+ * All are 0 until the gate's first report of use.
+ */
+struct vgpu_steering {
+	__u32 turn_us;
+	__u32 report_us;
+	__u32 pause_us;
+	__u32 pauses;
+};
 
 /**
  * struct vgpu_lease - what a gate may do now
@@ -83,6 +105,7 @@ enum vgpu_channel_state {
  *	back. The gate answers each new value with PAGED, and gets no lease until
  *	it has answered an even one. If it has charged a buffer of 0 bytes, the
  *	vGPU may by then be on another device, whose facts VGPU_IOC_GET_FACTS gives.
+ * @steering: with VGPU_LEASE_STEERED
  */
 struct vgpu_lease {
 	__aligned_u64 generation;
@@ -91,6 +114,7 @@ struct vgpu_lease {
 	__u32 flags;
 	__aligned_u64 revoked;
 	__aligned_u64 paging;
+	struct vgpu_steering steering;
 };
 
 /**
@@ -218,6 +242,39 @@ struct vgpu_report {
 	__u32 flags;
 };
 
+/* The gate has no work, and sends no more reports until it has. */
+#define VGPU_USE_RESTING (1U << 0)
+/* It has just read @busy_permille from the device. */
+#define VGPU_USE_FRESH (1U << 1)
+/* Its work has just ended, as far as it knows, and no more has come. */
+#define VGPU_USE_LULL (1U << 2)
+
+/**
+ * struct vgpu_use - VGPU_IOC_REPORT_USE: a steered gate since its last report
+ * @run_ns: its visits to the device, without @idle_ns and the cost of switching
+ * @sure_ns: the part of that in which it certainly had work
+ * @idle_ns: the part of its visits in which it seemed to have none
+ * @switch_ns: what switching to it and from it cost the device
+ * @queued_ns: the time before each visit that followed a whole turn or a pause
+ * @away_ns: the time before each other visit
+ * @think_ns: the time outside pauses in which it did not wait for its work
+ * @busy_permille: how busy the device has lately been, for anyone
+ * @flags: VGPU_USE_*
+ *
+ * Fails with EOPNOTSUPP without VGPU_LEASE_STEERED.
+ */
+struct vgpu_use {
+	__aligned_u64 run_ns;
+	__aligned_u64 sure_ns;
+	__aligned_u64 idle_ns;
+	__aligned_u64 switch_ns;
+	__aligned_u64 queued_ns;
+	__aligned_u64 away_ns;
+	__aligned_u64 think_ns;
+	__u32 busy_permille;
+	__u32 flags;
+};
+
 /**
  * struct vgpu_charge - VGPU_IOC_CHARGE_* and VGPU_IOC_UNCHARGE_*
  * @bytes: in
@@ -271,5 +328,6 @@ struct vgpu_attach {
 #define VGPU_IOC_CHARGE_COPY _IOWR(VGPU_IOC_TYPE, 0x24, struct vgpu_charge)
 #define VGPU_IOC_CHARGE_BUFFER _IOW(VGPU_IOC_TYPE, 0x25, struct vgpu_charge)
 #define VGPU_IOC_UNCHARGE_BUFFER _IOW(VGPU_IOC_TYPE, 0x26, struct vgpu_charge)
+#define VGPU_IOC_REPORT_USE _IOW(VGPU_IOC_TYPE, 0x27, struct vgpu_use)
 
 #endif

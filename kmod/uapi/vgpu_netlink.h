@@ -36,9 +36,9 @@ enum vgpu_cmd {
 	/*
 	 * DEVICE, DEVICE_UUID, MEMORY_BYTES, FACTS, PROFILE..., [SLICE_US],
 	 * [HANG_MS], [POLICY], [SLICES], [EXCLUSIVE], [KILL_HUNG_DIRECT],
-	 * [PCI_ADDRESS], [OVERCOMMIT_BYTES], [PAGING_BYTES], [PAGE_ALL]. The
-	 * parent appears in /sys/class/mdev_bus as DEVICE, with types vgpu-*,
-	 * or as PCI_ADDRESS, with types PCI_DRIVER-*.
+	 * [PCI_ADDRESS], [OVERCOMMIT_BYTES], [PAGING_BYTES], [PAGE_ALL],
+	 * [STEERED]. The parent appears in /sys/class/mdev_bus as DEVICE, with
+	 * types vgpu-*, or as PCI_ADDRESS, with types PCI_DRIVER-*.
 	 */
 	VGPU_CMD_DEVICE_ADD,
 	VGPU_CMD_DEVICE_DEL, /* DEVICE; EBUSY unless it is empty */
@@ -149,6 +149,8 @@ enum vgpu_attr {
 	VGPU_A_PAGING, /* flag: a suspension, a resumption or a swap is under way */
 	/* flag: gates page whatever they can, and direct ones are trusted to */
 	VGPU_A_PAGE_ALL,
+	/* flag: time vGPUs run side by side, and their gates steer the device */
+	VGPU_A_STEERED,
 
 	__VGPU_A_MAX
 };

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * One end of a channel, on either mediator. Calls are the ioctls of
- * kmod/uapi/vgpu.h. The caller serialises everything but kicking and waiting.
+ * kmod/uapi/vgpu.h. The caller serialises everything but kicking, waiting and
+ * VGPU_IOC_REPORT_USE.
  */
 #ifndef VGPU_ENDPOINT_H
 #define VGPU_ENDPOINT_H

@@ -16,6 +16,7 @@ struct call {
 		struct vgpu_facts facts;
 		struct vgpu_window window;
 		struct vgpu_report report;
+		struct vgpu_use use;
 		struct vgpu_charge charge;
 		struct vgpu_activity activity;
 	};

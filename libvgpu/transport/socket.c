@@ -103,8 +103,8 @@ static int socket_exchange(struct vgpu_endpoint *end, unsigned int cmd,
 
 	if (bytes < 0)
 		return (int)bytes;
-	if (cmd == VGPU_IOC_REPORT || cmd == VGPU_IOC_UNCHARGE_MEMORY ||
-	    cmd == VGPU_IOC_UNCHARGE_BUFFER)
+	if (cmd == VGPU_IOC_REPORT || cmd == VGPU_IOC_REPORT_USE ||
+	    cmd == VGPU_IOC_UNCHARGE_MEMORY || cmd == VGPU_IOC_UNCHARGE_BUFFER)
 		return 0;
 
 	message.msg_iovlen = ARRAY_SIZE(parts);

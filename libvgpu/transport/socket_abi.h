@@ -7,7 +7,7 @@
  * A request is a header and the ioctl's argument, of _IOC_SIZE(cmd) bytes. Its
  * reply has the same form, also on failure. The differences from the ioctls:
  *
- * - REPORT, UNCHARGE_MEMORY and UNCHARGE_BUFFER get no reply.
+ * - REPORT, REPORT_USE, UNCHARGE_MEMORY and UNCHARGE_BUFFER get no reply.
  * - The reply to GET_FACTS has the facts after the argument.
  * - The replies to WINDOW_ALLOC and WINDOW_QUERY carry a sealed memfd, to be
  *   mapped at offset 0. That of a status page cannot be mapped for writing.

@@ -45,6 +45,8 @@ static void parent_put_config(struct nl_msg *message,
 				config->paging_bytes);
 	if (config->page_all)
 		netlink_put(message, VGPU_A_PAGE_ALL, "", 0);
+	if (config->steered)
+		netlink_put(message, VGPU_A_STEERED, "", 0);
 	if (config->exclusive)
 		netlink_put(message, VGPU_A_EXCLUSIVE, "", 0);
 }
@@ -178,6 +180,7 @@ static void parent_read_config(struct nlattr **attrs,
 	config->slices = netlink_number(attrs[VGPU_A_SLICES]);
 	config->exclusive = attrs[VGPU_A_EXCLUSIVE];
 	config->page_all = attrs[VGPU_A_PAGE_ALL];
+	config->steered = attrs[VGPU_A_STEERED];
 }
 
 static void parent_read_place(struct nlattr **attrs, struct offer *offer)

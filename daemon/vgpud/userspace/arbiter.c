@@ -84,6 +84,14 @@ static void arbiter_publish(struct vgpu_core_gate *gate,
 			 __ATOMIC_RELAXED);
 	__atomic_store_n(&page->flags, lease->flags, __ATOMIC_RELAXED);
 	__atomic_store_n(&page->paging, lease->paging, __ATOMIC_RELAXED);
+	__atomic_store_n(&page->steering.turn_us, lease->steering.turn_us,
+			 __ATOMIC_RELAXED);
+	__atomic_store_n(&page->steering.report_us, lease->steering.report_us,
+			 __ATOMIC_RELAXED);
+	__atomic_store_n(&page->steering.pause_us, lease->steering.pause_us,
+			 __ATOMIC_RELAXED);
+	__atomic_store_n(&page->steering.pauses, lease->steering.pauses,
+			 __ATOMIC_RELEASE);
 	__atomic_store_n(&page->revoked, lease->revoked, __ATOMIC_RELEASE);
 	__atomic_store_n(&page->generation, lease->generation,
 			 __ATOMIC_RELEASE);
@@ -163,6 +171,9 @@ static int arbiter_answer(struct channel *channel, struct call *call,
 	switch (call->header.cmd) {
 	case VGPU_IOC_REPORT:
 		vgpu_core_gate_report(gate, &call->report, now);
+		return 0;
+	case VGPU_IOC_REPORT_USE:
+		vgpu_core_gate_use(gate, &call->use, now);
 		return 0;
 	case VGPU_IOC_UNCHARGE_MEMORY:
 	case VGPU_IOC_UNCHARGE_BUFFER:

@@ -53,9 +53,9 @@ static bool offer_same_core(const struct vgpu_core_config *a,
 	return a->memory_bytes == b->memory_bytes &&
 	       a->overcommit_bytes == b->overcommit_bytes &&
 	       a->paging_bytes == b->paging_bytes &&
-	       a->page_all == b->page_all && a->slice_us == b->slice_us &&
-	       a->hang_ms == b->hang_ms && a->policy == b->policy &&
-	       a->slices == b->slices;
+	       a->page_all == b->page_all && a->steered == b->steered &&
+	       a->slice_us == b->slice_us && a->hang_ms == b->hang_ms &&
+	       a->policy == b->policy && a->slices == b->slices;
 }
 
 /* Profiles change at once. The scheduler's settings need an empty device. */

@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Who is stopped on a steered device. Every time vGPU there has a lease of its
+ * own, and the device goes round those that have work. Turns in proportion to
+ * the weights come near the right shares, and stopping does the rest: a tenant
+ * is throttled while it is over its cap, and held while it is far ahead of one
+ * that is hungry, so the device has work all the same.
+ *
+ * Reports drive all of this. Each pause ends by itself, so there is no timer,
+ * and a mediator that stalls leaves nobody stopped.
+ */
+#include "internal.h"
+
+/* A class with work leaves one part in so many to the classes below it. */
+#define FLOOR_PARTS 20
+#define DEBT_MAX_NS (2 * VGPU_SECOND)
+/* Holds that are no further apart count as one stretch of holding. */
+#define HOLDING_GAP_NS (200 * VGPU_MS)
+
+/* How much waiting for others a capped tenant may make up for. */
+#define CAP_CREDIT_NS (100 * VGPU_MS)
+#define CAP_PAUSE_MIN_NS (2 * VGPU_MS)
+#define CAP_PAUSE_USUAL_MAX_NS (40 * VGPU_MS)
+
+#define for_each_awake(tenant, core)                                \
+	for (tenant = (core)->first; tenant; tenant = tenant->next) \
+		if (tenant->standing.awake_gates)
+
+static void set_held(struct vgpu_core_tenant *tenant, bool held, __u64 now)
+{
+	if (held == tenant->standing.held)
+		return;
+	tenant->standing.held = held;
+	vgpu_use_trace(tenant,
+		       held ? VGPU_EVENT_WAIT_BEGIN : VGPU_EVENT_WAIT_END, now);
+}
+
+static void end_throttle(struct vgpu_core_tenant *tenant, __u64 now)
+{
+	struct vgpu_core_standing *standing = &tenant->standing;
+	__u64 end = vgpu_min(standing->throttled_until, now);
+
+	if (!standing->throttled_until)
+		return;
+	tenant->usage.throttled_ns += end - standing->throttled_since;
+	standing->throttled_since = standing->throttled_until = 0;
+	vgpu_use_trace(tenant, VGPU_EVENT_THROTTLE_END, end);
+}
+
+static void charge_cap(struct vgpu_core_gate *gate, __u64 ns, __u64 now)
+{
+	struct vgpu_core_tenant *tenant = gate->tenant;
+	struct vgpu_core_standing *standing = &tenant->standing;
+	__u64 cap = vgpu_policy_cap(tenant), clock, period;
+
+	if (cap == VGPU_CAP_WHOLE) {
+		standing->cap_clock = now;
+		return;
+	}
+	period = vgpu_div(
+		gate->meter.orders.report_us * VGPU_US * VGPU_CAP_WHOLE, cap);
+	period = vgpu_min(period, DEBT_MAX_NS);
+	clock = vgpu_max(standing->cap_clock, vgpu_excess(now, CAP_CREDIT_NS));
+	clock += vgpu_div(ns * VGPU_CAP_WHOLE, cap);
+	standing->cap_clock = vgpu_min(clock, now + DEBT_MAX_NS);
+	if (standing->throttled_until || clock < now + CAP_PAUSE_MIN_NS)
+		return;
+
+	/* A debt is paid off over several periods, and not in one long pause. */
+	set_held(tenant, false, now);
+	standing->throttled_since = now;
+	standing->throttled_until = vgpu_min(
+		standing->cap_clock,
+		now + vgpu_max(period + period / 2, CAP_PAUSE_USUAL_MAX_NS));
+	vgpu_use_trace(tenant, VGPU_EVENT_THROTTLE_BEGIN, now);
+}
+
+static void add_vtime(struct vgpu_core_standing *standing, __u64 ns)
+{
+	standing->vtime += vgpu_min(vgpu_div(ns * VGPU_RATE_WHOLE,
+					     vgpu_max(standing->share, 1)),
+				    DEBT_MAX_NS);
+}
+
+static bool is_served(const struct vgpu_core_tenant *tenant)
+{
+	return tenant->standing.hungry && !tenant->standing.held;
+}
+
+static bool is_holding(const struct vgpu_core_steering *steering)
+{
+	return steering->holding_since &&
+	       steering->held_at == steering->reviewed_at;
+}
+
+/*
+ * Those for whom others are held pay for the time that no report explains, or a
+ * gate that claimed hunger and reported no use would hold the others for good.
+ */
+static void charge_unreported(struct vgpu_core *core, __u64 reported_ns,
+			      __u64 now)
+{
+	struct vgpu_core_steering *steering = &core->steering;
+	__u64 ns = vgpu_min(now - steering->reviewed_at, DEBT_MAX_NS);
+	struct vgpu_core_tenant *tenant;
+	__u64 shares = 0;
+
+	if (!is_holding(steering))
+		return;
+	ns = vgpu_excess(steering->unreported_ns + ns - ns / 8, reported_ns);
+	steering->unreported_ns = vgpu_min(ns, 2 * steering->report_ns);
+	ns -= steering->unreported_ns;
+	for_each_awake(tenant, core)
+		shares += is_served(tenant) ? tenant->standing.share : 0;
+	for_each_awake(tenant, core)
+		if (is_served(tenant))
+			add_vtime(&tenant->standing,
+				  vgpu_div(ns * tenant->standing.share,
+					   shares));
+}
+
+static void look_at(struct vgpu_core_tenant *tenant, __u64 now)
+{
+	struct vgpu_core_standing *standing = &tenant->standing;
+	struct vgpu_core_gate *gate;
+	bool hungry = false;
+
+	standing->greedy_gates = 0;
+	standing->steady = false;
+	for (gate = tenant->gates; gate; gate = gate->next) {
+		vgpu_use_expire(gate, now);
+		hungry |= gate->meter.hungry;
+		standing->greedy_gates += gate->meter.greedy;
+		standing->steady |= gate->meter.greedy &&
+				    !vgpu_use_missed_turn(gate, now);
+	}
+	if (standing->throttled_until <= now || !standing->awake_gates)
+		end_throttle(tenant, now);
+	standing->hungry = hungry && !standing->throttled_until &&
+			   !tenant->usage.suspended;
+	if (standing->awake_gates)
+		return;
+	set_held(tenant, false, now);
+	if (tenant == tenant->core->steering.soloist)
+		tenant->core->steering.soloist = NULL;
+}
+
+static void set_shares(struct vgpu_core *core)
+{
+	__u64 weights[VGPU_CORE_CLASSES] = { 0 }, parts[VGPU_CORE_CLASSES];
+	__u32 lowest = VGPU_PRIORITY_HIGH;
+	struct vgpu_core_tenant *tenant;
+	__u64 left = VGPU_RATE_WHOLE;
+	int i;
+
+	for_each_awake(tenant, core) {
+		lowest = vgpu_min(lowest, tenant->limits.priority);
+		if (tenant->standing.hungry || tenant->standing.greedy_gates)
+			weights[tenant->limits.priority] +=
+				vgpu_policy_weight(tenant);
+	}
+	for (i = VGPU_CORE_CLASSES - 1; i >= 0; i--) {
+		parts[i] = left;
+		if (weights[i] && (__u32)i > lowest) {
+			left = vgpu_div(left, FLOOR_PARTS);
+			parts[i] -= left;
+		}
+	}
+	for_each_awake(tenant, core) {
+		__u64 weight = vgpu_policy_weight(tenant);
+		__u32 class = tenant->limits.priority;
+
+		tenant->standing.share =
+			vgpu_max(vgpu_div(parts[class] * weight,
+					  weights[class] ?: weight),
+				 1);
+	}
+}
+
+static void take_census(struct vgpu_core *core, struct vgpu_census *census)
+{
+	struct vgpu_core_tenant *tenant;
+
+	for_each_awake(tenant, core) {
+		const struct vgpu_core_standing *standing = &tenant->standing;
+
+		census->awake++;
+		if (standing->hungry)
+			census->hungry_priority =
+				vgpu_max(census->hungry_priority,
+					 tenant->limits.priority);
+		census->capped |= vgpu_policy_cap(tenant) < VGPU_CAP_WHOLE;
+		census->light_gates +=
+			standing->awake_gates - standing->greedy_gates;
+		if (standing->greedy_gates) {
+			census->greedy++;
+			census->greedy_shares += standing->share;
+			continue;
+		}
+		census->light_share =
+			vgpu_max(census->light_share, standing->share);
+		census->light_priority = vgpu_max(census->light_priority,
+						  tenant->limits.priority);
+	}
+}
+
+/*
+ * A light tenant waits for the turn of each neighbour that has work. So hungry
+ * ones of a lower class run one at a time, for a slice each.
+ */
+static bool runs_solo(const struct vgpu_core_tenant *tenant,
+		      const struct vgpu_census *census)
+{
+	return tenant->standing.hungry && vgpu_is_outranked(tenant, census);
+}
+
+static bool awaits_solo(const struct vgpu_core_tenant *tenant,
+			const struct vgpu_census *census)
+{
+	return runs_solo(tenant, census) &&
+	       tenant != tenant->core->steering.soloist;
+}
+
+static void choose_soloist(struct vgpu_core *core,
+			   const struct vgpu_census *census, __u64 now)
+{
+	struct vgpu_core_steering *steering = &core->steering;
+	struct vgpu_core_tenant *tenant, *next = NULL;
+
+	if (steering->soloist && runs_solo(steering->soloist, census) &&
+	    now < steering->solo_until)
+		return;
+	for_each_awake(tenant, core)
+		if (runs_solo(tenant, census) &&
+		    (!next ||
+		     vgpu_before(tenant->standing.vtime, next->standing.vtime)))
+			next = tenant;
+	steering->soloist = next;
+	steering->solo_until = now + core->shared.slice_ns;
+}
+
+/* Returns whether anyone is hungry. If not, the device is free, and nobody owes. */
+static bool find_level(struct vgpu_core *core, const struct vgpu_census *census)
+{
+	struct vgpu_core_tenant *tenant, *least = NULL, *most = NULL;
+
+	for_each_awake(tenant, core) {
+		__u64 vtime = tenant->standing.vtime;
+
+		if (!most || vgpu_before(most->standing.vtime, vtime))
+			most = tenant;
+		if (tenant->standing.hungry && !awaits_solo(tenant, census) &&
+		    (!least || vgpu_before(vtime, least->standing.vtime)))
+			least = tenant;
+	}
+	if (most)
+		core->steering.level = (least ?: most)->standing.vtime;
+	return least;
+}
+
+/* Bounds what @tenant owes and is owed, and says whether it is too far ahead. */
+static bool is_ahead(struct vgpu_core_tenant *tenant,
+		     const struct vgpu_census *census)
+{
+	const struct vgpu_core_steering *steering = &tenant->core->steering;
+	struct vgpu_core_standing *standing = &tenant->standing;
+	/* Turns, and reports that are on their way, make for so much by themselves. */
+	__u64 slack = steering->round_ns + 2 * steering->report_ns;
+	__u64 credit = 0;
+
+	/* It leaves the lower classes their floor by itself. */
+	if (tenant->limits.priority > census->hungry_priority &&
+	    !standing->greedy_gates)
+		standing->vtime = steering->level;
+	if (standing->hungry)
+		credit = DEBT_MAX_NS;
+	else if (standing->steady && !standing->throttled_until)
+		credit = slack + tenant->core->shared.slice_ns;
+	if (vgpu_before(standing->vtime, steering->level - credit))
+		standing->vtime = steering->level - credit;
+	if (vgpu_before(steering->level + slack + DEBT_MAX_NS, standing->vtime))
+		standing->vtime = steering->level + slack + DEBT_MAX_NS;
+	return vgpu_before(
+		steering->level + (standing->held ? steering->round_ns : slack),
+		standing->vtime);
+}
+
+static void note_holding(struct vgpu_core_steering *steering, bool holds,
+			 __u64 now)
+{
+	if (now - steering->held_at > HOLDING_GAP_NS)
+		steering->holding_since = 0;
+	if (!holds)
+		return;
+	steering->held_at = now;
+	steering->holding_since = steering->holding_since ?: now;
+}
+
+/* @changed may have just lost its last gate that was awake. */
+static void review(struct vgpu_core_tenant *changed, __u64 reported_ns,
+		   __u64 now)
+{
+	struct vgpu_core *core = changed->core;
+	struct vgpu_core_steering *steering = &core->steering;
+	struct vgpu_census census = { 0 };
+	struct vgpu_core_tenant *tenant;
+	bool contended, holds = false;
+	__u64 round_ns = 0;
+
+	charge_unreported(core, reported_ns, now);
+	for (tenant = core->first; tenant; tenant = tenant->next)
+		if (tenant->standing.awake_gates || tenant == changed)
+			look_at(tenant, now);
+	set_shares(core);
+	take_census(core, &census);
+	choose_soloist(core, &census, now);
+	contended = find_level(core, &census);
+	steering->report_ns = vgpu_turn_report_ns(core);
+
+	for_each_awake(tenant, core) {
+		bool held = (is_ahead(tenant, &census) && contended) ||
+			    awaits_solo(tenant, &census);
+
+		set_held(tenant, held && !tenant->standing.throttled_until,
+			 now);
+		holds |= tenant->standing.held;
+		round_ns += vgpu_turn_order(tenant, &census, now);
+	}
+	note_holding(steering, holds, now);
+	steering->round_ns = round_ns;
+	steering->reviewed_at = now;
+}
+
+int vgpu_core_gate_use(struct vgpu_core_gate *gate, const struct vgpu_use *use,
+		       __u64 now)
+{
+	struct vgpu_core_tenant *tenant = gate->tenant;
+	__u64 ns;
+
+	if (!vgpu_use_valid(use))
+		return -EINVAL;
+	if (!vgpu_is_steered(tenant) || gate->closed)
+		return -EOPNOTSUPP;
+	now = vgpu_max(now, tenant->core->steering.reviewed_at);
+	if (tenant->standing.throttled_until <= now)
+		end_throttle(tenant, now);
+	ns = vgpu_use_count(gate, use, now);
+	add_vtime(&tenant->standing, ns);
+	charge_cap(gate, ns, now);
+	/* Switches explain time that nobody pays for, so a claim of them is bounded. */
+	review(tenant, ns + vgpu_min(use->switch_ns, 2 * ns), now);
+	return 0;
+}
+
+void vgpu_steer_drop_gate(struct vgpu_core_gate *gate, __u64 now)
+{
+	struct vgpu_core_tenant *tenant = gate->tenant;
+
+	if (!vgpu_is_steered(tenant))
+		return;
+	now = vgpu_max(now, tenant->core->steering.reviewed_at);
+	vgpu_use_rest(gate);
+	review(tenant, 0, now);
+}
+
+/* What was owed under the old limits would keep the new ones from showing. */
+void vgpu_steer_restart(struct vgpu_core_tenant *changed, __u64 now)
+{
+	struct vgpu_core *core = changed->core;
+	struct vgpu_core_tenant *tenant;
+
+	now = vgpu_max(now, core->steering.reviewed_at);
+	end_throttle(changed, now);
+	changed->standing.cap_clock = now;
+	for_each_awake(tenant, core)
+		tenant->standing.vtime = core->steering.level;
+	review(changed, 0, now);
+}

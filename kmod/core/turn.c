@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The orders for each gate of a steered device: how long its turn is, how often
+ * it reports, and for how long it stops.
+ *
+ * Every switch costs the device time, so greedy tenants get long turns. A light
+ * tenant waits for a whole round each time that it has work, so beside one the
+ * round is as short as the device's own.
+ */
+#include "internal.h"
+
+#define TURN_SHORT_NS (2048 * VGPU_US)
+#define TURN_MIN_NS (500 * VGPU_US)
+#define ROUND_NS (80 * VGPU_MS)
+/* A capped tenant waits for its turn on top of its pause. */
+#define ROUND_CAPPED_NS (24 * VGPU_MS)
+
+/* So the reports of all gates together come at a bounded rate. */
+#define REPORT_EACH_NS (2500 * VGPU_US)
+#define REPORT_MIN_NS (10 * VGPU_MS)
+#define REPORT_MAX_NS (100 * VGPU_MS)
+#define REPORT_ALONE_NS (25 * VGPU_MS)
+
+/* Under a cap, a run and the pause after it take about this long together. */
+#define CAP_PERIOD_NS (25 * VGPU_MS)
+#define CAP_RUN_MIN_NS VGPU_MS
+
+/* In reports. A hold lapses unless the reports of others renew it. */
+#define HOLD_REPORTS 4
+#define HOLD_RENEW_REPORTS 2
+/* Below a light tenant, one neighbour has stopped before the next one starts. */
+#define HANDOVER_NS (400 * VGPU_US)
+
+__u64 vgpu_turn_report_ns(const struct vgpu_core *core)
+{
+	__u32 gates = core->steering.awake_gates;
+
+	if (gates < 2)
+		return REPORT_ALONE_NS;
+	return vgpu_min(vgpu_max(gates * REPORT_EACH_NS, REPORT_MIN_NS),
+			REPORT_MAX_NS);
+}
+
+/* A capped tenant runs from one report to the next. */
+static __u64 report_ns(const struct vgpu_core_tenant *tenant,
+		       const struct vgpu_census *census)
+{
+	__u64 cap = vgpu_policy_cap(tenant);
+	__u64 ns = vgpu_max(vgpu_div(CAP_PERIOD_NS * cap, VGPU_CAP_WHOLE),
+			    vgpu_excess(census->awake, 1) * REPORT_EACH_NS);
+
+	if (cap == VGPU_CAP_WHOLE)
+		return tenant->core->steering.report_ns;
+	return vgpu_min(vgpu_max(ns, CAP_RUN_MIN_NS),
+			tenant->core->steering.report_ns);
+}
+
+static __u64 turn_ns(const struct vgpu_core_gate *gate,
+		     const struct vgpu_census *census)
+{
+	const struct vgpu_core_tenant *tenant = gate->tenant;
+	__u64 slice_ns = tenant->core->shared.slice_ns;
+	__u64 ns = vgpu_min(TURN_SHORT_NS, slice_ns), usual;
+
+	if (vgpu_is_outranked(tenant, census))
+		return TURN_MIN_NS;
+	if (!gate->meter.greedy || tenant->core->steering.awake_gates < 2)
+		return vgpu_max(ns, TURN_MIN_NS);
+	if (!census->light_gates) {
+		usual = vgpu_div(census->capped ? ROUND_CAPPED_NS : ROUND_NS,
+				 census->greedy);
+		ns = vgpu_max(ns, vgpu_min(usual, slice_ns));
+	}
+	usual = vgpu_max(vgpu_div(census->greedy_shares, census->greedy),
+			 census->light_share);
+	ns = vgpu_div(ns * tenant->standing.share,
+		      usual * tenant->standing.greedy_gates);
+	return vgpu_max(ns, TURN_MIN_NS);
+}
+
+/* A new turn costs a call to the device, and upsets the round that is under way. */
+static void set_turn(struct vgpu_steering *orders, __u64 ns)
+{
+	__u64 old = orders->turn_us * VGPU_US;
+
+	if (ns > old + old / 16 || ns < old - old / 16)
+		orders->turn_us = vgpu_div(ns, VGPU_US);
+}
+
+static void set_pause(struct vgpu_core_gate *gate,
+		      const struct vgpu_census *census, __u64 now)
+{
+	const struct vgpu_core_standing *standing = &gate->tenant->standing;
+	__u64 report = gate->tenant->core->steering.report_ns;
+	struct vgpu_core_meter *meter = &gate->meter;
+	__u64 until = standing->throttled_until;
+
+	if (standing->held) {
+		if (meter->paused_until > now + HOLD_RENEW_REPORTS * report)
+			return;
+		until = now + HOLD_REPORTS * report;
+	} else if (!until && vgpu_is_outranked(gate->tenant, census)) {
+		until = vgpu_min(meter->paused_until, now + HANDOVER_NS);
+	}
+	if (vgpu_max(until, now) == vgpu_max(meter->paused_until, now))
+		return;
+	meter->paused_until = vgpu_max(until, now);
+	meter->orders.pause_us = vgpu_div(vgpu_excess(until, now), VGPU_US);
+	meter->orders.pauses++;
+}
+
+__u64 vgpu_turn_order(struct vgpu_core_tenant *tenant,
+		      const struct vgpu_census *census, __u64 now)
+{
+	__u32 report_us = vgpu_div(report_ns(tenant, census), VGPU_US);
+	struct vgpu_core_gate *gate;
+	__u64 turns_ns = 0;
+
+	for (gate = tenant->gates; gate; gate = gate->next) {
+		if (!gate->meter.awake)
+			continue;
+		gate->meter.orders.report_us = report_us;
+		set_turn(&gate->meter.orders, turn_ns(gate, census));
+		set_pause(gate, census, now);
+		turns_ns += gate->meter.orders.turn_us * VGPU_US;
+	}
+	vgpu_gates_refresh(tenant);
+	return turns_ns;
+}

@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * What a gate's report of use means: how much device time it took, and whether
+ * it would take more.
+ *
+ * A steered device stays with its last tenant when nobody has work, so a visit
+ * is no proof of use. The gate says in which parts of its visits it surely had
+ * work, and in which it seemed to have none. The device knows how busy it was in
+ * all. What the sure parts do not explain of that is spread over the unsure ones,
+ * and what is still left, over those that seemed idle.
+ */
+#include "internal.h"
+
+#define PERCENT(n) (VGPU_RATE_WHOLE / 100 * (n))
+
+/* About as old as the device's own figure is when we hear it. */
+#define RATE_WINDOW_NS (300 * VGPU_MS)
+#define SLOW_WINDOW_NS VGPU_SECOND
+#define APPETITE_WINDOW_NS (400 * VGPU_MS)
+#define REPORT_MAX_NS (10 * VGPU_SECOND)
+/* A gate that has stopped reporting, as a stopped process does, is at rest. */
+#define SILENCE_NS VGPU_SECOND
+
+#define SATURATED PERCENT(98)
+#define HUNGRY PERCENT(85)
+#define GREEDY_FROM PERCENT(80)
+#define GREEDY_UNTIL PERCENT(50)
+#define LIGHT_NS (5 * VGPU_SECOND)
+
+/* After so long, the device's figure tells whether holding others wastes it. */
+#define DOUBT_AFTER_NS (500 * VGPU_MS)
+#define DOUBT_NS (10 * VGPU_SECOND)
+
+/* Moves @rate towards @part in @passed, as a mean over @window. */
+static __u64 blend(__u64 rate, __u64 part, __u64 passed, __u64 window)
+{
+	window = vgpu_max(window, passed);
+	if (!window)
+		return rate;
+	return vgpu_min(
+		vgpu_div(rate * (window - passed) + part * VGPU_RATE_WHOLE,
+			 window),
+		VGPU_RATE_WHOLE);
+}
+
+static __u64 follow(__u64 mean, __u64 rate, __u64 passed, __u64 window)
+{
+	return blend(mean, vgpu_div(rate * passed, VGPU_RATE_WHOLE), passed,
+		     window);
+}
+
+static void set_rates(struct vgpu_core_gate *gate, struct vgpu_core_rates rates)
+{
+	struct vgpu_core_rates *all = &gate->tenant->core->steering.rates;
+	struct vgpu_core_rates *own = &gate->meter.rates;
+
+	all->sure += rates.sure - own->sure;
+	all->unsure += rates.unsure - own->unsure;
+	all->idle += rates.idle - own->idle;
+	*own = rates;
+}
+
+static __u64 busy_rate(const struct vgpu_use *use)
+{
+	return use->busy_permille * (VGPU_RATE_WHOLE / 1000);
+}
+
+/* The part of @ns that @busy accounts for, if that is spread over @rate. */
+static __u64 spread(__u64 ns, __u64 busy, __u64 rate)
+{
+	return busy < rate ? vgpu_div(ns * busy, rate) : busy ? ns : 0;
+}
+
+/*
+ * The device's figure lags, so after each burst it seems to show hidden work.
+ * Over a longer while, that cancels with what it missed as the burst began.
+ */
+static __u64 measure_hidden(struct vgpu_core_gate *gate,
+			    const struct vgpu_use *use, __u64 passed, __u64 now)
+{
+	const struct vgpu_core_rates *all = &gate->tenant->core->steering.rates;
+	struct vgpu_core_meter *meter = &gate->meter;
+	__u64 window = vgpu_min(SLOW_WINDOW_NS, now - meter->woke_at);
+
+	meter->slow_busy =
+		follow(meter->slow_busy, busy_rate(use), passed, window);
+	meter->slow_work = follow(meter->slow_work, all->sure + all->unsure,
+				  passed, window);
+	meter->slow_idle = follow(meter->slow_idle, all->idle, passed, window);
+	return spread(use->idle_ns,
+		      vgpu_excess(meter->slow_busy, meter->slow_work),
+		      meter->slow_idle);
+}
+
+/* The device time that @use stands for. */
+static __u64 measure(struct vgpu_core_gate *gate, const struct vgpu_use *use,
+		     __u64 passed, __u64 now)
+{
+	const struct vgpu_core_steering *steering =
+		&gate->tenant->core->steering;
+	__u64 window = vgpu_min(RATE_WINDOW_NS, now - steering->awake_since);
+	struct vgpu_core_rates rates = gate->meter.rates;
+	__u64 ns = use->run_ns - use->sure_ns;
+
+	rates.sure = blend(rates.sure, use->sure_ns + use->switch_ns, passed,
+			   window);
+	rates.unsure = blend(rates.unsure, ns, passed, window);
+	rates.idle = blend(rates.idle, use->idle_ns, passed, window);
+	set_rates(gate, rates);
+	if (busy_rate(use) < SATURATED)
+		ns = spread(ns,
+			    vgpu_excess(busy_rate(use), steering->rates.sure),
+			    steering->rates.unsure);
+	return use->sure_ns + ns + measure_hidden(gate, use, passed, now);
+}
+
+/*
+ * A tenant that waits for each kernel leaves the device after each, as a light
+ * one does. It differs in coming back at once.
+ */
+static bool lives_in_waits(struct vgpu_core_gate *gate,
+			   const struct vgpu_use *use, __u64 now)
+{
+	const struct vgpu_core_steering *steering =
+		&gate->tenant->core->steering;
+	struct vgpu_core_meter *meter = &gate->meter;
+
+	if (!gate->tenant->standing.held && steering->holding_since &&
+	    now - steering->holding_since > DOUBT_AFTER_NS &&
+	    (use->flags & VGPU_USE_FRESH) && busy_rate(use) < HUNGRY)
+		meter->doubted_until = now + DOUBT_NS;
+	return meter->think_ns < use->run_ns / 4 && now >= meter->doubted_until;
+}
+
+/* The part of the time in which the gate had work. */
+static __u64 demand(const struct vgpu_use *use, __u64 used)
+{
+	__u64 visits_ns = use->run_ns + use->idle_ns;
+	__u64 density = vgpu_div(used * VGPU_RATE_WHOLE, visits_ns);
+	__u64 wanted = visits_ns + use->queued_ns;
+
+	return vgpu_div(wanted * density, wanted + use->away_ns);
+}
+
+static void feed_appetite(struct vgpu_core_meter *meter, __u64 part,
+			  __u64 passed, __u64 now)
+{
+	meter->appetite =
+		follow(meter->appetite, part, passed, APPETITE_WINDOW_NS);
+	if (meter->greedy && meter->appetite < GREEDY_UNTIL) {
+		meter->greedy = false;
+		meter->light_until = now + LIGHT_NS;
+	} else if (meter->appetite >= GREEDY_FROM &&
+		   now >= meter->light_until) {
+		meter->greedy = true;
+	}
+}
+
+bool vgpu_use_missed_turn(const struct vgpu_core_gate *gate, __u64 now)
+{
+	const struct vgpu_core_steering *steering =
+		&gate->tenant->core->steering;
+
+	return now > vgpu_max(gate->meter.ran_at, gate->meter.paused_until) +
+			     steering->round_ns + 2 * steering->report_ns;
+}
+
+static void judge(struct vgpu_core_gate *gate, const struct vgpu_use *use,
+		  __u64 used, __u64 passed, __u64 now)
+{
+	struct vgpu_core_meter *meter = &gate->meter;
+	__u64 part;
+
+	meter->think_ns += use->think_ns;
+	if (!use->run_ns && !use->idle_ns) {
+		/* It does not wait for work, and a round has passed it by. */
+		if ((use->flags & VGPU_USE_LULL) ||
+		    (use->think_ns &&
+		     now > vgpu_max(meter->ran_at, meter->paused_until) +
+				     gate->tenant->core->steering.round_ns))
+			meter->hungry = false;
+		if (vgpu_use_missed_turn(gate, now))
+			feed_appetite(meter, 0, passed, now);
+		return;
+	}
+	part = lives_in_waits(gate, use, now) ? VGPU_RATE_WHOLE :
+						demand(use, used);
+	meter->hungry = part >= HUNGRY && !(use->flags & VGPU_USE_LULL);
+	if (!vgpu_use_missed_turn(gate, now))
+		passed = vgpu_min(now - meter->ran_at, APPETITE_WINDOW_NS);
+	feed_appetite(meter, part, passed, now);
+	meter->think_ns = 0;
+	meter->ran_at = now;
+}
+
+static void wake(struct vgpu_core_gate *gate, __u64 now)
+{
+	struct vgpu_core_steering *steering = &gate->tenant->core->steering;
+	struct vgpu_core_meter *meter = &gate->meter;
+
+	*meter = (struct vgpu_core_meter){
+		.awake = true,
+		.reported_at = now,
+		.ran_at = now,
+		.woke_at = now,
+		.orders = meter->orders,
+		.paused_until = meter->paused_until,
+	};
+	if (!steering->awake_gates++)
+		steering->awake_since = now;
+	if (!gate->tenant->standing.awake_gates++)
+		gate->tenant->standing.vtime = steering->level;
+}
+
+void vgpu_use_rest(struct vgpu_core_gate *gate)
+{
+	if (!gate->meter.awake)
+		return;
+	set_rates(gate, (struct vgpu_core_rates){ 0 });
+	gate->meter.awake = gate->meter.hungry = gate->meter.greedy = false;
+	gate->tenant->core->steering.awake_gates--;
+	gate->tenant->standing.awake_gates--;
+}
+
+void vgpu_use_expire(struct vgpu_core_gate *gate, __u64 now)
+{
+	struct vgpu_core_meter *meter = &gate->meter;
+
+	if (now >
+	    vgpu_max(meter->reported_at, meter->paused_until) + SILENCE_NS)
+		vgpu_use_rest(gate);
+	else if (vgpu_use_missed_turn(gate, now))
+		meter->hungry = false;
+}
+
+void vgpu_use_trace(struct vgpu_core_tenant *tenant, enum vgpu_core_event event,
+		    __u64 time)
+{
+	struct vgpu_core_standing *standing = &tenant->standing;
+
+	standing->traced_at = vgpu_max(standing->traced_at, time);
+	if (tenant->core->ops->trace)
+		tenant->core->ops->trace(tenant, event, standing->traced_at);
+}
+
+/* The visits of a report are drawn as one stretch, which ends with it. */
+static void trace_used(struct vgpu_core_tenant *tenant, __u64 used, __u64 now)
+{
+	struct vgpu_core_standing *standing = &tenant->standing;
+	__u64 ns = vgpu_min(standing->untraced_ns + used, REPORT_MAX_NS);
+	__u64 drawn = vgpu_min(ns, vgpu_excess(now, standing->traced_at));
+
+	if (standing->held || standing->throttled_until)
+		drawn = 0;
+	standing->untraced_ns = ns - drawn;
+	if (!drawn)
+		return;
+	vgpu_use_trace(tenant, VGPU_EVENT_LEASE_BEGIN, now - drawn);
+	vgpu_use_trace(tenant, VGPU_EVENT_LEASE_END, now);
+}
+
+bool vgpu_use_valid(const struct vgpu_use *use)
+{
+	return !(use->flags &
+		 ~(VGPU_USE_RESTING | VGPU_USE_FRESH | VGPU_USE_LULL)) &&
+	       use->busy_permille <= 1000 && use->sure_ns <= use->run_ns;
+}
+
+__u64 vgpu_use_count(struct vgpu_core_gate *gate, const struct vgpu_use *given,
+		     __u64 now)
+{
+	const struct vgpu_use use = {
+		.run_ns = vgpu_min(given->run_ns, REPORT_MAX_NS),
+		.sure_ns = vgpu_min(given->sure_ns, REPORT_MAX_NS),
+		.idle_ns = vgpu_min(given->idle_ns, REPORT_MAX_NS),
+		.switch_ns = vgpu_min(given->switch_ns, REPORT_MAX_NS),
+		.queued_ns = vgpu_min(given->queued_ns, REPORT_MAX_NS),
+		.away_ns = vgpu_min(given->away_ns, REPORT_MAX_NS),
+		.think_ns = vgpu_min(given->think_ns, REPORT_MAX_NS),
+		.busy_permille = given->busy_permille,
+		.flags = given->flags,
+	};
+	__u64 passed, used;
+
+	if (!gate->meter.awake)
+		wake(gate, now);
+	passed = vgpu_min(now - gate->meter.reported_at, REPORT_MAX_NS);
+	gate->meter.reported_at = now;
+	used = measure(gate, &use, passed, now);
+	judge(gate, &use, used, passed, now);
+	gate->tenant->usage.busy_ns += used;
+	trace_used(gate->tenant, used, now);
+	if (use.flags & VGPU_USE_RESTING)
+		vgpu_use_rest(gate);
+	return used;
+}
