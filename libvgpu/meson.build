@@ -2,6 +2,7 @@
 subdir('wire')
 subdir('transport')
 subdir('gate')
+subdir('nvidia')
 subdir('rewrite')
 subdir('control')
 subdir('line')

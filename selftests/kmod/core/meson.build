@@ -8,3 +8,7 @@ foreach name : ['accounts', 'chaos', 'paging', 'policy', 'scale', 'sched', 'spac
     link_with: sim,
   )
 endforeach
+
+executable('test_steer', 'card.c', 'test_steer.c',
+  dependencies: [core_dep, nvidia_dep, cmocka_dep],
+)

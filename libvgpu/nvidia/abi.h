@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The part of the kernel interface of NVIDIA's resource manager (RM) that we
+ * use. Numbers and layouts are those in the headers of its open kernel modules.
+ * rm.c lists the driver branches that they were checked against.
+ */
+#ifndef NVIDIA_ABI_H
+#define NVIDIA_ABI_H
+
+#include <sys/ioctl.h>
+
+#include "libvgpu/util/util.h"
+
+#define RM_NODE "/dev/nvidiactl"
+#define RM_IOCTL_TYPE 'F'
+
+#define RM_FREE _IOWR(RM_IOCTL_TYPE, 0x29, struct rm_free)
+#define RM_CONTROL _IOWR(RM_IOCTL_TYPE, 0x2a, struct rm_control)
+#define RM_ALLOC _IOWR(RM_IOCTL_TYPE, 0x2b, struct rm_alloc)
+#define RM_ALLOC_WITH_RIGHTS \
+	_IOWR(RM_IOCTL_TYPE, 0x2b, struct rm_alloc_with_rights)
+#define RM_MAP _IOWR(RM_IOCTL_TYPE, 0x4e, struct rm_map)
+#define RM_VERSION _IOWR(RM_IOCTL_TYPE, 0xd2, struct rm_version)
+
+#define RM_CLASS_CLIENT 0x41
+#define RM_CLASS_DEVICE 0x80
+#define RM_CLASS_SUBDEVICE 0x2080
+#define RM_CLASS_EVENT_BUFFER 0x90cd
+#define RM_CLASS_MEMORY 0x90ce /* of the host, and of no device */
+#define RM_CLASS_GROUP 0xa06c
+/* These have a class for each generation of card, which is in the high byte. */
+#define RM_KIND(class) ((class) & 0xff)
+#define RM_KIND_CHANNEL 0x6f
+#define RM_KIND_COMPUTE 0xc0
+
+#define RM_CLIENT_FIND_CARD 0x274
+#define RM_SUBDEVICE_GET_TIME 0x20800403
+#define RM_SUBDEVICE_DISABLE_CHANNELS 0x2080110b
+#define RM_SUBDEVICE_TRACE_SWITCHES 0x20801238
+#define RM_SUBDEVICE_GET_LOAD 0x20802096
+#define RM_EVENT_BUFFER_ENABLE 0x90cd0101
+#define RM_EVENT_BUFFER_FLUSH 0x90cd0104
+#define RM_GROUP_SET_TIMESLICE 0xa06c0103
+#define RM_CHANNEL_GET_CONTEXT 0xa06f0113
+
+struct rm_free {
+	uint32_t client, parent, object;
+	uint32_t status;
+};
+
+struct rm_control {
+	uint32_t client, object;
+	uint32_t command, flags;
+	uint64_t params;
+	uint32_t bytes;
+	uint32_t status;
+};
+
+struct rm_request {
+	uint32_t client, parent, object;
+	uint32_t class;
+	uint64_t params;
+};
+
+struct rm_alloc {
+	struct rm_request request;
+	uint32_t bytes;
+	uint32_t status;
+};
+
+struct rm_alloc_with_rights {
+	struct rm_request request;
+	uint64_t rights;
+	uint32_t bytes, flags;
+	uint32_t status;
+};
+
+#define RM_MAP_READ_ONLY 1
+
+/* Prepares @fd, a fresh descriptor of the node, for one mmap(). */
+struct rm_map {
+	uint32_t client, parent, memory;
+	uint64_t offset, bytes, address;
+	uint32_t status, flags;
+	int32_t fd;
+};
+
+#define RM_VERSION_QUERY '2'
+
+struct rm_version {
+	uint32_t command, reply;
+	char text[64];
+};
+
+struct rm_device_params {
+	uint32_t instance;
+	uint32_t unused[13];
+};
+
+#define RM_MEMORY_CACHED (1U << 29)
+#define RM_MEMORY_READ_ONLY (1U << 22)
+
+struct rm_memory_params {
+	uint32_t unused[6];
+	uint32_t attributes, more_attributes;
+	uint32_t unused_format[8];
+	uint64_t bytes;
+	uint64_t unused_place[7];
+};
+
+struct rm_event_buffer_params {
+	uint64_t unused_addresses[2];
+	uint32_t record_bytes, records;
+	uint64_t unused_data[3];
+	uint32_t unused_threshold;
+	uint32_t subdevice, flags;
+	uint32_t header_memory, record_memory, data_memory;
+};
+
+struct rm_find_card {
+	char uuid[256];
+	uint32_t flags, id;
+	uint32_t instance, subdevice_instance;
+};
+
+#define RM_DISABLE_MAX 64
+
+struct rm_disable_channels {
+	uint8_t disable;
+	uint32_t count;
+	uint64_t unused[2];
+	uint32_t clients[RM_DISABLE_MAX], channels[RM_DISABLE_MAX];
+};
+
+#define RM_TRACE_STARTS_AND_ENDS 1
+
+struct rm_trace_switches {
+	uint32_t event_buffer, record_bytes;
+	uint32_t detail, filter;
+	uint8_t all_users;
+	uint32_t reason;
+};
+
+#define RM_EVENTS_KEEP_NEWEST 2
+
+struct rm_enable_events {
+	uint8_t enable;
+	uint32_t flags;
+};
+
+struct rm_event_header {
+	uint32_t get, put;
+};
+
+#define RM_SWITCH_START 6
+#define RM_SWITCH_END 7
+
+struct rm_switch {
+	uint64_t unused_header;
+	uint8_t tag, unused[3];
+	uint32_t context;
+	uint64_t unused_owner;
+	uint64_t time_ns;
+};
+
+#define RM_LOAD_BY_PERFMON 2
+#define RM_LOAD_SAMPLES 72
+#define RM_LOAD_WHOLE 10000
+
+struct rm_load {
+	uint8_t type;
+	uint32_t bytes, count, next;
+	struct rm_load_sample {
+		uint64_t time_ns;
+		uint64_t unused_memory[16];
+		uint32_t graphics;
+		uint32_t unused_engines[159];
+	} samples[RM_LOAD_SAMPLES];
+};
+
+_Static_assert(sizeof(struct rm_alloc_with_rights) == 48 &&
+		       sizeof(struct rm_map) == 56 &&
+		       sizeof(struct rm_memory_params) == 128 &&
+		       sizeof(struct rm_event_buffer_params) == 72 &&
+		       sizeof(struct rm_disable_channels) == 536 &&
+		       sizeof(struct rm_trace_switches) == 24 &&
+		       sizeof(struct rm_switch) == 32 &&
+		       sizeof(struct rm_load) == 55888,
+	       "the driver checks these sizes");
+
+#endif

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+nvidia_dep = declare_dependency(
+  dependencies: [transport_dep, threads],
+  link_with: static_library('nvidia',
+    'conduct.c', 'groups.c', 'import.c', 'monitor.c', 'rm.c', 'steerer.c',
+    'visits.c',
+    dependencies: transport_dep,
+    gnu_symbol_visibility: 'hidden',
+  ),
+)

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libvgpu/nvidia/rm.h"
+
+/* The interface changes between branches. These agree on all of abi.h. */
+static const unsigned long rm_branches[] = { 570, 575, 580, 590, 595 };
+
+static struct {
+	int (*open)(const char *path, int flags, ...);
+	int (*ioctl)(int fd, unsigned long request, ...);
+} kernel;
+
+void rm_bind(void *library)
+{
+	kernel.open = dlsym(library, "open");
+	kernel.ioctl = dlsym(library, "ioctl");
+}
+
+int rm_ioctl(int fd, unsigned long request, void *arg)
+{
+	return kernel.ioctl(fd, request, arg);
+}
+
+static int rm_ask(int fd, unsigned long request, void *arg,
+		  const uint32_t *status)
+{
+	while (rm_ioctl(fd, request, arg))
+		if (errno != EINTR)
+			return -errno;
+	return status ? (int)*status : 0;
+}
+
+int rm_control(int fd, uint32_t client, uint32_t object, uint32_t command,
+	       void *params, uint32_t bytes)
+{
+	struct rm_control control = { .client = client,
+				      .object = object,
+				      .command = command,
+				      .params = (uintptr_t)params,
+				      .bytes = bytes };
+
+	return rm_ask(fd, RM_CONTROL, &control, &control.status);
+}
+
+int rm_alloc(struct rm_card *card, uint32_t parent, uint32_t class,
+	     void *params, uint32_t bytes, uint32_t *object)
+{
+	struct rm_alloc alloc = {
+		.request = { .client = card->client,
+			     .parent = parent,
+			     .object = card->client ? ++card->last_handle : 0,
+			     .class = class,
+			     .params = (uintptr_t)params },
+		.bytes = bytes,
+	};
+	int err = rm_ask(card->fd, RM_ALLOC, &alloc, &alloc.status);
+
+	*object = alloc.request.object;
+	return err;
+}
+
+int rm_share(struct rm_card *card, size_t bytes, uint32_t *memory,
+	     const void **address)
+{
+	struct rm_memory_params params = {
+		.attributes = RM_MEMORY_CACHED,
+		.more_attributes = RM_MEMORY_READ_ONLY,
+		.bytes = bytes,
+	};
+	struct rm_map map = { .client = card->client,
+			      .parent = card->client,
+			      .bytes = bytes,
+			      .flags = RM_MAP_READ_ONLY };
+	int err = rm_alloc(card, card->client, RM_CLASS_MEMORY, &params,
+			   sizeof(params), memory);
+	void *mapped = MAP_FAILED;
+
+	if (err)
+		return err;
+	map.memory = *memory;
+	map.fd = kernel.open(RM_NODE, O_RDWR | O_CLOEXEC);
+	if (map.fd < 0)
+		return -errno;
+	err = rm_ask(card->fd, RM_MAP, &map, &map.status);
+	if (!err)
+		mapped = mmap(NULL, bytes, PROT_READ, MAP_SHARED, map.fd, 0);
+	if (mapped == MAP_FAILED)
+		err = err ?: -errno;
+	else
+		*address = mapped;
+	close(map.fd);
+	return err;
+}
+
+int rm_explain(char why[RM_WHY_SIZE], const char *step, int err)
+{
+	if (err < 0)
+		snprintf(why, RM_WHY_SIZE, "cannot %s: %s", step,
+			 strerror(-err));
+	else if (err)
+		snprintf(why, RM_WHY_SIZE,
+			 "cannot %s: NVIDIA's driver gave status %#x", step,
+			 err);
+	return err;
+}
+
+static int rm_check_version(int fd, char why[RM_WHY_SIZE])
+{
+	struct rm_version version = { .command = RM_VERSION_QUERY };
+	int err = rm_ask(fd, RM_VERSION, &version, NULL);
+
+	if (err)
+		return rm_explain(why, "read the driver's version", err);
+	version.text[sizeof(version.text) - 1] = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(rm_branches); i++)
+		if (rm_branches[i] == strtoul(version.text, NULL, 10))
+			return 0;
+	snprintf(why, RM_WHY_SIZE,
+		 "driver %s is not of a branch that vgpu knows (%lu to %lu)",
+		 version.text, rm_branches[0],
+		 rm_branches[ARRAY_SIZE(rm_branches) - 1]);
+	return -EOPNOTSUPP;
+}
+
+static int rm_open_card(struct rm_card *card, const char *uuid)
+{
+	struct rm_device_params params = { 0 };
+	struct rm_find_card find = { 0 };
+	uint32_t device;
+	int err;
+
+	snprintf(find.uuid, sizeof(find.uuid), "%s", uuid);
+	err = rm_alloc(card, 0, RM_CLASS_CLIENT, NULL, 0, &card->client);
+	err = err ?: rm_call(card, card->client, RM_CLIENT_FIND_CARD, &find);
+	if (err)
+		return err;
+	card->instance = params.instance = find.instance;
+	err = rm_alloc(card, card->client, RM_CLASS_DEVICE, &params,
+		       sizeof(params), &device);
+	if (err)
+		return err;
+	return rm_alloc(card, device, RM_CLASS_SUBDEVICE,
+			&find.subdevice_instance,
+			sizeof(find.subdevice_instance), &card->subdevice);
+}
+
+int rm_open(struct rm_card *card, const char *uuid, char why[RM_WHY_SIZE])
+{
+	int err;
+
+	*card = (struct rm_card){ .fd = kernel.open(RM_NODE,
+						    O_RDWR | O_CLOEXEC) };
+	if (card->fd < 0)
+		return rm_explain(why, "open " RM_NODE, -errno);
+	err = rm_check_version(card->fd, why);
+	if (!err)
+		err = rm_explain(why, "open the card",
+				 rm_open_card(card, uuid));
+	if (err)
+		rm_close(card);
+	return err;
+}
+
+void rm_close(struct rm_card *card)
+{
+	close(card->fd);
+	card->fd = -1;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Calls to NVIDIA's kernel driver. Each returns 0, a negative errno, or the
+ * driver's own status, which is positive.
+ */
+#ifndef NVIDIA_RM_H
+#define NVIDIA_RM_H
+
+#include "libvgpu/nvidia/abi.h"
+
+#define RM_WHY_SIZE 160
+
+/* A client of our own, which has one card open. */
+struct rm_card {
+	int fd;
+	uint32_t client, subdevice;
+	uint32_t instance; /* the driver's number for the card */
+	uint32_t last_handle;
+};
+
+/* Comes first: we reach the kernel as @library, the vendor's, does. */
+void rm_bind(void *library);
+int rm_ioctl(int fd, unsigned long request, void *arg);
+int rm_control(int fd, uint32_t client, uint32_t object, uint32_t command,
+	       void *params, uint32_t bytes);
+
+/* Says in @why that @step failed with @err, and returns that. */
+int rm_explain(char why[RM_WHY_SIZE], const char *step, int err);
+
+/*
+ * @uuid is as NVIDIA writes it. The vendor's library must have that card open.
+ * Refuses a driver whose interface we do not know.
+ */
+int rm_open(struct rm_card *card, const char *uuid, char why[RM_WHY_SIZE]);
+/* Frees all that was allocated on it. */
+void rm_close(struct rm_card *card);
+int rm_alloc(struct rm_card *card, uint32_t parent, uint32_t class,
+	     void *params, uint32_t bytes, uint32_t *object);
+/* Host memory that only the driver writes. munmap() undoes the mapping. */
+int rm_share(struct rm_card *card, size_t bytes, uint32_t *memory,
+	     const void **address);
+
+#define rm_call(card, object, command, params)                          \
+	rm_control((card)->fd, (card)->client, object, command, params, \
+		   sizeof(*(params)))
+
+#endif

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+
+#include "libvgpu/nvidia/groups.h"
+#include "libvgpu/nvidia/steerer.h"
+#include "libvgpu/util/thread.h"
+
+/* Until the mediator has answered the first report. */
+#define STEERER_REPORT_NS (10 * NSEC_PER_MSEC)
+/* Neighbours keep their short turns for a tenant that pauses for less. */
+#define STEERER_REST_AFTER_NS NSEC_PER_SEC
+#define STEERER_RETRY_NS (100 * NSEC_PER_MSEC)
+
+#define steerer_order(steerer, field)                                  \
+	__atomic_load_n(&(steerer)->end->status->lease.steering.field, \
+			__ATOMIC_ACQUIRE)
+
+void steerer_begin_wait(struct steerer *steerer)
+{
+	pthread_mutex_lock(&steerer->conduct_lock);
+	conduct_begin_wait(&steerer->conduct, vgpu_now_ns());
+	pthread_mutex_unlock(&steerer->conduct_lock);
+}
+
+void steerer_end_wait(struct steerer *steerer, enum steerer_wait kind)
+{
+	uint64_t now = vgpu_now_ns();
+
+	pthread_mutex_lock(&steerer->conduct_lock);
+	conduct_end_wait(&steerer->conduct, kind != STEERER_NO_WAIT, now);
+	if (kind == STEERER_WAIT_FOR_ALL) {
+		conduct_begin_lull(&steerer->conduct, now);
+		__atomic_store_n(&steerer->launched, false, __ATOMIC_RELAXED);
+	}
+	pthread_mutex_unlock(&steerer->conduct_lock);
+}
+
+void steerer_rouse(struct steerer *steerer)
+{
+	bool wakes;
+
+	pthread_mutex_lock(&steerer->conduct_lock);
+	wakes = steerer->asleep && !steerer->conduct.sums.launched;
+	conduct_launch(&steerer->conduct, vgpu_now_ns());
+	__atomic_store_n(&steerer->launched, true, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&steerer->conduct_lock);
+	if (wakes)
+		eventfd_write(steerer->poke, 1);
+}
+
+/* Brings the sums up to date, and returns them. From now on, @stopped holds. */
+static struct conduct_sums steerer_clock(struct steerer *steerer, bool stopped)
+{
+	struct conduct_sums sums;
+
+	pthread_mutex_lock(&steerer->conduct_lock);
+	conduct_clock(&steerer->conduct, vgpu_now_ns());
+	steerer->conduct.stopped = steerer->stopped = stopped;
+	sums = steerer->conduct.sums;
+	pthread_mutex_unlock(&steerer->conduct_lock);
+	return sums;
+}
+
+/* Returns the time until which they have been read. */
+static uint64_t steerer_read_switches(struct steerer *steerer)
+{
+	uint64_t time = monitor_catch_up(&steerer->monitor);
+	uint32_t card = steerer->monitor.card.instance;
+	struct visits *visits = &steerer->visits;
+	struct rm_switch record;
+
+	while (monitor_next(&steerer->monitor, &record)) {
+		if (record.tag == RM_SWITCH_END && visits->resident) {
+			pthread_mutex_lock(&steerer->conduct_lock);
+			visits_end(visits, &steerer->conduct, record.time_ns);
+			pthread_mutex_unlock(&steerer->conduct_lock);
+		} else if (record.tag == RM_SWITCH_START &&
+			   groups_own(card, record.context)) {
+			steerer->context = record.context;
+			visits_begin(visits, record.time_ns);
+		} else {
+			visits_displace(visits);
+		}
+	}
+	/* A context that is destroyed leaves no record. */
+	if (visits->resident && !groups_own(card, steerer->context))
+		visits_displace(visits);
+	return time;
+}
+
+/* False if some group is not as it should be. */
+static bool steerer_set_stopped(struct steerer *steerer, uint64_t now)
+{
+	bool stopped = steerer->halted || now < steerer->paused_until;
+	int err;
+
+	if (steerer->stopped && !stopped)
+		visits_skip(&steerer->visits, steerer_read_switches(steerer));
+	err = groups_set_stopped(steerer->monitor.card.instance, stopped);
+	steerer_clock(steerer, stopped);
+	return !err;
+}
+
+static bool steerer_obey(struct steerer *steerer, uint64_t now)
+{
+	uint64_t turn_ns = steerer_order(steerer, turn_us) * NSEC_PER_USEC;
+	uint32_t pauses = steerer_order(steerer, pauses);
+	bool done;
+
+	if (pauses != steerer->pauses) {
+		steerer->pauses = pauses;
+		steerer->paused_until =
+			now + steerer_order(steerer, pause_us) * NSEC_PER_USEC;
+	}
+	done = steerer_set_stopped(steerer, now);
+	if (turn_ns)
+		steerer->visits.turn_ns = groups_set_turn(
+			steerer->monitor.card.instance, turn_ns);
+	return done;
+}
+
+static void steerer_set_asleep(struct steerer *steerer, bool asleep)
+{
+	pthread_mutex_lock(&steerer->conduct_lock);
+	__atomic_store_n(&steerer->asleep, asleep, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&steerer->conduct_lock);
+}
+
+static struct vgpu_use steerer_take(struct steerer *steerer, uint64_t now)
+{
+	struct vgpu_use use;
+
+	pthread_mutex_lock(&steerer->conduct_lock);
+	if (steerer->conduct.sums.launched || steerer->conduct.sums.waited_ns)
+		steerer->active_at = now;
+	use = visits_take(&steerer->visits, &steerer->conduct, now);
+	__atomic_store_n(&steerer->launched, false, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&steerer->conduct_lock);
+	return use;
+}
+
+static struct vgpu_use steerer_sum_up(struct steerer *steerer)
+{
+	uint64_t now = steerer_read_switches(steerer);
+	struct vgpu_use use = steerer_take(steerer, now);
+
+	if (visits_need_load(&steerer->visits, &use, now)) {
+		steerer->busy_permille =
+			monitor_busy_permille(&steerer->monitor);
+		use.flags |= VGPU_USE_FRESH;
+	}
+	use.busy_permille = steerer->busy_permille;
+	if (use.switch_ns || (steerer->visits.resident && use.busy_permille))
+		steerer->active_at = now;
+	if (now - steerer->active_at >= STEERER_REST_AFTER_NS) {
+		steerer_set_asleep(steerer, true);
+		use.flags |= VGPU_USE_RESTING;
+	}
+	return use;
+}
+
+/* While it slept, its context may have stayed on the card with no work. */
+static void steerer_wake(struct steerer *steerer)
+{
+	uint64_t now = steerer_read_switches(steerer);
+
+	visits_skip(&steerer->visits, now);
+	steerer_set_asleep(steerer, false);
+	steerer_take(steerer, now);
+	steerer->visits.load_read_at = 0;
+}
+
+/* It may block, if the mediator is stopped, so it never comes in a pause. */
+static void steerer_report(struct steerer *steerer, struct vgpu_use use)
+{
+	pthread_mutex_unlock(&steerer->lock);
+	vgpu_endpoint_call(steerer->end, VGPU_IOC_REPORT_USE, &use);
+	pthread_mutex_lock(&steerer->lock);
+}
+
+/* Returns how long it may sleep. */
+static uint64_t steerer_step(struct steerer *steerer)
+{
+	uint64_t report_ns = steerer_order(steerer, report_us) * NSEC_PER_USEC;
+	uint64_t most, now = vgpu_now_ns();
+	struct conduct_sums sums;
+
+	if (!steerer->attached)
+		return VGPU_FOREVER;
+	most = steerer_obey(steerer, now) ? VGPU_FOREVER : STEERER_RETRY_NS;
+	if (steerer->halted)
+		return most;
+	now = vgpu_now_ns();
+	if (steerer->stopped)
+		return steerer->paused_until - MIN(steerer->paused_until, now);
+
+	sums = steerer_clock(steerer, false);
+	if (steerer->asleep) {
+		if (!sums.launched)
+			return most;
+		steerer_wake(steerer);
+		steerer_report(steerer, (struct vgpu_use){ 0 });
+		return 0;
+	}
+	report_ns = report_ns ?: STEERER_REPORT_NS;
+	if (sums.passed_ns < report_ns)
+		return report_ns - sums.passed_ns;
+	steerer_report(steerer, steerer_sum_up(steerer));
+	return 0;
+}
+
+static void *steerer_run(void *data)
+{
+	struct steerer *steerer = data;
+	struct pollfd poke = { .fd = steerer->poke, .events = POLLIN };
+
+	prctl(PR_SET_NAME, "vgpu-steer");
+	for (;;) {
+		struct timespec time;
+		eventfd_t count;
+		uint64_t ns;
+
+		pthread_mutex_lock(&steerer->lock);
+		ns = steerer_step(steerer);
+		pthread_mutex_unlock(&steerer->lock);
+		time.tv_sec = (time_t)(ns / NSEC_PER_SEC);
+		time.tv_nsec = (long)(ns % NSEC_PER_SEC);
+		if (ns && ppoll(&poke, 1, ns == VGPU_FOREVER ? NULL : &time,
+				NULL) > 0)
+			eventfd_read(poke.fd, &count);
+	}
+	return NULL;
+}
+
+bool steerer_start(struct steerer *steerer, struct vgpu_endpoint *end)
+{
+	*steerer = (struct steerer){
+		.asleep = true,
+		.end = end,
+		.poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.conduct_lock = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	return steerer->poke >= 0 && vgpu_thread_start(steerer_run, steerer);
+}
+
+void steerer_follow(struct steerer *steerer)
+{
+	struct vgpu_steering *old = &steerer->forwarded;
+	struct vgpu_steering orders = {
+		.turn_us = steerer_order(steerer, turn_us),
+		.report_us = steerer_order(steerer, report_us),
+		.pauses = steerer_order(steerer, pauses),
+	};
+
+	if (orders.turn_us == old->turn_us &&
+	    orders.report_us == old->report_us && orders.pauses == old->pauses)
+		return;
+	*old = orders;
+	eventfd_write(steerer->poke, 1);
+}
+
+/* It proves the controls, and takes a context off the card that came untraced. */
+static int steerer_try_pause(uint32_t card, char why[RM_WHY_SIZE])
+{
+	int err;
+
+	if (!groups_count(card)) {
+		snprintf(why, RM_WHY_SIZE,
+			 "its context has no channel group of its own");
+		return -ENODEV;
+	}
+	err = groups_set_stopped(card, true);
+	err = groups_set_stopped(card, false) ?: err;
+	return rm_explain(why, "stop its channel group", err);
+}
+
+static bool steerer_open(struct steerer *steerer, const char *uuid,
+			 char why[RM_WHY_SIZE])
+{
+	if (monitor_open(&steerer->monitor, uuid, why))
+		return false;
+	if (steerer_try_pause(steerer->monitor.card.instance, why)) {
+		monitor_close(&steerer->monitor);
+		return false;
+	}
+	steerer->visits = (struct visits){ .turn_ns = VGPU_FOREVER };
+	eventfd_write(steerer->poke, 1);
+	return true;
+}
+
+bool steerer_attach(struct steerer *steerer, const char *uuid,
+		    char why[RM_WHY_SIZE])
+{
+	bool attached;
+
+	pthread_mutex_lock(&steerer->lock);
+	attached = steerer->attached || steerer_open(steerer, uuid, why);
+	steerer->attached = attached;
+	pthread_mutex_unlock(&steerer->lock);
+	return attached;
+}
+
+void steerer_detach(struct steerer *steerer)
+{
+	pthread_mutex_lock(&steerer->lock);
+	if (steerer->attached) {
+		groups_set_stopped(steerer->monitor.card.instance, false);
+		monitor_close(&steerer->monitor);
+	}
+	steerer->attached = false;
+	steerer_clock(steerer, false);
+	steerer_set_asleep(steerer, true);
+	pthread_mutex_unlock(&steerer->lock);
+}
+
+void steerer_halt(struct steerer *steerer, bool halted)
+{
+	pthread_mutex_lock(&steerer->lock);
+	steerer->halted = halted;
+	if (steerer->attached)
+		steerer_set_stopped(steerer, vgpu_now_ns());
+	pthread_mutex_unlock(&steerer->lock);
+	eventfd_write(steerer->poke, 1);
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A gate's side of a steered card: a thread that reports what this process uses,
+ * and gives its channel groups the turns and pauses that the mediator orders.
+ * It is apart from its owner's threads, since those may wait for the very work
+ * that it has stopped. Without work it sleeps.
+ */
+#ifndef NVIDIA_STEERER_H
+#define NVIDIA_STEERER_H
+
+#include <pthread.h>
+
+#include "libvgpu/nvidia/monitor.h"
+#include "libvgpu/nvidia/visits.h"
+#include "libvgpu/transport/endpoint.h"
+
+struct steerer {
+	/* Written under @conduct_lock, and read without it too */
+	bool launched; /* since the last report, or the start of a lull */
+	bool asleep;
+
+	struct vgpu_endpoint *end;
+	int poke;
+	struct vgpu_steering forwarded; /* the owner's */
+
+	/* Inside @lock. The program's threads take it, so no call is made in it. */
+	pthread_mutex_t conduct_lock;
+	struct conduct conduct;
+
+	/* Covers the rest, and is not held while the mediator is called. */
+	pthread_mutex_t lock;
+	bool attached, halted, stopped;
+	struct monitor monitor;
+	struct visits visits;
+	uint32_t context; /* of the last visit */
+	uint32_t pauses;
+	uint64_t paused_until;
+	uint64_t active_at;
+	uint32_t busy_permille;
+};
+
+/* Whether the mediator wants the gate at @end to steer. */
+static inline bool steerer_is_needed(const struct vgpu_endpoint *end)
+{
+	return __atomic_load_n(&end->status->lease.flags, __ATOMIC_ACQUIRE) &
+	       VGPU_LEASE_STEERED;
+}
+
+/* Starts the thread, for the life of the process. False if it cannot. */
+bool steerer_start(struct steerer *steerer, struct vgpu_endpoint *end);
+/*
+ * Once the process has a context on the card that NVIDIA calls @uuid, and until
+ * steerer_detach(). May be repeated. If it fails, no limit would hold.
+ */
+bool steerer_attach(struct steerer *steerer, const char *uuid,
+		    char why[RM_WHY_SIZE]);
+/* Leaves every group running. */
+void steerer_detach(struct steerer *steerer);
+/* Stops the groups with no end, or lifts that. It has happened on return. */
+void steerer_halt(struct steerer *steerer, bool halted);
+/* After each event on the endpoint. The owner serialises these calls. */
+void steerer_follow(struct steerer *steerer);
+
+void steerer_rouse(struct steerer *steerer);
+
+/* Before each submission of work. */
+static inline void steerer_note_launch(struct steerer *steerer)
+{
+	if (!__atomic_load_n(&steerer->launched, __ATOMIC_RELAXED))
+		steerer_rouse(steerer);
+}
+
+enum steerer_wait {
+	STEERER_NO_WAIT, /* it was none after all */
+	STEERER_WAIT_FOR_SOME,
+	STEERER_WAIT_FOR_ALL, /* of its work, as far as is known */
+};
+
+/* Around a thread's wait for the card. */
+void steerer_begin_wait(struct steerer *steerer);
+void steerer_end_wait(struct steerer *steerer, enum steerer_wait kind);
+
+#endif

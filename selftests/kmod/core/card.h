@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The simulator's steered card. It goes round a run list, gives each process its
+ * turn, pays for each switch, and stays with the last process when none has work.
+ * Its costs are those of an H200. Each process has a gate that obeys the core,
+ * and that reports through the real visits.c and conduct.c of libvgpu/nvidia.
+ */
+#ifndef VGPU_CARD_H
+#define VGPU_CARD_H
+
+#include "kmod/core/core.h"
+#include "libvgpu/nvidia/visits.h"
+
+#define US NSEC_PER_USEC
+#define MS NSEC_PER_MSEC
+#define SECOND NSEC_PER_SEC
+
+#define CARD_TENANTS 16
+#define CARD_PROCESSES 24
+#define CARD_STEPS_MAX 8192
+
+/* A step: it launches kernels, waits for them and for a copy, and then pauses. */
+struct card_load {
+	uint64_t kernel_ns;
+	unsigned int depth; /* 0 for no work */
+	uint64_t launch_ns; /* of the CPU, for each */
+	uint64_t copy_ns;
+	uint64_t pause_ns;
+	bool hides; /* it waits at once for an empty stream, and then polls */
+	bool lies; /* it claims to be hungry, and reports next to no use */
+};
+
+struct card_tenant {
+	struct vgpu_core_tenant core;
+	uint32_t trace_state;
+	uint64_t trace_at;
+	/* Since card_measure() began */
+	uint64_t worked_ns, traced_ns, charged_ns;
+	uint64_t stall_ns; /* its longest time with work that did not run */
+	unsigned int steps;
+	uint32_t step_us[CARD_STEPS_MAX];
+};
+
+struct card_process {
+	struct vgpu_core_gate core;
+	struct card_tenant *tenant;
+	struct card_load load;
+	bool alive;
+
+	unsigned int launched, draws;
+	uint64_t next_at, began_at, queued_ns, copy_left_ns, progress_at;
+
+	struct vgpu_steering sent, seen;
+	uint64_t arrives_at, paused_until, turn_ns;
+	bool stopped, awake;
+	struct visits visits;
+	struct conduct conduct;
+	uint64_t active_at;
+	uint32_t busy_permille;
+};
+
+struct card {
+	struct vgpu_core core;
+	bool is_bare; /* nobody steers it */
+	bool is_deaf; /* the mediator has stalled */
+	uint64_t now;
+	struct card_tenant tenants[CARD_TENANTS];
+	struct card_process processes[CARD_PROCESSES];
+	unsigned int tenant_count, process_count;
+
+	struct card_process *resident, *coming;
+	unsigned int position; /* in the run list */
+	uint64_t came_at, turn_until;
+	uint64_t busy_ns;
+	uint32_t busy_permille;
+
+	/* Since card_measure() began */
+	uint64_t measured_ns;
+	unsigned int reports, controls;
+};
+
+/* Starts the one card anew. */
+struct card *card_new(struct vgpu_core_config config);
+struct card_tenant *card_create(struct vgpu_limits limits);
+struct card_process *card_spawn(struct card_tenant *tenant,
+				struct card_load load);
+void card_kill(struct card_process *process);
+void card_run(uint64_t ns);
+/* Runs with all counts at zero. */
+void card_measure(uint64_t ns);
+/* Ends everything, and checks that nothing is left. */
+void card_finish(void);
+
+#endif

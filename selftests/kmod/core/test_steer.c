@@ -1,0 +1,485 @@
+// SPDX-License-Identifier: MIT
+/* Weights, caps, priorities and accounts on a steered card. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "selftests/kmod/core/card.h"
+#include "selftests/lib/seeded.h"
+
+#define ROUNDS 4
+#define SETTLE_NS (1200 * MS)
+
+#define DEVICE(...) ((struct vgpu_core_config){ __VA_ARGS__ })
+#define LIMITS(...) \
+	((struct vgpu_limits){ .priority = VGPU_PRIORITY_NORMAL, __VA_ARGS__ })
+#define CLASS(class) ((struct vgpu_limits){ .priority = VGPU_PRIORITY_##class })
+
+#define expect_within(value, least, most)                                   \
+	do {                                                                \
+		double found = value;                                       \
+                                                                            \
+		if (found < (least) || found > (most))                      \
+			fail_msg("%s is %g, and not from %g to %g", #value, \
+				 found, (double)(least), (double)(most));   \
+	} while (0)
+#define expect_near(value, due, points) \
+	expect_within(value, (due) - (points), (due) + (points))
+
+/* These two are as busy as a small Llama that generates, and one that trains. */
+static const struct card_load chat = { 6 * US, 320, 25 * US };
+static const struct card_load training = { 120 * US, 700, 40 * US };
+static const struct card_load loading = { 120 * US, 700, 40 * US,
+					  .pause_ns = 120 * MS };
+static const struct card_load notebook = { 200 * US, 2000, 30 * US,
+					   .pause_ns = 2 * SECOND };
+static const struct card_load urgent = { 120 * US, 1, .pause_ns = 1400 * US };
+static const struct card_load deep = { 300 * US, 32, 4 * US };
+
+static struct card *card;
+
+static struct card_load any_saturating(void)
+{
+	switch (seeded_between(0, 3)) {
+	case 0:
+		return (struct card_load){ seeded_between(30, 300) * 10 * US,
+					   1 };
+	case 1:
+		return (struct card_load){ seeded_between(10, 1000) * MS, 1 };
+	case 2:
+		return training;
+	default:
+		return deep;
+	}
+}
+
+static struct card_tenant *start(struct vgpu_limits limits,
+				 struct card_load load)
+{
+	struct card_tenant *tenant = card_create(limits);
+
+	card_spawn(tenant, load);
+	return tenant;
+}
+
+static double percent(uint64_t ns)
+{
+	return 100.0 * (double)ns / (double)card->measured_ns;
+}
+
+static double total_percent(void)
+{
+	uint64_t ns = 0;
+
+	for (unsigned int i = 0; i < card->tenant_count; i++)
+		ns += card->tenants[i].worked_ns;
+	return percent(ns);
+}
+
+static double part(const struct card_tenant *tenant)
+{
+	return 100 * percent(tenant->worked_ns) / total_percent();
+}
+
+static void settle_and_measure(uint64_t ns)
+{
+	card_run(SETTLE_NS);
+	card_measure(ns);
+}
+
+static void run_mix(const struct card_load *loads, size_t count, bool bare,
+		    double worked[])
+{
+	card_finish();
+	card = card_new(DEVICE());
+	card->is_bare = bare;
+	for (size_t i = 0; i < count; i++)
+		start(LIMITS(), loads[i]);
+	settle_and_measure(12 * SECOND);
+	for (size_t i = 0; i < count; i++)
+		worked[i] = percent(card->tenants[i].worked_ns);
+}
+
+static void a_mix_is_no_slower_than_on_the_bare_card(void)
+{
+	const struct card_load kinds[] = { chat, chat, training, loading,
+					   notebook };
+	double alone, bare[6], ours[6], bare_sum = 0, our_sum = 0;
+	size_t count = seeded_between(2, 6);
+	struct card_load loads[6];
+
+	for (size_t i = 0; i < count; i++)
+		loads[i] = kinds[seeded_between(0, ARRAY_SIZE(kinds) - 1)];
+	run_mix(loads, count, true, bare);
+	run_mix(loads, count, false, ours);
+	for (size_t i = 0; i < count; i++) {
+		run_mix(&loads[i], 1, true, &alone);
+		bare_sum += bare[i] / alone;
+		our_sum += ours[i] / alone;
+		if (loads[i].kernel_ns == chat.kernel_ns)
+			expect_within(ours[i] / bare[i], 0.9, 2);
+	}
+	expect_within(our_sum / bare_sum, 0.98, 2);
+}
+
+static void saturating_tenants_gain_by_long_turns(void)
+{
+	const struct card_load load = seeded_between(0, 1) ? training : deep;
+	const struct card_load loads[] = { load, load, load, load };
+	size_t count = seeded_between(2, 4);
+	double bare[4], ours[4];
+
+	run_mix(loads, count, true, bare);
+	run_mix(loads, count, false, ours);
+	expect_within(ours[0] / bare[0], 1.04, 2);
+}
+
+static void weights_hold_however_work_is_submitted(void)
+{
+	unsigned int count = seeded_between(2, 4), weights = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		weights += start(LIMITS(.weight = seeded_between(100, 700)),
+				 any_saturating())
+				   ->core.limits.weight;
+	settle_and_measure(4 * SECOND);
+	for (unsigned int i = 0; i < count; i++)
+		expect_near(part(&card->tenants[i]),
+			    100.0 * card->tenants[i].core.limits.weight /
+				    weights,
+			    2);
+}
+
+static void launch_and_wait_gets_its_half_of_a_busy_card(void)
+{
+	struct card_tenant *waiter =
+		start(LIMITS(), (struct card_load){ 300 * US, 1 });
+
+	start(LIMITS(), deep);
+	settle_and_measure(3 * SECOND);
+	expect_near(part(waiter), 50, 2);
+	expect_within(total_percent(), 93, 100);
+}
+
+static void more_processes_get_no_more(void)
+{
+	struct card_tenant *one = start(LIMITS(), deep);
+	struct card_tenant *many = card_create(LIMITS());
+
+	for (int i = (int)seeded_between(2, 16); i; i--)
+		card_spawn(many, deep);
+	settle_and_measure(3 * SECOND);
+	expect_near(part(one), 50, 3);
+}
+
+static void weights_hold_beside_chats(void)
+{
+	struct card_tenant *heavy = start(LIMITS(.weight = 300), training);
+	struct card_tenant *other = start(LIMITS(), training);
+
+	start(LIMITS(), chat);
+	start(LIMITS(), chat);
+	settle_and_measure(3 * SECOND);
+	expect_near(100 * part(heavy) / (part(heavy) + part(other)), 75, 2);
+}
+
+static void a_weight_leaves_the_card_busy(void)
+{
+	struct card_load idler = { 100 * US, 1,
+				   .pause_ns = seeded_between(1, 50) * MS };
+
+	start(LIMITS(.weight = 10000), idler);
+	start(LIMITS(.weight = 1), deep);
+	settle_and_measure(2 * SECOND);
+	expect_within(total_percent(), 80, 100);
+}
+
+static void waiting_for_copies_leaves_the_card_busy(void)
+{
+	start(LIMITS(), (struct card_load){ 500 * US, 1, .copy_ns = 10 * MS });
+	start(LIMITS(), deep);
+	card_measure(20 * SECOND);
+	expect_within(total_percent(), 85, 100);
+}
+
+static void a_gate_that_lies_takes_little_more_than_its_share(void)
+{
+	struct card_tenant *honest = start(LIMITS(), deep);
+
+	start(LIMITS(), (struct card_load){ 100 * US, 1, .lies = true });
+	settle_and_measure(4 * SECOND);
+	expect_within(percent(honest->worked_ns), 44, 100);
+}
+
+static void a_cap_holds_with_short_pauses(void)
+{
+	unsigned int cap = seeded_between(10, 90);
+	struct card_tenant *tenant =
+		start(LIMITS(.cap_percent = cap), any_saturating());
+
+	settle_and_measure(3 * SECOND);
+	expect_near(percent(tenant->worked_ns), cap, 2 + cap / 50.0);
+	expect_within(tenant->stall_ns / 1e6, 0, 50);
+	assert_true(tenant->core.usage.throttled_ns);
+}
+
+static void a_cap_holds_for_many_processes_beside_a_neighbour(void)
+{
+	struct card_tenant *tenant = card_create(LIMITS(.cap_percent = 20));
+
+	for (int i = (int)seeded_between(1, 8); i; i--)
+		card_spawn(tenant, deep);
+	start(LIMITS(), deep);
+	settle_and_measure(3 * SECOND);
+	expect_near(percent(tenant->worked_ns), 20, 2);
+	expect_within(total_percent(), 92, 100);
+}
+
+static void work_that_seems_a_lull_is_capped_too(void)
+{
+	struct card_tenant *tenant =
+		start(LIMITS(.cap_percent = 10),
+		      (struct card_load){ seeded_between(1, 1000) * MS, 1,
+					  .hides = true });
+
+	card_run(2 * SECOND);
+	settle_and_measure(3 * SECOND);
+	expect_near(percent(tenant->worked_ns), 10, 2);
+}
+
+static void a_tenant_below_its_cap_is_left_alone(void)
+{
+	struct card_tenant *tenant = start(LIMITS(.cap_percent = 30), chat);
+
+	settle_and_measure(3 * SECOND);
+	expect_near(percent(tenant->worked_ns), 24, 1);
+	assert_int_equal(card->controls, 0);
+}
+
+static void the_equal_and_fixed_policies_are_ceilings(void)
+{
+	bool fixed = seeded_between(0, 1);
+	struct card_tenant *tenant;
+
+	card = card_new(DEVICE(.policy = fixed ? VGPU_POLICY_FIXED :
+						 VGPU_POLICY_EQUAL));
+	tenant = start(LIMITS(.weight = 400), deep);
+	start(LIMITS(.weight = 800), (struct card_load){ 0 });
+	settle_and_measure(2 * SECOND);
+	expect_near(percent(tenant->worked_ns), fixed ? 25 : 50, 2);
+	assert_int_equal(vgpu_core_available(&card->core,
+					     &LIMITS(.memory_bytes = 32 * GIB,
+						     .weight = 401)),
+			 !fixed);
+}
+
+static void a_higher_class_leaves_a_twentieth(void)
+{
+	struct card_tenant *high = start(CLASS(HIGH), any_saturating());
+
+	start(LIMITS(.weight = seeded_between(1, 10000)), any_saturating());
+	settle_and_measure(4 * SECOND);
+	expect_near(part(high), 95, 1.5);
+}
+
+static int compare_us(const void *a, const void *b)
+{
+	return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
+}
+
+static void an_urgent_tenant_waits_for_one_short_turn(void)
+{
+	struct card_tenant *high = start(CLASS(HIGH), urgent);
+	struct card_tenant *heavy = start(LIMITS(.weight = 200), deep);
+
+	start(LIMITS(), deep);
+	start(LIMITS(), deep);
+	settle_and_measure(4 * SECOND);
+	qsort(high->step_us, high->steps, sizeof(uint32_t), compare_us);
+	expect_within(high->step_us[high->steps * 99 / 100], 0, 1100);
+	expect_within(total_percent() - percent(high->worked_ns), 60, 100);
+	expect_near(100 * part(heavy) / (100 - part(high)), 50, 2);
+
+	card->processes[0].load.depth = 0;
+	card_run(SECOND);
+	settle_and_measure(SECOND);
+	expect_within(total_percent(), 97, 100);
+}
+
+static void a_tenant_that_wakes_ends_the_long_turns(void)
+{
+	struct card_tenant *tenant;
+
+	start(LIMITS(), training);
+	start(LIMITS(), training);
+	card_run(2 * SECOND);
+	tenant = start(LIMITS(), chat);
+	card_measure(SECOND);
+	expect_within(tenant->stall_ns / 1e6, 0, 8);
+}
+
+static void limits_change_within_100_ms(void)
+{
+	struct card_tenant *tenant = start(LIMITS(), deep);
+	struct vgpu_limits limits = tenant->core.limits;
+	static const double due[] = { 80, 10, 95 };
+	size_t change = seeded_between(0, 2);
+
+	start(LIMITS(), deep);
+	card_run(SETTLE_NS);
+	limits.weight = change == 0 ? 400 : 100;
+	limits.cap_percent = change == 1 ? 10 : 0;
+	limits.priority += change == 2;
+	assert_int_equal(
+		vgpu_core_tenant_set(&tenant->core, &limits, card->now), 0);
+	card_run(100 * MS);
+	card_measure(400 * MS);
+	expect_near(part(tenant), due[change], 7);
+}
+
+static void device_time_is_what_was_used(void)
+{
+	const struct card_load kinds[] = {
+		chat,	training, loading,
+		urgent, notebook, { 300 * US, 32, .pause_ns = 30 * MS }
+	};
+	unsigned int count = seeded_between(1, 3);
+
+	for (unsigned int i = 0; i < count; i++)
+		start(LIMITS(),
+		      kinds[seeded_between(0, ARRAY_SIZE(kinds) - 1)]);
+	settle_and_measure(10 * SECOND);
+	for (unsigned int i = 0; i < count; i++) {
+		const struct card_tenant *tenant = &card->tenants[i];
+
+		expect_near(percent(tenant->charged_ns),
+			    percent(tenant->worked_ns), 5);
+		expect_near(percent(tenant->traced_ns),
+			    percent(tenant->charged_ns), 1);
+	}
+}
+
+static void a_stalled_mediator_leaves_nobody_stopped(void)
+{
+	struct card_tenant *capped = start(LIMITS(.cap_percent = 5), deep);
+	struct card_tenant *low = start(CLASS(LOW), deep);
+
+	start(CLASS(HIGH), deep);
+	card_run(SETTLE_NS + seeded_between(0, 100) * MS);
+	card->is_deaf = true;
+	card_run(200 * MS);
+	card_measure(SECOND);
+	assert_int_equal(card->controls, 0);
+	assert_true(capped->worked_ns && low->worked_ns);
+}
+
+static void the_end_of_a_tenant_frees_those_held_for_it(void)
+{
+	struct card_tenant *low = start(CLASS(LOW), deep);
+
+	start(CLASS(HIGH), (struct card_load){ 300 * US, 1 });
+	card_run(SETTLE_NS + seeded_between(0, 100) * MS);
+	card_kill(&card->processes[1]);
+	card_run(MS);
+	card_measure(100 * MS);
+	expect_within(percent(low->worked_ns), 98, 100);
+}
+
+static void steering_is_rare_and_ends_with_the_work(void)
+{
+	for (int i = 0; i < CARD_TENANTS; i++)
+		start(LIMITS(), deep);
+	card_run(SECOND);
+	settle_and_measure(SECOND);
+	assert_in_range(card->reports, 1, 450);
+	assert_in_range(card->controls, 0, 20);
+	for (int i = 0; i < CARD_TENANTS; i++)
+		card->processes[i].load.depth = 0;
+	card_run(SECOND);
+	settle_and_measure(SECOND);
+	assert_int_equal(card->reports + card->controls, 0);
+	assert_int_equal(vgpu_core_deadline(&card->core), VGPU_CORE_NEVER);
+}
+
+static uint64_t any_word(void)
+{
+	return seeded_between(0, 3) ?
+		       seeded_between(0, 1ULL << seeded_between(0, 36)) :
+		       UINT64_MAX - seeded_between(0, 1);
+}
+
+static void no_report_breaks_the_accounts(void)
+{
+	for (int i = 0; i < 4; i++)
+		start((struct vgpu_limits){ .weight = seeded_between(
+						    1, VGPU_WEIGHT_MAX),
+					    .cap_percent = seeded_between(0, 3),
+					    .priority = seeded_between(0, 2) },
+		      deep);
+	for (int i = 0; i < 2000; i++) {
+		struct card_process *process =
+			&card->processes[seeded_between(0, 3)];
+		struct vgpu_use use = {
+			any_word(),	     any_word(),
+			any_word(),	     any_word(),
+			any_word(),	     any_word(),
+			any_word(),	     seeded_between(0, 1010),
+			seeded_between(0, 4)
+		};
+		bool valid = use.sure_ns <= use.run_ns &&
+			     use.busy_permille <= 1000 && use.flags < 8;
+
+		assert_int_equal(vgpu_core_gate_use(&process->core, &use,
+						    card->now),
+				 valid ? 0 : -EINVAL);
+		assert_in_range(process->sent.pause_us, 0, 3000000);
+		card_run(seeded_between(0, 1) * seeded_between(0, 3 * MS));
+	}
+}
+
+static void try_rounds(void **state)
+{
+	const char *rounds = getenv("VGPU_TEST_ROUNDS");
+
+	for (long i = rounds ? strtol(rounds, NULL, 10) : ROUNDS; i > 0; i--) {
+		card = card_new(DEVICE());
+		((void (*)(void)) * state)();
+		card_finish();
+	}
+}
+
+#define PROPERTY(function)                                  \
+	{                                                   \
+		.name = #function, .test_func = try_rounds, \
+		.initial_state = function                   \
+	}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		PROPERTY(a_mix_is_no_slower_than_on_the_bare_card),
+		PROPERTY(saturating_tenants_gain_by_long_turns),
+		PROPERTY(weights_hold_however_work_is_submitted),
+		PROPERTY(launch_and_wait_gets_its_half_of_a_busy_card),
+		PROPERTY(more_processes_get_no_more),
+		PROPERTY(weights_hold_beside_chats),
+		PROPERTY(a_weight_leaves_the_card_busy),
+		PROPERTY(waiting_for_copies_leaves_the_card_busy),
+		PROPERTY(a_gate_that_lies_takes_little_more_than_its_share),
+		PROPERTY(a_cap_holds_with_short_pauses),
+		PROPERTY(a_cap_holds_for_many_processes_beside_a_neighbour),
+		PROPERTY(work_that_seems_a_lull_is_capped_too),
+		PROPERTY(a_tenant_below_its_cap_is_left_alone),
+		PROPERTY(the_equal_and_fixed_policies_are_ceilings),
+		PROPERTY(a_higher_class_leaves_a_twentieth),
+		PROPERTY(an_urgent_tenant_waits_for_one_short_turn),
+		PROPERTY(a_tenant_that_wakes_ends_the_long_turns),
+		PROPERTY(limits_change_within_100_ms),
+		PROPERTY(device_time_is_what_was_used),
+		PROPERTY(a_stalled_mediator_leaves_nobody_stopped),
+		PROPERTY(the_end_of_a_tenant_frees_those_held_for_it),
+		PROPERTY(steering_is_rare_and_ends_with_the_work),
+		PROPERTY(no_report_breaks_the_accounts),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
