@@ -32,6 +32,7 @@ int query_devices(const struct invocation *call)
 		{ "MEMORY", "memory_bytes", TABLE_SIZE },
 		{ "FREE", "memory_free_bytes", TABLE_SIZE },
 		{ "SLICES", "slices", TABLE_NUMBER },
+		{ "SCHEDULER", "scheduler", TABLE_TEXT },
 		{ "POLICY", "policy", TABLE_TEXT },
 		{ "TURN", "time_slice_us", TABLE_MICROSECONDS },
 		{ "VGPUS", "vgpus", TABLE_NUMBER },

@@ -47,6 +47,7 @@ struct config_device {
 	uint32_t hang_ms;
 	unsigned int policy; /* enum vgpu_policy */
 	bool has_policy;
+	bool keeps_gate, has_scheduler;
 	char pci_parent[ADDRESS_SIZE]; /* or "yes" or "no" */
 };
 

@@ -43,6 +43,16 @@ static void describe_mediation(struct json_object *json,
 			 device->sandboxed ? NULL : device->sandbox_error.text);
 }
 
+static void describe_scheduler(struct json_object *json,
+			       const struct device *device)
+{
+	bool steered = device->offer.core.steered;
+
+	field_add_string(json, "scheduler", steered ? "steered" : "gate");
+	field_add_string(json, "steering_error",
+			 field_string(device->probed, "not_steerable"));
+}
+
 struct json_object *describe_device(const struct device *device,
 				    const struct roster *roster)
 {
@@ -73,6 +83,7 @@ struct json_object *describe_device(const struct device *device,
 			 device->offer.core.overcommit_bytes);
 	describe_ceiling(json, "paging_memory_bytes",
 			 device->offer.core.paging_bytes);
+	describe_scheduler(json, device);
 	field_add_string(json, "policy",
 			 config_policy_name(device->offer.core.policy));
 	field_add_number(json, "time_slice_us", device->offer.core.slice_us);

@@ -97,6 +97,8 @@ static struct vgpu_core_config profile_core_config(const struct device *device,
 				  field_number(device->probed, "slices"),
 		.exclusive = field_bool(device->probed, "exclusive"),
 		.page_all = device->config.page_cuda,
+		.steered = field_bool(device->probed, "steerable") &&
+			   !device->config.keeps_gate,
 	};
 
 	vgpu_core_config_complete(&config);

@@ -8,6 +8,7 @@
 #include "daemon/worker/log.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/slices.h"
+#include "daemon/worker/steering.h"
 #include "libvgpu/util/allowance.h"
 #include "libvgpu/wire/spin.h"
 
@@ -133,13 +134,19 @@ static bool loop_decode(void)
 	return loop.stream.read != before;
 }
 
+static _Noreturn void loop_exit(void)
+{
+	steering_stop();
+	_exit(0);
+}
+
 static bool loop_step(void)
 {
 	bool moved = vgpu_stream_flush(&loop.stream), heard;
 	uint64_t now;
 
 	if (vgpu_endpoint_ended(&loop_end))
-		_exit(0);
+		loop_exit();
 	if (loop.backend->uses_processors)
 		slices_enter(vgpu_gate_slices(&loop_gate));
 	loop.sent |= moved;
@@ -148,6 +155,7 @@ static bool loop_step(void)
 	if (heard)
 		loop.heard_at = now;
 	moved |= loop.backend->advance(now);
+	steering_step(heard);
 	loop_kick_client();
 	return moved || heard;
 }
@@ -258,7 +266,7 @@ static void loop_listen(struct sight *sight)
 		&loop_end, loop.poke,
 		until == VGPU_FOREVER ? until : until - MIN(until, now));
 	if (err)
-		_exit(0);
+		loop_exit();
 	pthread_mutex_lock(&loop.lock);
 	loop.listening = false;
 	now = vgpu_now_ns();

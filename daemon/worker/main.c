@@ -20,6 +20,7 @@
 #include "daemon/worker/opencl/backend.h"
 #include "daemon/worker/opencl/probe.h"
 #include "daemon/worker/rewriting.h"
+#include "daemon/worker/steering.h"
 
 enum confinement {
 	LAUNCH_SANDBOX,
@@ -169,6 +170,8 @@ int main(int argc, char **argv)
 		filter_after_driver(false);
 		cuda_serve(sandbox->channel, sandbox->build_ms);
 	}
+	if (sandbox->cuda)
+		steering_watch(vendor_load(sandbox->device));
 	vendor_open(sandbox->device);
 	filter_after_driver(sandbox->is_cpu);
 	if (sandbox->channel < 0)

@@ -12,6 +12,7 @@
 
 #include "daemon/worker/log.h"
 #include "daemon/worker/nvidia.h"
+#include "libvgpu/nvidia/monitor.h"
 #include "libvgpu/wire/cuda.h"
 
 #define NVIDIA_RESOURCE_SM 1
@@ -190,6 +191,25 @@ static void nvidia_add_facts(void *cuda, int card, struct vgpu_fact_list *facts)
 			       sizeof(version));
 }
 
+/* Tries what each tenant will need, short of a context. */
+static void nvidia_add_steering(void *cuda, const char *uuid,
+				json_object *device)
+{
+	char name[64], why[RM_WHY_SIZE];
+	struct monitor monitor;
+
+	snprintf(name, sizeof(name), "GPU-%s", uuid);
+	rm_bind(cuda);
+	if (monitor_open(&monitor, name, why)) {
+		json_object_object_add(device, "not_steerable",
+				       json_object_new_string(why));
+		return;
+	}
+	monitor_close(&monitor);
+	json_object_object_add(device, "steerable",
+			       json_object_new_boolean(true));
+}
+
 void nvidia_describe(json_object *device, struct vgpu_fact_list *facts)
 {
 	const char *uuid =
@@ -201,6 +221,7 @@ void nvidia_describe(json_object *device, struct vgpu_fact_list *facts)
 	if (!cuda || !nvidia_find_card(cuda, uuid, &card))
 		return;
 	nvidia_add_facts(cuda, card, facts);
+	nvidia_add_steering(cuda, uuid, device);
 	json_object_object_add(
 		device, "slices",
 		json_object_new_uint64(nvidia_count_slices(cuda, card)));

@@ -13,6 +13,7 @@
  * If CUDA has a card with the "uuid" of @device, sets "slices", "exclusive" and
  * "cuda": the paths "library", "nvml", "smi" and "mps_control", each if it was
  * found, and the lists of paths "helpers" and "nodes". It adds CUDA's own @facts.
+ * It sets either "steerable", or the reason in "not_steerable".
  */
 void nvidia_describe(json_object *device, struct vgpu_fact_list *facts);
 /* What CUDA needs on the card with that UUID; NULL without a CUDA driver. */

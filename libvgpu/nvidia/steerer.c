@@ -20,6 +20,9 @@
 
 void steerer_begin_wait(struct steerer *steerer)
 {
+	/* Its work may have started with no launch, when an event came. */
+	if (__atomic_load_n(&steerer->asleep, __ATOMIC_RELAXED))
+		steerer_rouse(steerer);
 	pthread_mutex_lock(&steerer->conduct_lock);
 	conduct_begin_wait(&steerer->conduct, vgpu_now_ns());
 	pthread_mutex_unlock(&steerer->conduct_lock);

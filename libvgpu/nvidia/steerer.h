@@ -63,7 +63,7 @@ void steerer_follow(struct steerer *steerer);
 
 void steerer_rouse(struct steerer *steerer);
 
-/* Before each submission of work. */
+/* With each submission of work. */
 static inline void steerer_note_launch(struct steerer *steerer)
 {
 	if (!__atomic_load_n(&steerer->launched, __ATOMIC_RELAXED))

@@ -89,6 +89,27 @@ static void host_check_vms(struct json_object *findings,
 			   "/dev/kvm is there");
 }
 
+static void host_check_scheduler(struct json_object *findings,
+				 const struct vgpu_record *device)
+{
+	const char *scheduler = vgpu_record_string(device, "scheduler") ?: "";
+	const char *why = vgpu_record_string(device, "steering_error");
+	const char *name = vgpu_record_string(device, "name");
+
+	if (!strcmp(scheduler, "steered"))
+		doctor_add(findings, "scheduler", VERDICT_OK, NULL,
+			   "vgpu steers the card's own scheduler on %s", name);
+	else if (why)
+		doctor_add(
+			findings, "scheduler", VERDICT_WARNING,
+			"tenants that do not fill the card run slower so; install a driver that vgpu can steer, then restart vgpud",
+			"the gate shares %s, one vGPU at a time: %s", name,
+			why);
+	else
+		doctor_add(findings, "scheduler", VERDICT_OK, NULL,
+			   "the gate shares %s, one vGPU at a time", name);
+}
+
 static void host_check_device(struct json_object *findings,
 			      const struct vgpu_record *device)
 {
@@ -106,6 +127,7 @@ static void host_check_device(struct json_object *findings,
 		vgpu_record_string(device, "model"),
 		SIZE_TEXT(vgpu_record_number(device, "memory_free_bytes")),
 		SIZE_TEXT(vgpu_record_number(device, "memory_bytes")));
+	host_check_scheduler(findings, device);
 	if (why)
 		doctor_add(findings, "sandbox", VERDICT_WARNING, NULL,
 			   "the workers of %s are not sandboxed: %s", name,

@@ -197,6 +197,11 @@ static int config_set_device(struct parser *parser, const char *key,
 		device->has_page_cuda = true;
 		return config_set_switch(parser, key, value,
 					 &device->page_cuda);
+	} else if (!strcmp(key, "scheduler")) {
+		device->has_scheduler = true;
+		device->keeps_gate = !strcasecmp(value, "gate");
+		valid = device->keeps_gate || !strcasecmp(value, "auto");
+		wanted = "auto or gate";
 	} else if (!strcmp(key, "pci_parent")) {
 		valid = config_pci_parent(value, device->pci_parent);
 		wanted = "yes, no or a PCI address, such as 0000:01:00.0";
@@ -205,7 +210,7 @@ static int config_set_device(struct parser *parser, const char *key,
 	} else {
 		return config_fail(
 			parser,
-			"unknown key '%s': [device] takes policy, reserve, overcommit, paging_memory, page_cuda, slice, hang_timeout, kill_hung_direct and pci_parent",
+			"unknown key '%s': [device] takes policy, scheduler, reserve, overcommit, paging_memory, page_cuda, slice, hang_timeout, kill_hung_direct and pci_parent",
 			key);
 	}
 	return valid ? 0 :
@@ -420,6 +425,8 @@ static void config_overlay(struct config_device *under,
 		under->reserve = over->reserve;
 	if (over->has_policy)
 		under->policy = over->policy;
+	if (over->has_scheduler)
+		under->keeps_gate = over->keeps_gate;
 	under->overcommit_percent = over->overcommit_percent ?:
 					    under->overcommit_percent;
 	if (over->paging_memory.value)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/worker/cuda/backend.h"
+#include "daemon/worker/steering.h"
 
 #define OPEN_GAP_BYTES (16384 * GIB)
 
@@ -56,6 +57,7 @@ void cuda_open(const char *library, const char *uuid)
 	vendor = dlopen(library, RTLD_LAZY);
 	if (!vendor)
 		log_fatal("cannot load NVIDIA's driver: %s", dlerror());
+	steering_watch(vendor);
 
 #define OPEN_LOAD(name, ...) driver.name = open_symbol(vendor, #name);
 	DRIVER_NEEDED(OPEN_LOAD)

@@ -133,15 +133,30 @@ static void vendor_use(const struct vendor_device *device)
 			  device->id, err);
 }
 
-void vendor_open(const char *id)
+static char *vendor_library_of(const char *id)
 {
-	struct vendor_device devices[VENDOR_DEVICES_MAX];
 	char *library = must_have(strdup(id));
-	size_t count;
 
 	for (int i = 0; i < 2 && strrchr(library, '#'); i++)
 		*strrchr(library, '#') = '\0';
-	count = vendor_list(library, devices);
+	return library;
+}
+
+void *vendor_load(const char *id)
+{
+	char *library = vendor_library_of(id);
+	void *driver = dlopen(library, RTLD_LAZY);
+
+	free(library);
+	return driver;
+}
+
+void vendor_open(const char *id)
+{
+	struct vendor_device devices[VENDOR_DEVICES_MAX];
+	char *library = vendor_library_of(id);
+	size_t count = vendor_list(library, devices);
+
 	for (size_t i = 0; i < count; i++) {
 		if (!strcmp(devices[i].id, id))
 			vendor_use(&devices[i]);

@@ -6,7 +6,7 @@
 #include "libvgpu/cuda/direct/ledger.h"
 #include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/partition.h"
-#include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/cuda/direct/steering.h"
 
 /* Spans the calls that start and end contexts, whose addresses are used again. */
 static pthread_mutex_t context_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,6 +32,12 @@ static struct holding *context_reserve(enum holding_kind kind, int device)
 			"%s: a context needs %llu MiB of the memory quota, and less is free (see 'vgpuctl show')",
 			card->name, card->context_bytes / MIB);
 	return holding;
+}
+
+static int context_steer(int device)
+{
+	TENANT_GUARD();
+	return steering_attach(device);
 }
 
 static void context_before_end(void *context)
@@ -67,7 +73,7 @@ int context_create(struct call *call)
 	pthread_mutex_lock(&context_lock);
 	err = ledger_allocate(call, holding);
 	pthread_mutex_unlock(&context_lock);
-	return err;
+	return err ?: context_steer(device);
 }
 
 int context_destroy(struct call *call)
@@ -114,7 +120,7 @@ int context_retain(struct call *call)
 	if (!err)
 		retains[device]++;
 	pthread_mutex_unlock(&context_lock);
-	return err;
+	return err ?: context_steer(device);
 }
 
 static int context_end_primary(struct call *call, bool resets)

@@ -90,6 +90,11 @@ cuStreamBeginCaptureToGraph	12030	6	capture_begin	ptsz stream=0
 cuStreamEndCapture		10000	2	capture_end	ptsz stream=0
 cuStreamDestroy_v2		4000	1	submit_destroy_stream	stream=0
 
+cuCtxSynchronize		2000	0	steering_wait_for_all
+cuCtxSynchronize_v2		13000	1	steering_wait_for_all
+cuStreamSynchronize		2000	1	steering_wait_for_all	ptsz
+cuEventSynchronize		2000	1	steering_wait_for_some
+
 cuLaunchHostFunc		10000	3	submit_wait	ptsz stream=0
 cuStreamAddCallback		5000	4	submit_wait	ptsz stream=0
 cuStreamBatchMemOp		8000	4	submit_wait	ptsz stream=0

@@ -8,6 +8,7 @@
 #define DRIVER_VERSION_MIN 11040
 
 struct driver driver;
+void *driver_library;
 static int driver_failure;
 
 static int driver_check(void *library)
@@ -35,6 +36,7 @@ static void driver_load(void)
 {
 	void *library = cards_open_vendor(CARDS_VENDOR_CUDA, "cuInit");
 
+	driver_library = library;
 	driver_failure = library ? driver_check(library) : CUDA_STUB_LIBRARY;
 	for (struct hook *hook = hooks; library && hook->symbol; hook++)
 		hook->vendors = dlsym(library, hook->symbol);

@@ -11,6 +11,9 @@
 #include "libvgpu/cuda/direct/handlers.h"
 #include "libvgpu/cuda/vendor.h"
 
+/* The vendor's, as dlopen() gave it. */
+extern void *driver_library;
+
 /* The result for a call that cannot go to its handler, or 0. */
 int driver_admit(const struct call *call);
 

@@ -28,6 +28,7 @@
 #define PACE_TICK_DOUBLINGS 3
 #define PACE_TICK_SHARED_NS (150 * NSEC_PER_USEC)
 #define PACE_TICK_DRAINING_NS (15 * NSEC_PER_USEC)
+#define PACE_TICK_OPEN_NS (250 * NSEC_PER_MSEC)
 #define PACE_SPIN_NS (25 * NSEC_PER_MSEC)
 /* A pool with memory to spare may shrink at any synchronisation. */
 #define PACE_RECOUNT_NS (500 * NSEC_PER_MSEC)
@@ -60,7 +61,11 @@ static struct {
 	bool spinning;
 	pthread_cond_t changed;
 	bool lost, exiting;
+	bool opens; /* work is not followed: one piece stands for all of it */
 } pace = { .changed = PTHREAD_COND_INITIALIZER, .recount_at = VGPU_FOREVER };
+
+/* That piece is in flight. Written under the tenant's lock. */
+bool pace_is_open;
 
 #define for_each_member(member)                    \
 	for (struct member *member = pace.members; \
@@ -155,6 +160,37 @@ void pace_recount_soon(void)
 		return;
 	pace.recount_at = vgpu_now_ns() + PACE_RECOUNT_NS;
 	pace_wake(pace.members);
+}
+
+static void pace_open(uint64_t now)
+{
+	for_each_member(member) {
+		vgpu_gate_launched(&member->gate, 0);
+		pace_wake(member);
+	}
+	pace_release_kept(now);
+	pace.submissions++;
+	pace.progress_at = now;
+	__atomic_store_n(&pace_is_open, true, __ATOMIC_RELAXED);
+}
+
+static void pace_close(uint64_t now)
+{
+	if (!pace_is_open)
+		return;
+	__atomic_store_n(&pace_is_open, false, __ATOMIC_RELAXED);
+	pace_completed(0, now);
+}
+
+/* A suspension that takes a lease back is answered only once the card has stopped. */
+static void pace_follow_steering(uint64_t now)
+{
+	bool drains = pace_is_draining();
+
+	steering_follow();
+	if (drains || (now >= pace.progress_at + PACE_TICK_OPEN_NS &&
+		       steering_is_asleep()))
+		pace_close(now);
 }
 
 static void pace_admit(struct work *work, uint64_t now)
@@ -313,11 +349,22 @@ static uint64_t pace_meter(uint64_t bytes)
 
 static __attribute__((noinline)) int pace_await(struct work *work)
 {
+	int err = steering_attach_current();
+
+	if (err)
+		return err;
 	while (!pace.lost && !pace.exiting) {
 		uint64_t now = vgpu_now_ns(), stamp = pace_stamp();
 
+		if (pace_is_open)
+			pace_follow_steering(now);
+		if (pace_is_open)
+			return CUDA_OK;
 		if (pace_admits(work, now)) {
-			pace_admit(work, now);
+			if (pace.opens)
+				pace_open(now);
+			else
+				pace_admit(work, now);
 			return CUDA_OK;
 		}
 		pace.waiters++;
@@ -335,19 +382,25 @@ static __attribute__((noinline)) int pace_await(struct work *work)
 int pace_enter(struct work *work)
 {
 	uint64_t delay_ns = work->copy_bytes ? pace_meter(work->copy_bytes) : 0;
+	int err;
 
 	if (delay_ns)
 		pace_sleep(delay_ns);
-	TENANT_GUARD();
-	return pace_admit_quickly(work) ? CUDA_OK : pace_await(work);
+	pthread_mutex_lock(&tenant.lock);
+	err = !pace.opens && pace_admit_quickly(work) ? CUDA_OK :
+							pace_await(work);
+	pthread_mutex_unlock(&tenant.lock);
+	steering_note_launch();
+	return err;
 }
 
 void pace_leave(const struct work *work, bool submitted)
 {
+	steering_note_launch();
 	TENANT_GUARD();
 	if (pace.waiters)
 		pthread_cond_broadcast(&pace.changed);
-	if (pace.exiting)
+	if (pace.exiting || pace.opens)
 		return;
 	if (submitted)
 		lane_add(work, (work->ebb_ns ?: pace_budget_ns()) /
@@ -392,6 +445,8 @@ int pace_await_room(void)
 
 static uint64_t pace_tick_ns(const struct member *member, uint64_t now)
 {
+	if (pace_is_open)
+		return PACE_TICK_OPEN_NS;
 	/* Each look takes the lock from a program that keeps calling. */
 	if (pace_is_alone() && !pace_is_draining())
 		return PACE_TICK_ALONE_NS << (member->lively_ticks / 2);
@@ -409,6 +464,7 @@ static uint64_t pace_review(struct member *member, uint64_t now)
 	bool quiet = member->seen_submissions == pace.submissions;
 	uint64_t deadline;
 
+	pace_follow_steering(now);
 	/* While calls keep coming they poll, and two pollers slow the driver. */
 	if ((quiet || pace_is_draining()) && !pace.waiters) {
 		lane_mark_all(true);
@@ -463,6 +519,8 @@ static void *pace_thread(void *data)
 		cards_complain("%s: the device is lost: %s", member->card->name,
 			       vgpu_endpoint_cause(end));
 		pace.lost = true;
+		pace_close(vgpu_now_ns());
+		steering_stop();
 	}
 	pthread_cond_broadcast(&pace.changed);
 	return NULL;
@@ -474,8 +532,10 @@ static void pace_exit(void)
 	TENANT_GUARD();
 	pace.exiting = true;
 	/* A child of fork() has no thread that could end a move. */
-	if (tenant.ready)
-		paging_settle();
+	if (!tenant.ready)
+		return;
+	steering_stop();
+	paging_settle();
 }
 
 static int pace_compare(const void *a, const void *b)
@@ -505,5 +565,6 @@ int pace_start(void)
 	/* The driver's peer access does not reach memory that we map. */
 	if (pace.count == 1)
 		paging_start(&pace.members[0].gate);
+	pace.opens = steering.count == pace.count && !paging_is_on();
 	return atexit(pace_exit) ? CUDA_OUT_OF_MEMORY : CUDA_OK;
 }

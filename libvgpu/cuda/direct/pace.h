@@ -3,11 +3,32 @@
  * The gates of a process that calls the driver itself. A call waits in its own
  * thread for a lease and for room in flight. A thread for each vGPU follows the
  * mediator meanwhile, and notices when the work has ended.
+ *
+ * On steered cards nothing needs to know what is in flight, unless memory is
+ * paged. There the first call takes the leases, and the rest pass untouched.
  */
 #ifndef CUDA_PACE_H
 #define CUDA_PACE_H
 
+#include "libvgpu/cuda/direct/steering.h"
 #include "libvgpu/cuda/lane.h"
+
+extern bool pace_is_open;
+
+/* If true, pace_pass() serves for work that is no copy. */
+static inline bool pace_lets_pass(void)
+{
+	return __atomic_load_n(&pace_is_open, __ATOMIC_RELAXED);
+}
+
+/* The note comes last, as a launch may compile for seconds before its work starts. */
+static inline int pace_pass(struct call *call)
+{
+	int err = call_vendor(call);
+
+	steering_note_launch();
+	return err;
+}
 
 /* These two need the tenant's lock. */
 int pace_start(void);

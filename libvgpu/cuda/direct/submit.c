@@ -12,13 +12,20 @@
 static int submit_to(struct call *call, struct work *work, void *stream,
 		     enum partition_need need)
 {
-	bool runs = !capture_has(work->stream);
-	int err = runs ? pace_enter(work) : paging_fetch();
+	bool runs;
+	int err;
 
+	if (!work->copy_bytes && pace_lets_pass())
+		return pace_pass(call);
+	runs = !capture_has(work->stream);
+	err = runs ? pace_enter(work) : paging_fetch();
 	if (err)
 		return err;
-	err = stream ? partition_launch(call, work, stream, need) :
-		       call_vendor(call);
+	if (stream)
+		err = partition_launch(call, work, stream, need);
+	else
+		err = work->copy_bytes ? steering_wait_for_some(call) :
+					 call_vendor(call);
 	if (runs)
 		pace_leave(work, !err);
 	else
@@ -153,7 +160,8 @@ static int submit_grid(struct call *call, enum partition_need need)
 
 int submit_kernel(struct call *call)
 {
-	return submit_grid(call, PARTITION_ANY);
+	return pace_lets_pass() ? pace_pass(call) :
+				  submit_grid(call, PARTITION_ANY);
 }
 
 int submit_cooperative_kernel(struct call *call)
@@ -199,6 +207,8 @@ int submit_configured_kernel(struct call *call)
 	struct work work = { 0 };
 	uint64_t blocks;
 
+	if (pace_lets_pass())
+		return pace_pass(call);
 	if (!given)
 		return CUDA_INVALID_VALUE;
 	launch = *given;

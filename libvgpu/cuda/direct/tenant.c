@@ -5,9 +5,11 @@
 
 #include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/partition.h"
-#include "libvgpu/cuda/direct/tenant.h"
+#include "libvgpu/cuda/direct/steering.h"
 
 #define MPS_FOLDER "CUDA_MPS_PIPE_DIRECTORY"
+/* A client of MPS would have no channel group of its own to steer. */
+#define MPS_NOWHERE "/nonexistent"
 
 struct tenant tenant = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -89,7 +91,10 @@ static int tenant_start(struct call *call)
 	for (int i = 0; !err && i < tenant.count; i++)
 		err = tenant_open(&tenant.cards[i]);
 	err = err ?: partition_plan(&mps_folder);
-	err = err ?: tenant_start_driver(call, mps_folder);
+	err = err ?: steering_start();
+	err = err   ?:
+		      tenant_start_driver(call, steering.count ? MPS_NOWHERE :
+								 mps_folder);
 	err = err ?: partition_start();
 	err = err ?: pace_start();
 	if (!err) {

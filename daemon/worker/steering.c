@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+#include <uuid.h>
+
+#include "daemon/worker/log.h"
+#include "daemon/worker/loop.h"
+#include "daemon/worker/steering.h"
+#include "libvgpu/nvidia/groups.h"
+#include "libvgpu/nvidia/steerer.h"
+
+static struct steerer steerer;
+static bool watched, attached, waiting;
+static uint64_t attached_in; /* the order to page that had been answered */
+
+void steering_watch(void *library)
+{
+	watched = library && groups_watch(library);
+}
+
+static void steering_attach(void)
+{
+	static struct vgpu_fact_list facts;
+	char name[48] = "GPU-", why[RM_WHY_SIZE];
+	const void *uuid = NULL;
+	size_t bytes = 0;
+
+	if (!loop_end.ops->get_facts(&loop_end, &facts))
+		uuid = vgpu_facts_find(&facts, VGPU_FACT_UUID, &bytes);
+	if (!uuid || bytes != sizeof(uuid_t))
+		log_fatal("cannot steer a card whose UUID is not known");
+	uuid_unparse_lower(uuid, name + strlen(name));
+	if (!steerer.end && !steerer_start(&steerer, &loop_end))
+		log_fatal("cannot start a thread");
+	if (!watched || !steerer_attach(&steerer, name, why))
+		log_fatal(
+			"cannot steer the card (%s); set 'scheduler = gate' for it in vgpu.conf",
+			watched ? why :
+				  "its driver's calls cannot be followed");
+	attached = true;
+	attached_in = loop_gate.paged;
+}
+
+void steering_stop(void)
+{
+	if (steerer.end)
+		steerer_detach(&steerer);
+}
+
+/* The client is taken to wait from its last message until its work has ended. */
+static void steering_follow_wait(bool heard)
+{
+	if (waiting && !loop_gate.inflight)
+		steerer_end_wait(&steerer, STEERER_WAIT_FOR_ALL);
+	else if (waiting && heard)
+		steerer_end_wait(&steerer, STEERER_NO_WAIT);
+	if (loop_gate.inflight && (!waiting || heard))
+		steerer_begin_wait(&steerer);
+	waiting = loop_gate.inflight;
+}
+
+void steering_step(bool heard)
+{
+	/* The vGPU may have moved to another card while it was paged out. */
+	if (attached && attached_in != loop_gate.paged) {
+		steering_stop();
+		attached = false;
+	}
+	if (!attached && loop_gate.inflight && steerer_is_needed(&loop_end))
+		steering_attach();
+	if (!steerer.end)
+		return;
+	if (loop_gate.inflight)
+		steerer_note_launch(&steerer);
+	steering_follow_wait(heard);
+	steerer_follow(&steerer);
+}
