@@ -34,6 +34,8 @@ static const char usage[] =
 	"  --kernel-us N    make each kernel about this long (2000)\n"
 	"  --steps N        or set its length, as another run's ready line gave it\n"
 	"  --depth N        kernels to keep queued; 1 is launch-and-wait (8)\n"
+	"  --batch          wait for all of them before launching more\n"
+	"  --sleep-us N     and then sleep for this long (0)\n"
 	"  --period-us N    start a kernel no more often than this (0)\n"
 	"  --copy-mib N     write this much to the device before each kernel (0)\n"
 	"  --hold-mib N     also hold this much device memory (0)\n"
@@ -66,11 +68,13 @@ struct options {
 	uint64_t duration_ns;
 	uint64_t kernel_ns;
 	uint64_t period_ns;
+	uint64_t sleep_ns;
 	size_t copy_bytes;
 	size_t hold_bytes;
 	size_t data_bytes;
 	cl_uint steps;
 	unsigned int depth;
+	bool batch;
 	bool wait;
 	bool quiet;
 };
@@ -106,6 +110,8 @@ static void parse_options(int argc, char **argv, struct options *options)
 		{ "kernel-us", required_argument, NULL, 'k' },
 		{ "steps", required_argument, NULL, 'n' },
 		{ "depth", required_argument, NULL, 'd' },
+		{ "batch", no_argument, NULL, 'B' },
+		{ "sleep-us", required_argument, NULL, 'S' },
 		{ "period-us", required_argument, NULL, 'p' },
 		{ "copy-mib", required_argument, NULL, 'c' },
 		{ "hold-mib", required_argument, NULL, 'm' },
@@ -137,6 +143,15 @@ static void parse_options(int argc, char **argv, struct options *options)
 		case 'd':
 			options->depth =
 				parse_number("--depth", optarg, 1, DEPTH_MAX);
+			break;
+		case 'B':
+			options->batch = true;
+			break;
+		case 'S':
+			options->batch = true;
+			options->sleep_ns =
+				parse_number("--sleep-us", optarg, 0, 1e7) *
+				NSEC_PER_USEC;
 			break;
 		case 'p':
 			options->period_ns =
@@ -314,6 +329,14 @@ static void take_off(struct load *load, const struct options *options,
 	launch(load, &flight->event);
 }
 
+static void rest(uint64_t ns)
+{
+	struct timespec span = { ns / NSEC_PER_SEC, ns % NSEC_PER_SEC };
+
+	if (ns)
+		nanosleep(&span, NULL);
+}
+
 static void saturate(struct load *load, const struct options *options)
 {
 	static double latencies_us[LATENCIES_MAX];
@@ -331,12 +354,18 @@ static void saturate(struct load *load, const struct options *options)
 			       done * load->steps);
 			reported = now;
 		}
+		if (options->batch && done < launched)
+			more = false;
+		else if (more && done)
+			rest(options->sleep_ns);
 		while (more && launched - done < options->depth) {
 			struct flight *next = &flights[launched++ % DEPTH_MAX];
 
 			take_off(load, options, next, last_ns);
 			last_ns = next->launched_ns;
 		}
+		if (more && options->batch)
+			CHECK(clFinish(load->device.queue));
 		if (done == launched)
 			break;
 		CHECK(clWaitForEvents(1, &oldest->event));

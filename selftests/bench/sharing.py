@@ -20,6 +20,8 @@ from tenant import Tenant
 CALIBRATION_US = 2000
 SETTLE_SECONDS = 0.1
 REACTION_SECONDS = 0.3
+# The speed of short kernels drifts, so what is compared takes short turns.
+ROUNDS = 10
 
 
 class Shape(NamedTuple):
@@ -32,6 +34,8 @@ class Shape(NamedTuple):
 STEADY = Shape(2000)
 LONG = Shape(10000)
 BRIEF = Shape(350)
+SLEEPER = Shape(35, 1, ("--sleep-us", "300"))
+BATCHES = Shape(35, 8, ("--batch",))
 COPIER = Shape(0, 2, ("--copy-mib", "4"))
 Job = tuple[Side, Shape]
 
@@ -96,6 +100,27 @@ def on_vgpus(rig: Rig, *jobs: tuple[str, Shape]) -> list[Outcome]:
                              for side, (_, shape) in zip(sides, jobs)])
 
 
+def side_by_side(rig: Rig, *shapes: Shape) -> list[list[float]]:
+    """Each one's rate natively, and then each one's on a vGPU of its own."""
+    count = len(shapes)
+    done = [[0.0] * count, [0.0] * count]
+    with (rig.tenants(*[""] * count) as sides,
+          running(rig, list(zip([rig.native] * count + sides,
+                                shapes * 2))) as loads):
+        teams = loads[:count], loads[count:]
+        for turn in range(2 * ROUNDS):
+            for load in teams[1 - turn % 2]:
+                load.pause()
+            for load in teams[turn % 2]:
+                load.resume(SETTLE_SECONDS)
+            for i, rate in enumerate(rates(teams[turn % 2],
+                                           seconds(rig) / ROUNDS)):
+                done[turn % 2][i] += rate / ROUNDS
+        for load in teams[0]:
+            load.resume()
+    return done
+
+
 def total(outcomes: Sequence[Outcome]) -> float:
     return sum(outcome.rate for outcome in outcomes)
 
@@ -129,6 +154,23 @@ def styles(rig: Rig) -> Figures:
         yield Figure(name, "%", percent([native[i]], natively(rig, shape)),
                      percent([ours[i]], on_vgpus(rig, ("", shape))),
                      within(points(rig, 3), 50))
+    yield Figure("the first one's part of the work", "%",
+                 percent(native[:1], native), percent(ours[:1], ours),
+                 None if rig.gpu else within(5, 50))
+
+
+def gaps(rig: Rig) -> Figures:
+    """35 us kernels with sleeps of 300 us: work, against a full device's"""
+    target = None if rig.gpu else at_least(0.9)
+    whole = total(natively(rig, STEADY)) / 100
+    native, ours = side_by_side(rig, SLEEPER, SLEEPER)
+    yield Figure("two of them, together", "%", sum(native) / whole,
+                 sum(ours) / whole, target)
+    native, ours = side_by_side(rig, STEADY, SLEEPER)
+    yield Figure("one beside a saturating tenant", "%", native[1] / whole,
+                 ours[1] / whole, target)
+    yield Figure("the saturating tenant", "%", native[0] / whole,
+                 ours[0] / whole, target)
 
 
 def forks(rig: Rig) -> Figures:
@@ -138,6 +180,17 @@ def forks(rig: Rig) -> Figures:
         ours = compete(rig, [(one, STEADY), *[(eight, STEADY)] * 8])
     yield Figure("the lone process's part", "%", percent(native[:1], native),
                  percent(ours[:1], ours), within(points(rig, 3), 50))
+
+
+def percent_under_cap(rig: Rig, shape: Shape, limit: int) -> float:
+    done = {str(limit): 0.0, "none": 0.0}
+    with (Tenant("time-1of16", "--device", "gpu0") as tenant,
+          running(rig, [(Side(tenant.prefix), shape)]) as loads):
+        for setting in list(done) * ROUNDS:
+            tenant.set("--cap", setting)
+            time.sleep(SETTLE_SECONDS)
+            done[setting] += rates(loads, seconds(rig) / ROUNDS)[0]
+    return 100 * done[str(limit)] / done["none"]
 
 
 def cap(rig: Rig) -> Figures:
@@ -150,6 +203,8 @@ def cap(rig: Rig) -> Figures:
                      within(points(rig, 2), 30))
         yield Figure(f"longest stall, {kernels}", "ms", native[0].stall_ms,
                      ours[0].stall_ms, rig.on_gpu(under(50)))
+    yield Figure("batches of 8 x 35 us, of uncapped", "%", 100,
+                 percent_under_cap(rig, BATCHES, 30), within(5, 30))
 
 
 def overhead(rig: Rig) -> Figures:
@@ -249,5 +304,5 @@ def crowd(rig: Rig) -> Figures:
                          ours[1])
 
 
-GROUPS = (shares, styles, forks, cap, overhead, priority, bandwidth, changes,
-          crowd)
+GROUPS = (shares, styles, gaps, forks, cap, overhead, priority, bandwidth,
+          changes, crowd)
