@@ -121,6 +121,7 @@ struct vgpu_core_lane {
 	/* Advances by each running tenant's part of the time that passes. */
 	__u64 share_clock;
 	__u32 running;
+	__u64 refund_ns; /* it stands still for this long: side leases have paid */
 	/* Advances while a tenant waits for the lease or works under it. */
 	__u64 demand_clock;
 	__u64 contended_until;
@@ -129,6 +130,7 @@ struct vgpu_core_lane {
 	struct vgpu_heap throttled; /* tenants, by the end of their pause */
 	struct vgpu_heap overruns; /* tenants, by when charging stops */
 	struct vgpu_heap hangs; /* gates, by demand_clock */
+	struct vgpu_heap sides; /* tenants, by when a report is overdue */
 
 	/* The lease */
 	struct vgpu_core_tenant *holder;
@@ -213,6 +215,7 @@ struct vgpu_core_tenant {
 	enum vgpu_core_line line;
 	struct vgpu_heap_node line_node;
 	struct vgpu_heap_node overrun_node;
+	struct vgpu_heap_node side_node;
 
 	__u64 vtime;
 	__u64 cap_clock;
@@ -223,6 +226,9 @@ struct vgpu_core_tenant {
 	__u64 idle_since;
 	__u64 burst_ns; /* its last stretch of work */
 	__u64 gap_ns; /* its last stretch of idleness */
+	__u64 drain_ns; /* how long it usually takes to give the lease up */
+	__u64 side_since;
+	__u64 side_clock; /* its side lease is paid for up to here */
 	__u64 sole_demand_ns; /* the part of demand_clock that it alone caused */
 
 	__u64 copy_clock; /* when its copies so far are paid for */
@@ -275,6 +281,8 @@ struct vgpu_core_gate {
 	bool parked; /* gets no lease, for lack of room or for a suspension */
 	bool closed;
 	bool resumed; /* went back to work while late for this generation */
+	bool light; /* by its last report, at @heard_at */
+	__u64 heard_at;
 	__u64 generation; /* of its newest grant */
 	struct vgpu_lease page;
 	__u64 memory_bytes;

@@ -65,6 +65,7 @@ static __u64 slices_of(const struct vgpu_core_gate *gate)
 {
 	const struct vgpu_core_tenant *tenant = gate->tenant;
 	bool borrows =
+		tenant == tenant->lane->holder &&
 		(!tenant->limits.slices || tenant->core->config.exclusive) &&
 		(gate->state == VGPU_GATE_STATE_LEASED ||
 		 gate->state == VGPU_GATE_STATE_REVOKED);
@@ -102,9 +103,7 @@ static void publish(struct vgpu_core_gate *gate)
 		lease.flags |= VGPU_LEASE_METER_COPIES;
 	if (gate->state == VGPU_GATE_STATE_LEASED) {
 		lease.generation = gate->generation;
-		lease.inflight_us = lane->inflight_us;
-		if (lane->open_ended)
-			lease.flags |= VGPU_LEASE_OPEN_ENDED;
+		vgpu_sched_show_terms(gate->tenant, &lease);
 	} else if (gate->state != VGPU_GATE_STATE_OUTSIDE) {
 		lease.revoked = gate->generation;
 	}
@@ -128,11 +127,12 @@ void vgpu_gates_refresh(struct vgpu_core_tenant *tenant)
 		publish(gate);
 }
 
-/* Updates every page. If @tenant holds the lease, gates that wait enter it. */
+/* Updates every page. If @tenant has a lease, gates that wait enter it. */
 void vgpu_gates_publish(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core_lane *lane = tenant->lane;
-	bool open = tenant == lane->holder && !lane->grace_until;
+	bool open = vgpu_is_aside(tenant) ||
+		    (tenant == lane->holder && !lane->grace_until);
 	struct vgpu_core_gate *gate;
 
 	for (gate = tenant->gates; gate; gate = gate->next) {
@@ -159,8 +159,13 @@ void vgpu_gates_revoke(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core_gate *gate;
 
-	for (gate = tenant->gates; gate; gate = gate->next)
+	for (gate = tenant->gates; gate; gate = gate->next) {
+		/* Until now it may have been stuck behind another's work. */
+		if (gate->state == VGPU_GATE_STATE_REVOKED && !gate->closed &&
+		    !gate->parked)
+			start_hang_timeout(gate);
 		revoke(gate);
+	}
 }
 
 void vgpu_gate_park(struct vgpu_core_gate *gate, bool parked, __u64 now)
@@ -324,8 +329,10 @@ int vgpu_core_gate_report(struct vgpu_core_gate *gate,
 	if (gate->state == VGPU_GATE_STATE_LATE && wants && !gate->wants &&
 	    !left)
 		resume(gate);
+	vgpu_side_hear(gate, report);
 	set_state(gate, left ? VGPU_GATE_STATE_OUTSIDE : gate->state, wants);
 	vgpu_share_update(tenant);
+	vgpu_side_review(tenant);
 	vgpu_device_decide(tenant->lane);
 	publish(gate);
 	vgpu_paging_ask(gate, asks, now);

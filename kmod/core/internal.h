@@ -25,6 +25,8 @@
 
 /* Under a cap, a turn and the pause after it take about this long together. */
 #define VGPU_CAP_PERIOD_NS (20 * VGPU_MS)
+/* Under a side lease, gates report several times in this long. */
+#define VGPU_SILENCE_MAX_NS (20 * VGPU_MS)
 
 #define vgpu_entry(node, type, member) \
 	((type *)((char *)(node) - (offsetof(type, member))))
@@ -125,12 +127,15 @@ void vgpu_share_update(struct vgpu_core_tenant *tenant);
 void vgpu_share_set_limits(struct vgpu_core_tenant *tenant,
 			   const struct vgpu_limits *limits);
 void vgpu_share_start_overrun(struct vgpu_core_tenant *tenant);
+void vgpu_share_charge_side(struct vgpu_core_tenant *tenant, __u64 ns,
+			    bool contended);
 __u64 vgpu_share_owed_ns(const struct vgpu_core_tenant *tenant,
 			 const struct vgpu_core_tenant *rival);
 __u64 vgpu_share_cap_left_ns(const struct vgpu_core_tenant *tenant);
 
 /* priority.c: which class goes next. */
 void vgpu_priority_advance(struct vgpu_core_lane *lane, __u64 ns);
+void vgpu_priority_expect(struct vgpu_core_tenant *tenant);
 struct vgpu_core_class *vgpu_priority_choose(struct vgpu_core_lane *lane);
 __u64 vgpu_priority_deadline(const struct vgpu_core_lane *lane);
 __u64 vgpu_priority_outranked_until(const struct vgpu_core_tenant *tenant);
@@ -138,6 +143,21 @@ __u64 vgpu_priority_outranked_until(const struct vgpu_core_tenant *tenant);
 /* sched.c: who holds the lease, and until when. */
 void vgpu_sched_advance(struct vgpu_core_lane *lane, __u64 now);
 void vgpu_sched_decide(struct vgpu_core_lane *lane);
+void vgpu_sched_show_terms(const struct vgpu_core_tenant *tenant,
+			   struct vgpu_lease *lease);
+
+/* side.c: who runs beside the holder. */
+void vgpu_side_hear(struct vgpu_core_gate *gate,
+		    const struct vgpu_report *report);
+void vgpu_side_review(struct vgpu_core_tenant *tenant);
+bool vgpu_side_suits(const struct vgpu_core_tenant *tenant);
+void vgpu_side_begin(struct vgpu_core_tenant *tenant);
+void vgpu_side_end_silent(struct vgpu_core_lane *lane);
+
+static inline bool vgpu_is_aside(const struct vgpu_core_tenant *tenant)
+{
+	return tenant->side_node.rank;
+}
 
 /* use.c: what the gates of a steered device have used, and would use. */
 #define VGPU_RATE_WHOLE 1000000ULL

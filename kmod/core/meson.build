@@ -11,6 +11,7 @@ core_sources = files(
   'priority.c',
   'sched.c',
   'share.c',
+  'side.c',
   'space.c',
   'steer.c',
   'swap.c',

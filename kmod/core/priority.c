@@ -74,6 +74,12 @@ void vgpu_priority_advance(struct vgpu_core_lane *lane, __u64 ns)
 		pay_floor(class, ns);
 }
 
+/* For work that is neither in line nor the holder's. */
+void vgpu_priority_expect(struct vgpu_core_tenant *tenant)
+{
+	vgpu_class_of(tenant)->expected_until = tenant->lane->now + EXPECTED_NS;
+}
+
 /* The class that should have the device now, or NULL if none has work. */
 struct vgpu_core_class *vgpu_priority_choose(struct vgpu_core_lane *lane)
 {

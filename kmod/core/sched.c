@@ -11,6 +11,8 @@
 #define STEP_NS (100 * VGPU_US)
 /* A rival that has just left is expected back for this long. */
 #define CONTENTION_NS (100 * VGPU_MS)
+/* One slow drain says little about the next, so it counts as this at most. */
+#define DRAIN_MAX_NS (4 * VGPU_MS)
 
 #define INFLIGHT_ALONE_US 20000
 #define INFLIGHT_SHARED_US 1000
@@ -42,19 +44,21 @@ static bool in_demand(const struct vgpu_core_lane *lane)
 void vgpu_sched_advance(struct vgpu_core_lane *lane, __u64 now)
 {
 	__u64 ns = vgpu_excess(now, lane->now);
+	__u64 refund = vgpu_min(ns, lane->refund_ns);
 
 	lane->now += ns;
+	lane->refund_ns -= refund;
 	if (lane->running)
-		lane->share_clock += vgpu_div(ns, lane->running);
+		lane->share_clock += vgpu_div(ns - refund, lane->running);
 	if (in_demand(lane))
 		lane->demand_clock += ns;
 	vgpu_priority_advance(lane, ns);
 	if (!lane->holder)
 		return;
 
-	if (anyone_queued(lane))
+	if (anyone_queued(lane) || lane->sides.first)
 		lane->contended_until = lane->now + CONTENTION_NS;
-	else if (lane->holder->busy_gates)
+	if (!anyone_queued(lane) && lane->holder->busy_gates)
 		lane->holder->sole_demand_ns += ns;
 	vgpu_share_settle(lane->holder);
 }
@@ -153,6 +157,20 @@ static void set_terms(struct vgpu_core_lane *lane)
 	}
 }
 
+void vgpu_sched_show_terms(const struct vgpu_core_tenant *tenant,
+			   struct vgpu_lease *lease)
+{
+	const struct vgpu_core_lane *lane = tenant->lane;
+
+	if (vgpu_is_aside(tenant)) {
+		lease->inflight_us = INFLIGHT_SHARED_US;
+		lease->flags |= VGPU_LEASE_SIDE;
+	} else {
+		lease->inflight_us = lane->inflight_us;
+		lease->flags |= lane->open_ended ? VGPU_LEASE_OPEN_ENDED : 0;
+	}
+}
+
 static void revoke_lease(struct vgpu_core_lane *lane)
 {
 	lane->held_until = 0;
@@ -165,14 +183,32 @@ static void revoke_lease(struct vgpu_core_lane *lane)
 static void end_lease(struct vgpu_core_lane *lane)
 {
 	struct vgpu_core_tenant *holder = lane->holder;
+	__u64 drain_ns = lane->now + GRACE_NS - lane->grace_until;
 
 	vgpu_trace(holder, VGPU_EVENT_LEASE_END);
-	if (holder->leased_gates)
-		vgpu_gates_abandon(holder);
 	lane->holder = NULL;
 	lane->grace_until = 0;
 	holder->woke = false;
+	holder->drain_ns =
+		(7 * holder->drain_ns + vgpu_min(drain_ns, DRAIN_MAX_NS)) / 8;
+	if (holder->leased_gates)
+		vgpu_gates_abandon(holder);
 	vgpu_share_update(holder);
+}
+
+/* A light holder makes way for its class without draining. */
+static bool step_aside(struct vgpu_core_lane *lane)
+{
+	struct vgpu_core_tenant *holder = lane->holder;
+
+	if (!vgpu_class_of(holder)->queue.first || !vgpu_side_suits(holder))
+		return false;
+	vgpu_trace(holder, VGPU_EVENT_LEASE_END);
+	lane->holder = NULL;
+	lane->held_until = 0;
+	holder->woke = false;
+	vgpu_side_begin(holder);
+	return true;
 }
 
 static void review_lease(struct vgpu_core_lane *lane)
@@ -181,6 +217,8 @@ static void review_lease(struct vgpu_core_lane *lane)
 	__u64 end = VGPU_CORE_NEVER;
 
 	if (!lane->grace_until) {
+		if (step_aside(lane))
+			return;
 		hold_over_gap(lane);
 		vgpu_share_update(holder);
 		if (holder->busy_gates || holder->waiting_gates ||
@@ -208,18 +246,17 @@ static void review_lease(struct vgpu_core_lane *lane)
 		end_lease(lane);
 }
 
-static void grant_lease(struct vgpu_core_lane *lane)
+static bool grant_lease(struct vgpu_core_lane *lane)
 {
 	struct vgpu_core_class *class = vgpu_priority_choose(lane);
 
 	if (!class)
-		return;
+		return false;
 	lane->holder = first_in(&class->queue);
 	lane->granted_at = lane->now;
 	vgpu_share_update(lane->holder);
 	vgpu_trace(lane->holder, VGPU_EVENT_LEASE_BEGIN);
-	set_terms(lane);
-	wake_at(lane, turn_end(lane));
+	return true;
 }
 
 static bool is_due(const struct vgpu_core_lane *lane,
@@ -237,17 +274,20 @@ void vgpu_sched_decide(struct vgpu_core_lane *lane)
 					     overrun_node));
 	while (is_due(lane, &lane->throttled))
 		vgpu_share_update(first_in(&lane->throttled));
+	vgpu_side_end_silent(lane);
 
 	if (lane->holder)
 		review_lease(lane);
-	if (!lane->holder)
-		grant_lease(lane);
+	while (!lane->holder && grant_lease(lane))
+		review_lease(lane);
 	vgpu_gates_check_hangs(lane);
 
 	if (lane->overruns.first)
 		wake_at(lane, lane->overruns.first->key);
 	if (lane->throttled.first)
 		wake_at(lane, lane->throttled.first->key);
+	if (lane->sides.first)
+		wake_at(lane, lane->sides.first->key);
 	if (lane->hangs.first && in_demand(lane))
 		wake_at(lane, lane->now + lane->hangs.first->key -
 				      lane->demand_clock);

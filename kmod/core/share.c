@@ -117,6 +117,34 @@ static __u64 place_ns(const struct vgpu_core_tenant *tenant)
 	return 2 * tenant->lane->slice_ns + tenant->burst_ns;
 }
 
+/*
+ * The @ns that one gate worked are split among all who run, as an overrun's are.
+ * They count against the share only if @contended, since a class's virtual time
+ * stands still while nobody in it needs the device. Each gate counts there in
+ * full, or more processes would gain. As usage, no more counts than has passed.
+ */
+void vgpu_share_charge_side(struct vgpu_core_tenant *tenant, __u64 ns,
+			    bool contended)
+{
+	struct vgpu_core_lane *lane = tenant->lane;
+	__u64 from = vgpu_max(tenant->side_clock,
+			      vgpu_excess(lane->now, VGPU_SILENCE_MAX_NS));
+	__u32 parts = lane->running + 1;
+	__u64 used;
+
+	limit_credit(tenant, place_ns(tenant));
+	if (contended)
+		tenant->vtime += to_vtime(tenant, vgpu_div(ns, parts));
+
+	tenant->side_clock = vgpu_min(from + ns, lane->now);
+	used = vgpu_div(tenant->side_clock - from, parts);
+	tenant->usage.busy_ns += used;
+	tenant->usage.leased_ns += used;
+	if (lane->running)
+		lane->refund_ns =
+			vgpu_min(lane->refund_ns + used, lane->slice_ns);
+}
+
 static void limit_cap_credit(struct vgpu_core_tenant *tenant, __u64 ns)
 {
 	tenant->cap_clock =
@@ -126,12 +154,13 @@ static void limit_cap_credit(struct vgpu_core_tenant *tenant, __u64 ns)
 static void update_activity(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core_lane *lane = tenant->lane;
-	bool working = tenant->busy_gates || tenant->overrun_node.rank;
+	bool working = (tenant->busy_gates && !vgpu_is_aside(tenant)) ||
+		       tenant->overrun_node.rank;
 	/* Others wait for its answer, whether or not it claims to be idle. */
 	bool holding = lane->held_until ||
 		       (lane->grace_until && tenant->leased_gates);
 	bool running = working || (tenant == lane->holder && holding);
-	bool active = working || tenant->waiting_gates;
+	bool active = working || tenant->busy_gates || tenant->waiting_gates;
 
 	if (working && !tenant->working) {
 		tenant->working_since = lane->now;
@@ -198,10 +227,12 @@ static void update_line(struct vgpu_core_tenant *tenant)
 {
 	struct vgpu_core_lane *lane = tenant->lane;
 	bool was_queued = tenant->line == VGPU_LINE_QUEUED;
+	bool served = tenant == lane->holder || vgpu_is_aside(tenant);
 
 	leave_line(tenant);
-	if (tenant == lane->holder || !tenant->waiting_gates) {
-		if (was_queued && tenant == lane->holder)
+	/* Without a lease, leased gates are those that a side lease has left. */
+	if (served || !(tenant->waiting_gates || tenant->leased_gates)) {
+		if (was_queued && served)
 			count_wait(&tenant->usage,
 				   lane->now - tenant->queued_at);
 		set_line(tenant, VGPU_LINE_NONE);
@@ -242,6 +273,8 @@ void vgpu_share_update(struct vgpu_core_tenant *tenant)
 		vgpu_heap_remove(&lane->overruns, &tenant->overrun_node);
 		vgpu_trace(tenant, VGPU_EVENT_OVERRUN_END);
 	}
+	if (!tenant->leased_gates)
+		vgpu_heap_remove(&lane->sides, &tenant->side_node);
 	update_activity(tenant);
 	update_line(tenant);
 }
@@ -291,8 +324,10 @@ void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 			(usage->suspended &&
 			 (tenant->busy_gates || tenant->late_gates));
 	if (tenant->running && !vgpu_is_steered(tenant))
-		usage->busy_ns += lane->share_clock - tenant->share_mark +
-				  vgpu_div(now - lane->now, lane->running);
+		usage->busy_ns +=
+			lane->share_clock - tenant->share_mark +
+			vgpu_div(vgpu_excess(now - lane->now, lane->refund_ns),
+				 lane->running);
 	if (tenant->running && tenant == lane->holder)
 		usage->leased_ns += now - tenant->settled_at;
 	if (tenant->line == VGPU_LINE_THROTTLED)

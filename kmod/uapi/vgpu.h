@@ -69,6 +69,8 @@ enum vgpu_channel_state {
 #define VGPU_LEASE_STEERED (1U << 5)
 /* The vGPU is suspended: a steered gate with nothing to page out stops at once. */
 #define VGPU_LEASE_SUSPENDED (1U << 6)
+/* It runs beside the holder's. The gate reports every few ms, or loses it. */
+#define VGPU_LEASE_SIDE (1U << 7)
 
 /**
  * struct vgpu_steering - what a steered gate tells the device's own scheduler
@@ -234,12 +236,17 @@ enum vgpu_gate_report {
  * @copied_bytes: moved between host and device since the last report
  * @report: enum vgpu_gate_report
  * @flags: zero
+ * @light: not zero if the gate has lately been idle for longer than it has worked
+ * @busy_us: how long it had work in flight under VGPU_LEASE_SIDE, since the last
+ *	report. Neither counts in an answer to an order to page.
  */
 struct vgpu_report {
 	__aligned_u64 generation;
 	__aligned_u64 copied_bytes;
 	__u32 report;
-	__u32 flags;
+	__u8 flags;
+	__u8 light;
+	__u16 busy_us;
 };
 
 /* The gate has no work, and sends no more reports until it has. */

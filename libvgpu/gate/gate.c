@@ -22,6 +22,16 @@
 #define GATE_DEEPER_TIMES 4
 #define GATE_DEEPER_MAX_NS (32 * NSEC_PER_MSEC)
 
+/*
+ * Gaps add to a gate's slack and work takes from it. It is light from when it has
+ * some until it has none. Only so much of a gap counts, or long kernels with long
+ * pauses would be light: those can afford a hand-over, and would slow the holder.
+ */
+#define GATE_SLACK_GAP_MAX_NS (2 * NSEC_PER_MSEC)
+#define GATE_SLACK_LIGHT_NS (5 * NSEC_PER_MSEC)
+#define GATE_SLACK_MAX_NS (20 * NSEC_PER_MSEC)
+#define GATE_SIDE_REPORT_NS (5 * NSEC_PER_MSEC)
+
 #define GATE_REPORT_BYTES (256 * MIB)
 /* Odd, and large enough that slices and generations do not cancel in a stamp. */
 #define GATE_SCATTER 0x9e3779b97f4a7c15ULL
@@ -37,13 +47,57 @@ void vgpu_gate_init(struct vgpu_gate *gate, struct vgpu_endpoint *end)
 static void gate_report(struct vgpu_gate *gate, enum vgpu_gate_report what,
 			uint64_t generation)
 {
-	struct vgpu_report report = { .generation = generation,
-				      .copied_bytes = gate->copied_bytes,
-				      .report = what };
+	struct vgpu_report report = {
+		.generation = generation,
+		.copied_bytes = gate->copied_bytes,
+		.report = what,
+		.light = gate->light,
+		.busy_us = MIN(gate->side_ns / NSEC_PER_USEC, UINT16_MAX),
+	};
 
 	/* It fails only on a channel that has ended, which the owner sees. */
 	vgpu_endpoint_call(gate->end, VGPU_IOC_REPORT, &report);
 	gate->copied_bytes = 0;
+	gate->side_ns = 0;
+	gate->report_at = 0;
+	gate->said_light = gate->light;
+}
+
+static bool gate_is_aside(const struct vgpu_gate *gate)
+{
+	return gate_lease(gate, flags) & VGPU_LEASE_SIDE;
+}
+
+static void gate_count_work(struct vgpu_gate *gate, uint64_t now)
+{
+	uint64_t ns = now - MIN(gate->counted_at, now);
+
+	gate->counted_at += ns;
+	if (!gate->inflight)
+		return;
+	gate->slack_ns -= MIN(gate->slack_ns, ns);
+	if (!gate->slack_ns)
+		gate->light = false;
+	if (gate_is_aside(gate))
+		gate->side_ns += ns;
+}
+
+/* Returns when the mediator must next hear of a gate that is in a lease. */
+static uint64_t gate_keep_in_touch(struct vgpu_gate *gate, uint64_t now)
+{
+	if (gate->state != VGPU_GATE_STATE_BUSY || vgpu_gate_draining(gate))
+		return VGPU_FOREVER;
+	/* On a steered device, no vGPU waits for another's lease. */
+	if (gate_lease(gate, flags) & VGPU_LEASE_STEERED)
+		return VGPU_FOREVER;
+	if (gate->light != gate->said_light ||
+	    (gate->report_at && now >= gate->report_at))
+		gate_report(gate, VGPU_GATE_WANT, gate->generation);
+	if (!gate_is_aside(gate))
+		return VGPU_FOREVER;
+	if (!gate->report_at)
+		gate->report_at = now + GATE_SIDE_REPORT_NS;
+	return gate->report_at;
 }
 
 static void gate_leave(struct vgpu_gate *gate, uint64_t generation, bool wants)
@@ -105,6 +159,10 @@ static void gate_learn_gap(struct vgpu_gate *gate, uint64_t now)
 	if (!gate->empty_since)
 		return;
 	gate->empty_since = 0;
+	gate->slack_ns = MIN(gate->slack_ns + MIN(gap, GATE_SLACK_GAP_MAX_NS),
+			     GATE_SLACK_MAX_NS);
+	if (gate->slack_ns >= GATE_SLACK_LIGHT_NS)
+		gate->light = true;
 	if (gap > GATE_LINGER_MAX_NS)
 		gate->gap_ns /= 2;
 	else
@@ -126,6 +184,7 @@ bool vgpu_gate_is_flowing(const struct vgpu_gate *gate)
 
 bool vgpu_gate_enter(struct vgpu_gate *gate, uint64_t now)
 {
+	gate_count_work(gate, now);
 	gate_learn_gap(gate, now);
 	if (gate->state == VGPU_GATE_STATE_OUT) {
 		gate->state = VGPU_GATE_STATE_WANTING;
@@ -153,6 +212,7 @@ void vgpu_gate_launched(struct vgpu_gate *gate, uint64_t cost_ns)
 
 void vgpu_gate_completed(struct vgpu_gate *gate, uint64_t cost_ns, uint64_t now)
 {
+	gate_count_work(gate, now);
 	gate->inflight_ns -= cost_ns;
 	if (!--gate->inflight) {
 		gate->empty_since = now;
@@ -175,17 +235,16 @@ uint64_t vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes)
 	return 0;
 }
 
-uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
+static uint64_t gate_linger(struct vgpu_gate *gate, uint64_t now)
 {
-	uint64_t linger = MAX(2 * gate->gap_ns, GATE_LINGER_MIN_NS);
+	uint64_t linger = MIN(MAX(2 * gate->gap_ns, GATE_LINGER_MIN_NS),
+			      GATE_LINGER_MAX_NS);
 
-	gate_follow(gate, now);
-	if (gate->state != VGPU_GATE_STATE_BUSY || gate->inflight || has_work)
-		return VGPU_FOREVER;
-
-	/* Alone, lingering is free, and saves two reports in each gap. */
-	linger = vgpu_gate_open_ended(gate) ? GATE_LINGER_ALONE_NS :
-					      MIN(linger, GATE_LINGER_MAX_NS);
+	/* While nobody waits, lingering saves two reports in each gap. */
+	if (gate_is_aside(gate))
+		linger = GATE_SIDE_REPORT_NS;
+	else if (vgpu_gate_open_ended(gate))
+		linger = GATE_LINGER_ALONE_NS;
 	if (now < gate->linger_from + linger)
 		return gate->linger_from + linger;
 
@@ -196,6 +255,18 @@ uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
 		gate_leave(gate, gate->generation, false);
 	}
 	return VGPU_FOREVER;
+}
+
+uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now)
+{
+	uint64_t leave_at = VGPU_FOREVER, report_at;
+
+	gate_count_work(gate, now);
+	gate_follow(gate, now);
+	if (gate->state == VGPU_GATE_STATE_BUSY && !gate->inflight && !has_work)
+		leave_at = gate_linger(gate, now);
+	report_at = gate_keep_in_touch(gate, now);
+	return MIN(leave_at, report_at);
 }
 
 uint64_t vgpu_gate_order(const struct vgpu_gate *gate)

@@ -33,7 +33,9 @@ static void check_tenant(struct sim *sim, const struct vgpu_core_tenant *tenant)
 
 	for (gate = tenant->gates; gate; gate = gate->next) {
 		sim_expect(sim, !gate->page.generation ||
-					tenant == tenant->lane->holder);
+					tenant == tenant->lane->holder ||
+					(tenant->side_node.rank &&
+					 gate->page.flags & VGPU_LEASE_SIDE));
 		sim_expect(sim, !gate->page.generation || !gate->closed);
 		memory += gate->memory_bytes;
 		wanting += gate->wants;
@@ -45,7 +47,14 @@ static void check_tenant(struct sim *sim, const struct vgpu_core_tenant *tenant)
 				MAX(memory, tenant->limits.memory_bytes));
 
 	/* Whoever waits is in line, and a timer will move that line on. */
-	if (tenant->waiting_gates && tenant != tenant->lane->holder) {
+	if (tenant->side_node.rank) {
+		sim_expect(sim, tenant != tenant->lane->holder);
+		sim_expect(sim, tenant->leased_gates);
+		sim_expect(sim, tenant->lane->policy == VGPU_POLICY_WEIGHTED);
+		sim_expect(sim,
+			   tenant->lane->deadline <= tenant->side_node.key);
+	} else if ((tenant->waiting_gates || tenant->leased_gates) &&
+		   tenant != tenant->lane->holder) {
 		sim_expect(sim, tenant->line_node.rank);
 		sim_expect(sim, tenant->lane->holder ||
 					tenant->line == VGPU_LINE_THROTTLED);
@@ -197,6 +206,7 @@ void sim_check_empty(struct sim *sim)
 	sim_expect(sim, !core->owned && !core->lent && !lane->slices);
 	sim_expect(sim, !lane->holder && !lane->running);
 	sim_expect(sim, !lane->overruns.first && !lane->hangs.first);
+	sim_expect(sim, !lane->sides.first);
 	sim_expect(sim, vgpu_core_free_bytes(core) ==
 				vgpu_core_promised_max(&core->config));
 	sim_expect(sim, !memcmp(&core->tally, &none, sizeof(none)));

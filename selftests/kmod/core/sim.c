@@ -7,7 +7,6 @@
 #include "selftests/kmod/core/sim.h"
 
 /* Near what a discrete GPU and a quiet host show. */
-#define LAUNCH_NS (8 * US)
 #define WAKE_MIN_NS (5 * US)
 #define WAKE_MAX_NS (50 * US)
 
@@ -115,6 +114,7 @@ int sim_report(struct sim_worker *worker, const struct vgpu_report *report)
 	struct sim *sim = worker->tenant->sim;
 	int err = vgpu_core_gate_report(&worker->core, report, sim->now);
 
+	sim->reports++;
 	if (!err)
 		after_core(sim);
 	return err;
@@ -338,7 +338,7 @@ static void run_worker(struct sim *sim, struct sim_worker *worker)
 					(!worker->away && !worker->moved_at));
 		vgpu_gate_launched(&worker->gate, worker->load.kernel_ns);
 		if (worker->launched++ == worker->finished) {
-			worker->starts_at = sim->now + LAUNCH_NS;
+			worker->starts_at = sim->now + SIM_LAUNCH_NS;
 			start_kernel(sim, worker);
 		}
 	}
@@ -482,6 +482,7 @@ void sim_measure(struct sim *sim, uint64_t ns)
 	}
 	sim->ticks = 0;
 	sim->publications = 0;
+	sim->reports = 0;
 	sim->overlap_ns = 0;
 	sim->measured_ns = ns;
 	sim_run(sim, ns);

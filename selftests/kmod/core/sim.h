@@ -25,6 +25,7 @@
 #define SIM_DELAYS_MAX 16384
 #define SIM_MEMORY (64 * GIB)
 #define SIM_PAGING_BYTES_PER_NS 64
+#define SIM_LAUNCH_NS (8 * US)
 #define SIM_ENDLESS (100000 * SECOND)
 
 #define sim_for_each_tenant(tenant, sim)                 \
@@ -86,7 +87,7 @@ struct sim {
 	uint64_t measured_ns;
 	uint64_t wake_max_ns; /* how late a timer or a woken worker may be */
 	uint64_t timer_at;
-	uint64_t ticks, publications;
+	uint64_t ticks, publications, reports;
 	uint64_t overlap_ns; /* several tenants were on one slice */
 	struct vgpu_core core;
 	struct sim_tenant tenants[SIM_TENANTS];

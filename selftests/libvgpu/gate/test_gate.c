@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/* What the gate tells a mediator, on a clock that the test moves. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "libvgpu/gate/gate.h"
+
+#define US NSEC_PER_USEC
+#define MS NSEC_PER_MSEC
+
+static struct vgpu_status status;
+static struct vgpu_gate gate;
+static uint64_t now;
+
+static struct {
+	struct vgpu_report last;
+	unsigned int count;
+	uint64_t busy_us;
+} heard;
+
+static int hear(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
+{
+	assert_int_equal(cmd, VGPU_IOC_REPORT);
+	heard.last = *(struct vgpu_report *)arg;
+	heard.count++;
+	heard.busy_us += heard.last.busy_us;
+	return 0;
+}
+
+static void begin(uint32_t flags)
+{
+	static const struct vgpu_endpoint_ops ops = { .call = hear };
+	static struct vgpu_endpoint end = { .ops = &ops, .status = &status };
+
+	status.lease = (struct vgpu_lease){ .generation = 1,
+					    .inflight_us = 1000,
+					    .flags = flags };
+	heard = (typeof(heard)){};
+	now = NSEC_PER_SEC;
+	vgpu_gate_init(&gate, &end);
+}
+
+/* Polls when the gate asks for it. */
+static void pass(uint64_t ns)
+{
+	uint64_t end = now + ns;
+
+	while (now < end) {
+		uint64_t next = vgpu_gate_poll(&gate, false, now);
+
+		assert_true(next > now);
+		now = MIN(next, end);
+	}
+}
+
+static void launch(void)
+{
+	assert_true(vgpu_gate_enter(&gate, now));
+	vgpu_gate_launched(&gate, US);
+}
+
+static void work(int times, uint64_t kernel_ns, uint64_t gap_ns)
+{
+	while (times--) {
+		launch();
+		pass(kernel_ns);
+		vgpu_gate_completed(&gate, US, now);
+		pass(gap_ns);
+	}
+}
+
+static void a_gate_says_once_that_it_has_become_light(void **state)
+{
+	begin(VGPU_LEASE_OPEN_ENDED);
+	work(1, 35 * US, 300 * US);
+	assert_false(heard.last.light);
+	work(1000, 35 * US, 300 * US);
+	assert_true(heard.last.light);
+	assert_int_equal(heard.count, 2);
+	assert_int_equal(heard.busy_us, 0);
+}
+
+static void a_steered_gate_has_nothing_to_add(void **state)
+{
+	begin(VGPU_LEASE_OPEN_ENDED | VGPU_LEASE_STEERED);
+	work(1000, 35 * US, 300 * US);
+	assert_int_equal(heard.count, 1);
+}
+
+static void short_gaps_do_not_make_it_light(void **state)
+{
+	begin(VGPU_LEASE_OPEN_ENDED);
+	work(1000, 300 * US, 250 * US);
+	assert_false(heard.last.light);
+	assert_int_equal(heard.count, 1);
+}
+
+static void long_kernels_are_never_light(void **state)
+{
+	begin(VGPU_LEASE_OPEN_ENDED);
+	for (int i = 0; i < 100; i++) {
+		work(1, 3 * MS, NSEC_PER_SEC);
+		assert_false(gate.light);
+	}
+}
+
+static void one_slow_kernel_is_forgiven_and_an_endless_one_is_not(void **state)
+{
+	begin(VGPU_LEASE_SIDE);
+	work(1000, 35 * US, 300 * US);
+	work(1, 10 * MS, 300 * US);
+	assert_true(heard.last.light);
+	launch();
+	pass(15 * MS);
+	assert_false(heard.last.light);
+}
+
+static void a_side_lease_is_kept_over_gaps_and_reported_in_sums(void **state)
+{
+	begin(VGPU_LEASE_SIDE);
+	work(1000, 100 * US, 900 * US);
+	assert_int_equal(gate.generation, 1);
+	assert_in_range(heard.count, 195, 205);
+
+	pass(5 * MS);
+	assert_int_equal(heard.last.report, VGPU_GATE_DRAINED);
+	assert_int_equal(heard.busy_us, 1000 * 100);
+	assert_int_equal(vgpu_gate_poll(&gate, false, now), VGPU_FOREVER);
+}
+
+static void time_as_the_holder_is_not_reported(void **state)
+{
+	begin(VGPU_LEASE_OPEN_ENDED);
+	work(100, 35 * US, 300 * US);
+	status.lease.flags = VGPU_LEASE_SIDE;
+	work(1, 35 * US, 6 * MS);
+	assert_int_equal(heard.busy_us, 35);
+}
+
+static void a_revoked_side_lease_drains(void **state)
+{
+	begin(VGPU_LEASE_SIDE);
+	launch();
+	status.lease = (struct vgpu_lease){ .revoked = 1 };
+	assert_false(vgpu_gate_enter(&gate, now));
+	pass(50 * MS);
+	assert_int_equal(heard.count, 1);
+
+	vgpu_gate_completed(&gate, US, now);
+	vgpu_gate_poll(&gate, true, now);
+	assert_int_equal(heard.last.report, VGPU_GATE_DRAINED_WANT);
+	assert_int_equal(heard.last.generation, 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_gate_says_once_that_it_has_become_light),
+		cmocka_unit_test(a_steered_gate_has_nothing_to_add),
+		cmocka_unit_test(short_gaps_do_not_make_it_light),
+		cmocka_unit_test(long_kernels_are_never_light),
+		cmocka_unit_test(
+			one_slow_kernel_is_forgiven_and_an_endless_one_is_not),
+		cmocka_unit_test(
+			a_side_lease_is_kept_over_gaps_and_reported_in_sums),
+		cmocka_unit_test(time_as_the_holder_is_not_reported),
+		cmocka_unit_test(a_revoked_side_lease_drains),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
