@@ -22,6 +22,8 @@
 /* After a message, the worker looks for more unasked: see enum vgpu_awake. */
 #define LOOP_NAP_NS NSEC_PER_MSEC
 #define LOOP_NAPPING_NS (50 * NSEC_PER_MSEC)
+/* How long a job that was thought short can keep the client from being heard. */
+#define LOOP_PATROL_NS (4 * NSEC_PER_MSEC)
 /* Doorbells that bring nothing: so many at once, and then one for each nap. */
 #define LOOP_EMPTY_DOORBELLS 1000
 
@@ -43,6 +45,8 @@ static struct {
 		parked; /* parked: sleepers that nobody has called */
 	unsigned int active; /* threads that will look at the ring again */
 	bool spinning, listening, napping;
+	bool patrolling; /* a parked thread will see if nobody listens */
+	bool was_deaf; /* doorbells may have piled up since anyone listened */
 	uint64_t listen_until;
 	struct allowance empty_doorbells;
 	bool pestered; /* those have run out */
@@ -213,12 +217,21 @@ static struct job *loop_next_job(void)
 	return list_first(&loop.jobs, struct job, link);
 }
 
+/* Waking a listener would take a good part of the processors from a short kernel. */
+static bool loop_can_be_deaf(void)
+{
+	return loop.patrolling && loop_gate.inflight &&
+	       loop_gate.inflight_ns < LOOP_NAP_NS;
+}
+
 static void loop_run_job(struct job *job, struct sight *sight)
 {
 	list_del(&job->link);
 	loop.in_jobs++;
-	if (loop.active == 1 && (!loop.listening || loop_next_job()))
+	if (loop.active == 1 &&
+	    (loop_next_job() || (!loop.listening && !loop_can_be_deaf())))
 		loop_call_thread();
+	loop.was_deaf |= loop.active == 1 && !loop.listening;
 	if (!loop_deactivate(sight)) {
 		loop.active--;
 		loop_call_thread();
@@ -270,10 +283,26 @@ static void loop_listen(struct sight *sight)
 	pthread_mutex_lock(&loop.lock);
 	loop.listening = false;
 	now = vgpu_now_ns();
-	loop.pestered = now < until && !loop_stirred(sight) &&
+	loop.pestered = now < until && !loop.was_deaf && !loop_stirred(sight) &&
 			!allowance_take(&loop.empty_doorbells, now,
 					LOOP_EMPTY_DOORBELLS, 2 * LOOP_NAP_NS);
+	loop.was_deaf = false;
 	loop_activate();
+}
+
+static void loop_patrol(void)
+{
+	uint64_t at = vgpu_now_ns() + LOOP_PATROL_NS;
+	struct timespec until = { at / NSEC_PER_SEC, at % NSEC_PER_SEC };
+
+	loop.patrolling = true;
+	pthread_cond_clockwait(&loop.needed, &loop.lock, CLOCK_MONOTONIC,
+			       &until);
+	loop.patrolling = false;
+	if (loop.parked == loop.sleepers && !loop.active && !loop.listening) {
+		loop.parked--;
+		loop_activate();
+	}
 }
 
 static void loop_park(struct sight *sight)
@@ -282,8 +311,13 @@ static void loop_park(struct sight *sight)
 		return;
 	loop.sleepers++;
 	loop.parked++;
-	while (loop.parked == loop.sleepers)
-		pthread_cond_wait(&loop.needed, &loop.lock);
+	while (loop.parked == loop.sleepers) {
+		if (loop.backend->uses_processors && loop_gate.light &&
+		    loop.napping && !loop.patrolling)
+			loop_patrol();
+		else
+			pthread_cond_wait(&loop.needed, &loop.lock);
+	}
 	loop.sleepers--;
 }
 
