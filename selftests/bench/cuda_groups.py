@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Iterator, Sequence
 
+import crew
 from figure import Figure, Figures, at_least, at_most, within
 from ktap import wait_for
 from load import Load, rates
@@ -26,11 +27,12 @@ STARTERS = 32
 CARD_PART = 0.7  # of its memory, which all processes together may take
 
 
-def need(rig: Rig, torch: bool = False) -> None:
+def need(rig: Rig, *modules: str) -> None:
     if "cuda" not in rig.device:
         raise Unavailable("the device is no NVIDIA card")
-    if torch and not importlib.util.find_spec("torch"):
-        raise Unavailable(f"{sys.executable} has no PyTorch")
+    for module in modules:
+        if not importlib.util.find_spec(module):
+            raise Unavailable(f"{sys.executable} has no {module}")
 
 
 def let_end(load: Load) -> None:
@@ -105,20 +107,23 @@ def in_turn(rig: Rig, workload: str, gib: int, copies: int, rounds: int,
 
 def torch_alone(rig: Rig) -> Figures:
     """PyTorch, alone on a vGPU"""
-    need(rig, torch=True)
+    need(rig, "torch")
     native, ours = in_turn(rig, "training", 26, 1, 10, 0.4)
     yield Figure("training at GPT-2's size, batch 24", "steps/s", native, ours,
                  at_least(0.99))
     native, ours = in_turn(rig, "light_training", 9, 9, 10, 0.12)
     yield Figure("the same, batch 8", "steps/s", native, ours, at_least(0.99))
+
+
+def launch_bound(rig: Rig) -> Figure:
     native, ours = in_turn(rig, "small", 1, 9, 16, 0.05)
-    yield Figure("a launch-bound model", "steps/s", native, ours,
-                 at_least(0.97))
+    return Figure("a launch-bound model, alone", "steps/s", native, ours,
+                  at_least(0.995))
 
 
 def torch_shares(rig: Rig) -> Figures:
     """two PyTorch trainings weighted 3:7; a cap on replaying a graph"""
-    need(rig, torch=True)
+    need(rig, "torch")
     with contextlib.ExitStack() as stack:
         *weighted, capped = stack.enter_context(
             rig.tenants("--weight 300 --memory 12G",
@@ -155,19 +160,35 @@ def steps_per_us(rig: Rig) -> float:
     return CALIBRATION_STEPS / load.timing_ms[0] / 1000
 
 
+def chat_together(sides: Sequence[Side]) -> float:
+    with crew.hired(sides) as members:
+        crew.warm_up(members, crew.Work("chat"))
+        return sum(done.rate for done in crew.compete(
+            [(member, crew.Work("chat")) for member in members], SECONDS, 1))
+
+
 def cuda_space(rig: Rig) -> Figures:
     """four small CUDA tenants on space profiles"""
+    need(rig, "torch", "transformers")
     per_us = steps_per_us(rig)
     busy = [*SMALL, "--depth", "32", "--steps", str(round(350 * per_us))]
     urgent = [*SMALL, "--period-us", "1500", "--steps",
               str(round(120 * per_us))]
     run = functools.partial(run_small, busy)
     native = run([rig.native] * 4, busy), run([rig.native] * 4, urgent)
+    chats = [chat_together([rig.native] * 4)]
+    with rig.mps() as side:
+        mps = run([side] * 4, busy), run([side] * 4, urgent)
+        chats.append(chat_together([side] * 4))
     with rig.spaces("space-1of4", 4) as sides:
         ours = run(sides, busy), run(sides, urgent), run(sides[:1], urgent)
+        chats.append(chat_together(sides))
     yield Figure("kernels of 350 us, in all", "per s", 32 * native[0][0],
-                 32 * ours[0][0], at_least(3.1))
-    yield Figure("p99 of 120 us beside three", "ms", native[1][1], ours[1][1])
+                 32 * ours[0][0], at_least(3.1), mps=32 * mps[0][0])
+    yield Figure("4 chats, in all", "tokens/s", chats[0], chats[2],
+                 mps=chats[1])
+    yield Figure("p99 of 120 us beside three", "ms", native[1][1], ours[1][1],
+                 mps=mps[1][1])
     yield Figure("that, against its p99 alone", "ms", ours[2][1], ours[1][1],
                  at_most(1.5), "alone")
 
@@ -201,7 +222,7 @@ def cuda_loans(rig: Rig) -> Figures:
 
 def torch_space(rig: Rig) -> Figures:
     """a PyTorch training on a quarter's slices, and with the rest on loan"""
-    need(rig, torch=True)
+    need(rig, "torch")
     done = []
     for count in 1, 4:
         with (rig.spaces("space-1of4", count) as sides,

@@ -118,7 +118,6 @@ def main() -> None:
     if not is_right():
         sys.exit("cuda_load: wrong result")
     print("verified", flush=True)
-    os._exit(0)  # PyTorch takes a second to leave
 
 
 if __name__ == "__main__":

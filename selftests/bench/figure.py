@@ -4,8 +4,9 @@
 import math
 from typing import Any, Callable, Iterator, NamedTuple, Optional
 
-ROW = "{:44} {:>10} {:>10} {:>7}  {:16} {}"
-HEADING = ROW.format("", "baseline", "vgpu", "ratio", "target", "").rstrip()
+ROW = "{:52} {:>10} {:>8} {:>10} {:>7}  {:16} {}"
+HEADING = ROW.format("", "baseline", "MPS", "vgpu", "ratio", "target",
+                     "").rstrip()
 
 
 class Target(NamedTuple):
@@ -51,6 +52,7 @@ class Figure(NamedTuple):
     vgpu: float
     target: Optional[Target] = None
     against: str = "native"
+    mps: Optional[float] = None  # a second baseline: NVIDIA's plain MPS
 
     def ratio(self) -> Optional[float]:
         return self.vgpu / self.baseline if self.baseline > 0 else None
@@ -64,7 +66,9 @@ class Figure(NamedTuple):
     def row(self) -> str:
         ratio = self.ratio()
         return ROW.format(f"  {self.name} ({self.unit})",
-                          number(self.baseline), number(self.vgpu),
+                          number(self.baseline),
+                          "" if self.mps is None else number(self.mps),
+                          number(self.vgpu),
                           "-" if ratio is None else f"{ratio:.3f}",
                           self.target.text if self.target else "-",
                           self.verdict() or "").rstrip()

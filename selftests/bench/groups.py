@@ -11,6 +11,7 @@ from typing import Callable
 import cuda_groups
 import elastic
 import managing
+import mixes
 import paging
 import probing
 import processes
@@ -151,4 +152,4 @@ GROUPS = {group.__name__: group for group in (
     launch, copy, compute, gemm, start, idle, memory, objects,
     *remoting.GROUPS, *managing.GROUPS, *sharing.GROUPS, *paging.GROUPS,
     *elastic.GROUPS, *probing.GROUPS, *rewriting.GROUPS,
-    *cuda_groups.GROUPS)}
+    *cuda_groups.GROUPS, *mixes.GROUPS)}

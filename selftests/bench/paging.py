@@ -149,7 +149,7 @@ def torch_work(rig: Rig, overcommit: int, times: int,
 
 def torch_paging(rig: Rig) -> Figures:
     """the same for PyTorch"""
-    cuda_groups.need(rig, torch=True)
+    cuda_groups.need(rig, "torch")
     plain, _ = torch_work(rig, 100, 2)
     roomy, _ = torch_work(rig, 200, 2, PAGE_CUDA)
     yield from shares(rig, plain, roomy, *torch_work(rig, 200, 1, PAGE_CUDA))

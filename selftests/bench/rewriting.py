@@ -71,7 +71,7 @@ def model_figures(model: str, found: dict[str, dict[str, float]]) -> Figures:
 
 def models(rig: Rig, *options: str) -> Figures:
     """Compiling takes far longer than timing, so all do that at once."""
-    cuda_groups.need(rig, torch=True)
+    cuda_groups.need(rig, "torch")
     with contextlib.ExitStack() as stack:
         started = [stack.enter_context(subprocess.Popen(
             [*rig.vgpu.prefix, sys.executable, HERE / "torch_settings.py",

@@ -72,28 +72,55 @@ class Rig:
                 for own in limits]
 
     @contextlib.contextmanager
-    def spaces(self, profile: str, count: int) -> Iterator[list[Side]]:
-        """A card has one kind of profile at a time, so ours steps aside."""
+    def vacated(self) -> Iterator[None]:
+        """Our vGPU steps aside."""
         self.half.destroy()
-        with contextlib.ExitStack() as stack:
-            stack.callback(self.restore_half)
+        try:
+            yield
+        finally:
+            self.half = Tenant("time-1of2", "--device", "gpu0", "--uuid",
+                               self.half.uuid)
+
+    @contextlib.contextmanager
+    def spaces(self, profile: str, count: int) -> Iterator[list[Side]]:
+        """A card has one kind of profile at a time."""
+        with self.vacated(), contextlib.ExitStack() as stack:
             yield [Side(stack.enter_context(
                 Tenant(profile, "--device", "gpu0")).prefix)
                 for _ in range(count)]
 
-    def restore_half(self) -> None:
-        self.half = Tenant("time-1of2", "--device", "gpu0", "--uuid",
-                           self.half.uuid)
+    @contextlib.contextmanager
+    def mps(self) -> Iterator[Side]:
+        """Plain MPS, as NVIDIA ships it. Its clients must have ended first."""
+        control = self.device["cuda"].get("mps_control")
+        if not control:
+            raise Unavailable("there is no nvidia-cuda-mps-control")
+        with tempfile.TemporaryDirectory() as folder:
+            side = Side(["env", f"CUDA_MPS_PIPE_DIRECTORY={folder}",
+                         f"CUDA_MPS_LOG_DIRECTORY={folder}",
+                         f"CUDA_VISIBLE_DEVICES=GPU-{self.device['uuid']}"])
+            subprocess.run([*side.prefix, control, "-d"], check=True)
+            try:
+                yield side
+            finally:
+                subprocess.run([*side.prefix, control], input=b"quit\n",
+                               timeout=COMMAND_SECONDS)
+
+    def ask_card(self, fields: str) -> list[float]:
+        return [float(value) for value in Side([]).output(
+            "nvidia-smi", f"--id=GPU-{self.device['uuid']}",
+            "--format=csv,noheader,nounits",
+            f"--query-gpu={fields}").split(",")]
+
+    def utilization(self) -> float:
+        return self.ask_card("utilization.gpu")[0]
 
     def power_limits(self) -> list[float]:
         """An NVIDIA card's limit and its default, in watts, if it has any."""
         if "cuda" not in self.device:
             return []
         try:
-            return [float(watts) for watts in Side([]).output(
-                "nvidia-smi", f"--id=GPU-{self.device['uuid']}",
-                "--query-gpu=power.limit,power.default_limit",
-                "--format=csv,noheader,nounits").split(",")]
+            return self.ask_card("power.limit,power.default_limit")
         except (OSError, RuntimeError, ValueError):
             return []
 

@@ -56,7 +56,7 @@ def replay() -> Workload:
     """Nothing but launches of one graph."""
     model = transformer(WIDTH, 2, HEADS).requires_grad_(False)
     data = torch.randn(4, 512, WIDTH, device="cuda")
-    expected = model(data)
+    model(data)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         result = model(data)
@@ -65,7 +65,7 @@ def replay() -> Workload:
         for _ in range(8):
             graph.replay()
         torch.cuda.synchronize()
-    return step, lambda: bool(torch.allclose(result, expected, atol=1e-4))
+    return step, lambda: bool(torch.allclose(result, model(data), atol=1e-4))
 
 
 def filling() -> Workload:

@@ -54,3 +54,12 @@ def forwarding(config: str = "") -> Daemon:
     host.env.update(VGPU_TEST_REAL_WORKER=f"{stage()}/bin/vgpu-worker",
                     CUDA_FAKE_DATA="1")
     return host
+
+
+def steered(config: str = "") -> Daemon:
+    """The same, where the first card can be steered."""
+    host = forwarding(config)
+    host.set_devices([dict(card(0), steerable=True),
+                      dict(card(1), not_steerable="an unknown driver")])
+    host.env["CUDA_FAKE_RM"] = "580.1"
+    return host

@@ -48,6 +48,17 @@ def cpu_seconds(pids: Iterable[int]) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def thread_seconds(pids: Iterable[int], prefix: str = "") -> float:
+    """The exact CPU time of their living threads whose names start so."""
+    ns = 0
+    for pid in pids:
+        for task in Path(f"/proc/{pid}/task").glob("*"):
+            with contextlib.suppress(OSError):
+                if (task / "comm").read_text().startswith(prefix):
+                    ns += int((task / "schedstat").read_text().split()[0])
+    return ns / 1e9
+
+
 def resident_bytes(pids: Iterable[int]) -> int:
     pages = sum(int(field) for pid in pids for field in status(pid)[21:22])
     return pages * os.sysconf("SC_PAGE_SIZE")

@@ -4,5 +4,5 @@ executable('test_config', 'test_config.c',
 )
 executable('describe-nvidia', 'describe_nvidia.c',
   objects: worker.extract_objects('log.c', 'nvidia.c'),
-  dependencies: [wire_dep, dependency('json-c'), dependency('uuid')],
+  dependencies: [nvidia_dep, wire_dep, dependency('json-c'), dependency('uuid')],
 )

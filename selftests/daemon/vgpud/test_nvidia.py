@@ -62,11 +62,11 @@ class Libraries(Case):
 
 
 class Probe(Case):
-    def describe(self, folder, index=0):
+    def describe(self, folder, index=0, **env):
         return json.loads(subprocess.check_output(
             [suite.BUILD / "user/selftests/daemon/vgpud/describe-nvidia",
              mock_device(index)["uuid"]],
-            env={"LD_LIBRARY_PATH": folder, "PATH": self.host.home}))
+            env={"LD_LIBRARY_PATH": folder, "PATH": self.host.home, **env}))
 
     def test_it_finds_the_vendors_files_also_behind_ours(self):
         program = self.host.home / "nvidia-cuda-mps-control"
@@ -79,6 +79,20 @@ class Probe(Case):
                 "library": f"{fake_cuda.FAKES}/libcuda.so.1",
                 "nvml": f"{fake_cuda.FAKES}/libnvidia-ml.so.1",
                 "mps_control": str(program.resolve()), "helpers": []})
+
+    def test_only_a_known_driver_that_traces_switches_is_steered(self):
+        for version in "570.86.15", "575.64", "580.178.04", "590.1", "595.45":
+            card = self.describe(fake_cuda.FAKES, CUDA_FAKE_RM=version)
+            self.assertTrue(card["steerable"])
+        for env, why in (
+                ({}, "cannot open /dev/nvidiactl"),
+                ({"CUDA_FAKE_RM": "565.77"}, "driver 565.77 is not of a"),
+                ({"CUDA_FAKE_RM": "600.1"}, "(570 to 595)"),
+                ({"CUDA_FAKE_RM": "580.1", "CUDA_FAKE_NO_TRACE": "1"},
+                 "context switches: NVIDIA's driver gave status 0x1b")):
+            card = self.describe(fake_cuda.FAKES, **env)
+            self.assertNotIn("steerable", card)
+            self.assertIn(why, card["not_steerable"])
 
     def test_it_finds_the_helpers_beside_the_library(self):
         folder = self.host.home / "driver"

@@ -7,6 +7,7 @@
 
 #define CARD_TICK_NS (10 * US)
 #define CARD_SWITCH_NS (80 * US)
+/* The trace draws this part of a switch at the end of the visit before. */
 #define CARD_RESTORE_NS (50 * US)
 #define CARD_PREEMPT_NS (100 * US)
 #define CARD_TURN_NS (2048 * US)
@@ -275,7 +276,8 @@ static void card_schedule(void)
 		return;
 	}
 	if (resident)
-		visits_end(&resident->visits, &resident->conduct, card.now);
+		visits_end(&resident->visits, &resident->conduct,
+			   card.now + CARD_RESTORE_NS);
 	card.resident = NULL;
 	card.coming = next;
 	card.came_at = card.now + CARD_SWITCH_NS;
@@ -291,7 +293,8 @@ static uint64_t card_work(void)
 		card.resident = card.coming;
 		card.coming = NULL;
 		card.turn_until = card.now + card.resident->turn_ns;
-		visits_begin(&card.resident->visits, card.now);
+		visits_begin(&card.resident->visits,
+			     card.now + CARD_RESTORE_NS);
 	}
 	if (!card.coming)
 		card_schedule();

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "selftests/libvgpu/cuda/fake.h"
 
@@ -32,18 +33,25 @@ FAKE(cuDriverGetVersion, int *version)
 	return CUDA_OK;
 }
 
-static bool served, slow_query;
+static bool served, slow_query, finds_mps;
 
 FAKE(cuInit, unsigned int flags)
 {
 	snprintf(visible, sizeof(visible), "%s",
 		 getenv("CUDA_VISIBLE_DEVICES") ?: "all,all");
 	served = getenv("CUDA_MPS_PIPE_DIRECTORY");
+	finds_mps = !access(getenv("CUDA_MPS_PIPE_DIRECTORY") ?: "", F_OK);
 	slow_query = getenv("FAKE_CUDA_SLOW_QUERY");
 	if (getenv("FAKE_CUDA_LOG") && !history) {
 		history = fopen(getenv("FAKE_CUDA_LOG"), "ae");
 		setlinebuf(history);
 	}
+	return CUDA_OK;
+}
+
+FAKE(cuFakeMpsFolderExists, int *exists)
+{
+	*exists = finds_mps;
 	return CUDA_OK;
 }
 
@@ -97,13 +105,15 @@ FAKE(cuDevicePrimaryCtxRetain, struct context **context, int device)
 	*context = &primaries[device];
 	(*context)->device = device;
 	(*context)->legacy.context = *context;
-	(*context)->retains++;
+	if (!(*context)->retains++)
+		fake_make_group(device);
 	return CUDA_OK;
 }
 
 FAKE(cuDevicePrimaryCtxRelease_v2, int device)
 {
-	primaries[device].retains--;
+	if (!--primaries[device].retains)
+		fake_free_group();
 	return CUDA_OK;
 }
 
@@ -198,13 +208,12 @@ FAKE(cuStreamGetPriority, struct stream *stream, int *priority)
 
 FAKE(cuStreamSynchronize, struct stream *stream)
 {
-	uint64_t until = fake_stream(stream)->busy_until;
-	struct timespec time = { (time_t)(until / NSEC_PER_SEC),
-				 (long)(until % NSEC_PER_SEC) };
+	uint64_t until = fake_stream(stream)->busy_until, now;
 
 	if (fake_stream(stream)->capture)
 		return CUDA_CAPTURE_UNSUPPORTED;
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+	while ((now = fake_now()) < until)
+		usleep(MIN(until - now, NSEC_PER_SEC / 2) / NSEC_PER_USEC);
 	fake_synchronized();
 	return fake_kernel_fault;
 }
@@ -249,7 +258,7 @@ FAKE(cuEventDestroy_v2, struct event *event)
 FAKE(cuEventRecord, struct event *event, struct stream *stream)
 {
 	*event = (struct event){ MAX(fake_stream(stream)->busy_until,
-				     fake_has_data() ? vgpu_now_ns() : 0),
+				     fake_has_data() ? fake_now() : 0),
 				 fake_stream(stream)->capture };
 	return CUDA_OK;
 }
@@ -262,9 +271,9 @@ FAKE(cuEventQuery, struct event *event)
 	if (event->at == FAKE_WAITING)
 		return waits ? CUDA_NOT_READY : CUDA_OK;
 	/* As if the caller had lost its processor on the way here. */
-	while (slow_query && vgpu_now_ns() < event->at)
+	while (slow_query && fake_now() < event->at)
 		continue;
-	return vgpu_now_ns() < event->at ? CUDA_NOT_READY : fake_kernel_fault;
+	return fake_now() < event->at ? CUDA_NOT_READY : fake_kernel_fault;
 }
 
 FAKE(cuEventRecordWithFlags, struct event *event, struct stream *stream,
@@ -322,7 +331,7 @@ FAKE(cuStreamEndCapture, struct stream *stream, struct graph **graph)
 
 void fake_run(struct stream *stream, uint64_t ns)
 {
-	uint64_t now = vgpu_now_ns(), start;
+	uint64_t now = fake_now(), start;
 
 	stream = fake_stream(stream);
 	if (stream->capture) {
@@ -331,6 +340,7 @@ void fake_run(struct stream *stream, uint64_t ns)
 	}
 	start = MAX(stream->busy_until, now);
 	stream->busy_until = start + ns;
+	fake_note_work(ns, stream->busy_until);
 	if (history)
 		fprintf(history, "%d %f %f %u\n", stream->context->device,
 			(double)start / 1e9, (double)stream->busy_until / 1e9,

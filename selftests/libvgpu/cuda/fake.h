@@ -48,6 +48,21 @@ struct graph {
 
 extern __thread struct context *fake_current;
 
+/* The handles of a context's objects, each the parent of the next. */
+#define FAKE_CLIENT 0xc1d00000
+enum {
+	FAKE_DEVICE = 0x5c000002,
+	FAKE_GROUP,
+	FAKE_CHANNEL,
+	FAKE_COMPUTE
+};
+
+void fake_make_group(int device);
+void fake_free_group(void);
+/* The clock that work runs by. It stands still while the group is stopped. */
+uint64_t fake_now(void);
+void fake_note_work(uint64_t ns, uint64_t until);
+
 struct stream *fake_stream(struct stream *stream);
 void fake_run(struct stream *stream, uint64_t ns);
 /* With $CUDA_FAKE_DATA memory is real, and work changes it as it is submitted. */

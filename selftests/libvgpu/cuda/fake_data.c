@@ -106,6 +106,11 @@ FAKE_COPY(cuMemcpyHtoDAsync_v2)
 FAKE_COPY(cuMemcpyDtoHAsync_v2)
 FAKE_COPY(cuMemcpyDtoDAsync_v2)
 
+FAKE(cuMemcpyDtoH_v2, uint64_t to, uint64_t from, size_t bytes)
+{
+	return cuMemcpyDtoHAsync_v2(to, from, bytes, NULL);
+}
+
 #define FAKE_FILLS(bits)                                                       \
 	FAKE(cuMemsetD2D##bits##Async, uint64_t to, size_t pitch,              \
 	     uint##bits##_t value, size_t width, size_t rows,                  \

@@ -78,7 +78,7 @@ FAKE(cuMemUnmap, uint64_t address, size_t bytes)
 {
 	if (!fake_has_data())
 		return CUDA_OK;
-	if (vgpu_now_ns() < fake_kernels_until)
+	if (fake_now() < fake_kernels_until)
 		abort();
 	return munmap((void *)address, bytes) ? CUDA_INVALID_VALUE : CUDA_OK;
 }

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: MIT
+"""Processes of mix_load.py, and the work that they get done together."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, Callable, Iterator, NamedTuple, Optional, Sequence
+
+from rig import COMMAND_SECONDS, Side
+
+PROGRAM = (sys.executable, str(Path(__file__).with_name("mix_load.py")))
+
+
+class Work(NamedTuple):
+    name: str
+    options: tuple[tuple[str, int], ...] = ()
+    pause_us: int = 0  # after each step
+
+
+class Outcome(NamedTuple):
+    rate: float  # steps per second
+    took_ms: list[float]  # by each step, in order of length
+    pause_ms: float  # the longest time without progress
+
+    def p99_ms(self) -> float:
+        return self.took_ms[len(self.took_ms) * 99 // 100]
+
+
+class Member:
+    def __init__(self, side: Side) -> None:
+        self.process = subprocess.Popen(
+            [*side.prefix, *PROGRAM], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, text=True)
+
+    def tell(self, order: Any) -> None:
+        print(json.dumps(order), file=self.process.stdin, flush=True)
+
+    def hear(self) -> Any:
+        assert self.process.stdout
+        if line := self.process.stdout.readline():
+            return json.loads(line)
+        raise RuntimeError(f"mix_load ended with status {self.process.wait()}")
+
+
+@contextlib.contextmanager
+def hired(sides: Sequence[Side]) -> Iterator[list[Member]]:
+    """They end by themselves: none is killed in a kernel, or while stopped."""
+    members = [Member(side) for side in sides]
+    try:
+        yield members
+    finally:
+        for member in members:
+            assert member.process.stdin
+            with contextlib.suppress(BrokenPipeError):
+                member.process.stdin.close()
+        for member in members:
+            assert member.process.stdout
+            member.process.stdout.read()
+            member.process.wait(COMMAND_SECONDS)
+
+
+def outcome(answer: dict[str, Any], start: float, end: float) -> Outcome:
+    """A step that lies partly in the stretch counts by that part."""
+    steps = answer["steps"]
+    ends = [steps[0][0], *(ended for _, ended in steps)]
+    spans = [(a, b) for a, b in zip(ends, ends[1:]) if b > start and a < end]
+    done = sum((min(b, end) - max(a, start)) / (b - a) for a, b in spans)
+    return Outcome(
+        done / (end - start),
+        sorted(1e3 * (b - a) for a, b in steps if b > start and a < end),
+        answer.get("pause_ms") or 1e3 * max((b - a for a, b in spans),
+                                            default=0))
+
+
+def compete(jobs: Sequence[tuple[Member, Work]], seconds: float,
+            settle: float = 0.2,
+            look: Optional[Callable[[], object]] = None) -> list[Outcome]:
+    """Calls `look` as the measured stretch starts, and as it ends."""
+    start = time.monotonic() + settle
+    end = start + seconds
+    for place, (member, work) in enumerate(jobs):
+        member.tell({"work": work.name, "options": dict(work.options),
+                     "pause_us": work.pause_us, "place": place, "until": end})
+    for moment in start, end:
+        time.sleep(max(moment - time.monotonic(), 0))
+        if look:
+            look()
+    for member, _ in jobs:
+        member.hear()
+    for member, _ in jobs:
+        member.tell("rest")
+    return [outcome(member.hear(), start, end) for member, _ in jobs]
+
+
+def warm_up(members: Sequence[Member], work: Work) -> None:
+    """Each does a step of it, however long that takes."""
+    compete([(member, work) for member in members], 0.01, 0)

@@ -1,0 +1,150 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: MIT
+"""A CUDA tenant that changes its work on request, as starting one is slow.
+
+Each line of input is a JSON object: "work" names a workload, "options" are its
+arguments, "place" is its number in the mix, and "until" is a time. It answers
+"past" once a step has ended after that time, works on until the next line, and
+then answers with all its steps.
+"""
+
+import ctypes
+import functools
+import importlib
+import json
+import os
+import queue
+import struct
+import sys
+import threading
+import time
+from typing import Any
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../lib"))
+
+import libcuda  # noqa: E402
+from cuda_load import Workload  # noqa: E402
+
+# Reads the card's clock `steps` times, and keeps the longest time between two.
+WATCH = b"""
+.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry watch(.param .u64 longest, .param .u32 steps) {
+    .reg .pred more;
+    .reg .u32 left;
+    .reg .u64 at, most, last, now, gap;
+    ld.param.u64 at, [longest];
+    ld.param.u32 left, [steps];
+    ld.u64 most, [at];
+    mov.u64 last, %globaltimer;
+again:
+    mov.u64 now, %globaltimer;
+    sub.u64 gap, now, last;
+    max.u64 most, most, gap;
+    mov.u64 last, now;
+    sub.u32 left, left, 1;
+    setp.ne.u32 more, left, 0;
+    @more bra again;
+    st.u64 [at], most;
+    ret;
+}
+"""
+FILLING_BLOCKS = 264
+NOTES: dict[str, float] = {}
+
+
+@functools.cache
+def device() -> tuple[libcuda.Library, libcuda.Kernel]:
+    cuda = libcuda.Library().start()
+    return cuda, libcuda.Kernel(cuda, FILLING_BLOCKS)
+
+
+def kernels(steps: int, depth: int) -> Workload:
+    cuda, kernel = device()
+
+    def step() -> None:
+        for _ in range(depth):
+            kernel.launch(steps)
+        cuda.cuStreamSynchronize(0)
+    return step, kernel.is_right
+
+
+def watching(steps: int) -> Workload:
+    """One kernel a step, which notes for how long it was kept from running."""
+    cuda, _ = device()
+    function = cuda.get("cuModuleGetFunction",
+                        cuda.get("cuModuleLoadData", WATCH), b"watch")
+    longest = ctypes.c_uint64(cuda.get("cuMemAlloc_v2", 8))
+    count = ctypes.c_uint32(steps)
+    cuda.cuMemsetD32_v2(longest.value, 0, 2)
+
+    def step() -> None:
+        cuda.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0,
+                            (ctypes.c_void_p * 2)(ctypes.addressof(longest),
+                                                  ctypes.addressof(count)), 0)
+        cuda.cuStreamSynchronize(0)
+
+    def check() -> bool:
+        found = ctypes.create_string_buffer(8)
+        cuda.cuMemcpyDtoH_v2(found, longest.value, 8)
+        NOTES["pause_ms"] = struct.unpack("Q", found.raw)[0] / 1e6
+        return NOTES["pause_ms"] > 0
+    return step, check
+
+
+def workload(name: str, options: dict[str, Any]) -> Workload:
+    if name == "kernels":
+        return kernels(**options)
+    if name == "watching":
+        return watching(**options)
+    made: Workload = getattr(importlib.import_module("mix_models"),
+                             name)(**options)
+    return made
+
+
+def serve(order: dict[str, Any], lines: "queue.Queue[str]") -> dict[str, Any]:
+    step, is_right = workload(order["work"], order["options"])
+    pause, is_past = order["pause_us"] / 1e6, False
+    steps = []
+    NOTES.clear()
+    # A chat's speed is its processor's, so each side gets the same ones.
+    cpus = sorted(os.sched_getaffinity(0))
+    if order["work"] == "chat":
+        os.sched_setaffinity(0, [cpus[2 * order["place"] % len(cpus)]])
+    while lines.empty():
+        start = time.monotonic()
+        step()
+        steps.append((start, end := time.monotonic()))
+        if not is_past and end > order["until"]:
+            is_past = True
+            print('"past"', flush=True)
+        if pause:
+            time.sleep(pause)
+    os.sched_setaffinity(0, cpus)
+    lines.get()
+    if not is_right():
+        sys.exit("mix_load: wrong result")
+    return {"steps": steps, **NOTES}
+
+
+def main() -> None:
+    lines: "queue.Queue[str]" = queue.Queue()
+
+    def listen() -> None:
+        # Not sys.stdin, whose lock a forked data loader would wait for.
+        for line in open(os.dup(0)):
+            lines.put(line)
+        lines.put("")
+        lines.put("")
+
+    threading.Thread(target=listen, daemon=True).start()
+    while line := lines.get():
+        answer = serve(json.loads(line), lines)
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
+        print(json.dumps(answer), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,367 @@
+# SPDX-License-Identifier: MIT
+"""Tenants as people run them on a card: on its driver, on MPS and on vGPUs."""
+
+import collections
+import contextlib
+import functools
+import statistics
+import time
+from typing import Iterator, Optional, Sequence
+
+import cuda_groups
+import processes
+from crew import Member, Outcome, Work, compete, hired, warm_up
+from figure import Figure, Figures, Target, at_least, over, under, within
+from rig import Rig, Side, Unavailable
+from tenant import Tenant
+
+CHAT, TRAINING, LOADING, NOTEBOOK, REPLAY = map(
+    Work, ("chat", "training", "loading", "notebook", "replay"))
+# Long turns come only once a tenant has shown that it saturates the card.
+SETTLE_SECONDS = 1.2
+CHAT_GIB, TRAINING_GIB = 2, 20
+CALIBRATION_STEPS = 20000
+NATIVE, MPS, VGPU = range(3)
+
+
+class Crews:
+    """A process on each of some vGPUs, and `others` on each baseline."""
+
+    def __init__(self, rig: Rig, stack: contextlib.ExitStack,
+                 gibs: Sequence[int], others: int) -> None:
+        stack.enter_context(rig.vacated())
+        self.tenants = [stack.enter_context(Tenant(
+            "time-1of16", "--device", "gpu0", "--memory", f"{gib}G"))
+            for gib in gibs]
+        mps = stack.enter_context(rig.mps())
+        self.everyone = stack.enter_context(hired(
+            [rig.native] * others + [mps] * others +
+            [Side(tenant.prefix) for tenant in self.tenants]))
+        self.sides = [self.everyone[:others], self.everyone[others:2 * others],
+                      self.everyone[2 * others:]]
+
+    @contextlib.contextmanager
+    def limited(self, *limits: str) -> Iterator[None]:
+        for tenant, own in zip(self.tenants, limits):
+            tenant.set(*own.split())
+        yield
+        for tenant, _ in zip(self.tenants, limits):
+            tenant.set("--weight", "100", "--cap", "none", "--priority",
+                       "normal")
+
+    def run(self, works: Sequence[Work], seconds: float,
+            settle: float = 0.2) -> list[list[Outcome]]:
+        return [compete(list(zip(side, works)), seconds, settle)
+                for side in self.sides]
+
+    def ours(self, works: Sequence[Work], seconds: float) -> list[Outcome]:
+        return compete(list(zip(self.sides[VGPU], works)), seconds,
+                       SETTLE_SECONDS)
+
+
+def row(name: str, unit: str, values: Sequence[float],
+        target: Optional[Target] = None) -> Figure:
+    return Figure(name, unit, values[NATIVE], values[VGPU], target,
+                  mps=values[MPS])
+
+
+def cast(members: Sequence[Member], works: Sequence[Work],
+         number: int) -> list[tuple[Member, Work]]:
+    """Chats come last, and go to other processes in each round."""
+    fixed = len(works) - works.count(CHAT)
+    rest = collections.deque(members[fixed:])
+    rest.rotate(-number * works.count(CHAT))
+    return list(zip([*members[:fixed], *rest], works))
+
+
+def in_rounds(sides: Sequence[Sequence[Member]], works: Sequence[Work],
+              rounds: int, seconds: float) -> list[list[float]]:
+    """Each one's mean rate on each side. A host's speed drifts, so the sides
+    take turns, to and fro."""
+    settle = 0.7 if LOADING in works else 0.3 if TRAINING in works else 0.1
+    rates = [[0.0] * len(works) for _ in sides]
+    for number in range(rounds):
+        for side, own in list(zip(sides, rates))[::-1 if number % 2 else 1]:
+            for at, done in enumerate(compete(cast(side, works, number),
+                                              seconds, settle)):
+                own[at] += done.rate / rounds
+    return rates
+
+
+@functools.cache
+def alone(crews: Crews, work: Work) -> float:
+    """Its speed on the bare driver."""
+    rounds = 8 if work == CHAT else 1
+    # The process that is a notebook in the mix has rehearsed that.
+    side = crews.sides[NATIVE][work == NOTEBOOK:]
+    return in_rounds([side], [work], rounds, 0.5)[0][0]
+
+
+def mix(crews: Crews, name: str, works: Sequence[Work], rounds: int,
+        seconds: float) -> Figures:
+    rates = in_rounds(crews.sides, works, rounds, seconds)
+    parts = [[100 * rate / alone(crews, work)
+              for work, rate in zip(works, own)] for own in rates]
+    yield row(name, "% of alone", [sum(own) for own in parts], at_least(0.98))
+    chats = [at for at, work in enumerate(works) if work == CHAT]
+    if len(chats) == len(works):
+        yield row("  in all", "tokens/s", [sum(own) for own in rates])
+    if chats:
+        worst = min(chats, key=lambda at: rates[VGPU][at] / rates[NATIVE][at])
+        yield row("  the chat that loses most", "tokens/s",
+                  [own[worst] for own in rates], at_least(0.9))
+
+
+def trainings(crews: Crews, count: int) -> Figure:
+    outcomes = crews.run([TRAINING] * count, 2, SETTLE_SECONDS)
+    return row(f"{count} trainings", "steps/s",
+               [sum(each.rate for each in own) for own in outcomes],
+               at_least(1.05))
+
+
+def weighted_trainings(crews: Crews) -> Figure:
+    with crews.limited("--weight 300"):
+        outcomes = crews.run([TRAINING, TRAINING, CHAT, CHAT], 2.5,
+                             SETTLE_SECONDS)
+    return row("3 of two trainings at 3:1, by two chats", "%",
+               [100 * own[0].rate / (own[0].rate + own[1].rate)
+                for own in outcomes], within(3, 75))
+
+
+def capped_graphs(crews: Crews) -> Figures:
+    member = crews.sides[VGPU][0]
+    warm_up([member], REPLAY)
+    free = compete([(member, REPLAY)], 0.5)[0].rate
+    with crews.limited("--cap 30"):
+        done, = crews.ours([REPLAY], 2)
+    yield Figure("a cap of 30%, graphs", "%", 100, 100 * done.rate / free,
+                 within(2, 30))
+    yield Figure("  its longest step", "ms", 1e3 / free, done.pause_ms,
+                 under(50))
+
+
+def charged(crews: Crews, works: Sequence[Work],
+            seconds: float) -> tuple[float, Outcome]:
+    """The part of the time that the first vGPU was charged, and its work."""
+    seen = []
+    done = compete(list(zip(crews.sides[VGPU], works)), seconds, 0.8,
+                   lambda: seen.append((crews.tenants[0]["busy_ns"] / 1e9,
+                                        time.monotonic())))
+    (before, start), (after, end) = seen
+    return 100 * (after - before) / (end - start), done[0]
+
+
+def charged_chats(rig: Rig, crews: Crews) -> Figures:
+    """The truth is from NVML's figure for one chat on the bare driver."""
+    seen: list[float] = []
+    native, = compete([(crews.sides[NATIVE][0], CHAT)], 0.8, 0.8,
+                      lambda: seen.append(rig.utilization()))
+    token_percent = statistics.mean(seen) / native.rate
+    for count in 1, 2:
+        percent, done = charged(crews, [CHAT] * count, 1.5)
+        truth = token_percent * done.rate
+        yield Figure(f"device time of one chat in {count}", "%", truth,
+                     percent, within(5, round(truth, 1)), "the truth")
+
+
+def models(rig: Rig) -> Figures:
+    room = cuda_groups.CARD_PART * rig.device["memory_bytes"] / 2**30
+    most = min(int((room - 3 * 8) // (TRAINING_GIB - 2)), 4)
+    if most < 2:
+        raise Unavailable("two trainings would crowd the card")
+    with contextlib.ExitStack() as stack:
+        crews = Crews(rig, stack, [TRAINING_GIB] * most +
+                      [CHAT_GIB] * (8 - most), others=8)
+        warm_up(crews.everyone, CHAT)
+        for side in crews.sides:
+            warm_up(side[:most], TRAINING)
+            warm_up(side[1:2], Work("notebook", (("pause_seconds", 0),)))
+        for count in 2, 4, 8:
+            yield from mix(crews, f"{count} chats", [CHAT] * count, 6, 0.4)
+        for name, works, rounds, seconds in (
+                ("a training, a chat", [TRAINING, CHAT], 4, 0.6),
+                ("2 trainings, 2 chats", [TRAINING] * 2 + [CHAT] * 2, 3, 0.8),
+                ("a training, a notebook, a chat",
+                 [TRAINING, NOTEBOOK, CHAT], 2, 2.2),
+                ("a slow loader, a chat", [LOADING, CHAT], 4, 0.6),
+                ("a slow loader, a training", [LOADING, TRAINING], 1, 2)):
+            yield from mix(crews, name, works, rounds, seconds)
+        yield from (trainings(crews, count) for count in (2, 4)
+                    if count <= most)
+        yield weighted_trainings(crews)
+        yield from capped_graphs(crews)
+        yield from charged_chats(rig, crews)
+
+
+class Shapes:
+    """Kernels that fill the card, by how long they take."""
+
+    def __init__(self, member: Member) -> None:
+        self.member = member
+
+    @functools.cache
+    def steps_per_us(self, name: str) -> float:
+        options = (("steps", CALIBRATION_STEPS), ("depth", 8))
+        work = Work(name, options if name == "kernels" else options[:1])
+        done, = compete([(self.member, work)], 0.2)
+        return dict(work.options).get("depth", 1) * CALIBRATION_STEPS / (
+            1e3 * statistics.median(done.took_ms))
+
+    def __call__(self, us: int, depth: int = 1, pause_us: int = 0) -> Work:
+        steps = round(us * self.steps_per_us("kernels"))
+        return Work("kernels", (("steps", steps), ("depth", depth)), pause_us)
+
+    def watching(self, us: int) -> Work:
+        return Work("watching",
+                    (("steps", round(us * self.steps_per_us("watching"))),))
+
+
+def split(crews: Crews, name: str, works: Sequence[Work], seconds: float,
+          due: dict[int, float], points: float) -> Figures:
+    """Each one's part of the work, where a step counts by its time alone."""
+    outcomes = [compete(list(zip(side, works)), min(seconds, 1.2))
+                for side in crews.sides[:VGPU]] + [crews.ours(works, seconds)]
+    done = [[100 * each.rate / alone(crews, work)
+             for work, each in zip(works, own)] for own in outcomes]
+    for at, percent in due.items():
+        yield row(name.format(at + 1), "%",
+                  [100 * own[at] / sum(own) for own in done],
+                  within(points, round(percent, 1)))
+    yield row("  in all", "% of alone", [sum(own) for own in done])
+
+
+def shares(crews: Crews, shape: Shapes) -> Figures:
+    deep = shape(300, 32)
+    outcomes = crews.run([deep] * 4, 1, SETTLE_SECONDS)
+    yield row("4 saturating tenants", "steps/s",
+              [sum(each.rate for each in own) for own in outcomes],
+              at_least(1.05))
+    with crews.limited("--weight 300"):
+        yield from split(crews, "3 of 3:1", [deep] * 2, 2, {0: 75}, 2)
+    with crews.limited("--weight 100", "--weight 200", "--weight 400"):
+        yield from split(crews, "tenant {} of 1:2:4", [deep] * 3, 2,
+                         {at: 100 * 2**at / 7 for at in range(3)}, 2)
+    yield from split(crews, "launch and wait, by a deep queue",
+                     [shape(300), deep], 4, {0: 50}, 3)
+    yield from split(crews, "kernels of 0.3 ms, by those of 1 s",
+                     [deep, shape(1000000)], 3, {0: 50}, 3)
+
+
+def forks(crews: Crews, shape: Shapes) -> Figures:
+    deep = shape(300, 32)
+    with hired([Side(crews.tenants[1].prefix)] * 8) as eight:
+        warm_up(eight, deep)
+        ours = compete([(member, deep) for member in
+                        [crews.sides[VGPU][0], *eight]], 2, SETTLE_SECONDS)
+    outcomes = [compete([(member, deep) for member in side[:9]], 1)
+                for side in crews.sides[:VGPU]] + [ours]
+    yield row("one process, by eight of one vGPU", "%",
+              [100 * own[0].rate / sum(each.rate for each in own)
+               for own in outcomes], within(3, 50))
+
+
+def caps(crews: Crews, shape: Shapes) -> Figures:
+    for name, work, seconds in (("0.3 ms", shape(300, 8), 1.5),
+                                ("10 ms", shape.watching(10000), 1.5),
+                                ("1 s", shape.watching(1000000), 3.2)):
+        free, = compete([(crews.sides[NATIVE][0], work)], 0.4)
+        with crews.limited("--cap 30"):
+            # A first long kernel would count what a rested cap allows at once.
+            compete([(crews.sides[VGPU][0], shape(300, 8))], 0.1)
+            done, = crews.ours([work], seconds)
+        yield Figure(f"a cap of 30%, kernels of {name}", "%", 100,
+                     100 * done.rate / free.rate, within(2, 30))
+        yield Figure("  its longest pause", "ms", free.pause_ms, done.pause_ms,
+                     under(50))
+
+
+def suspension(crews: Crews, shape: Shapes) -> Figures:
+    def suspend() -> None:
+        start = time.monotonic()
+        tenant.host.ok("suspend", tenant.uuid)
+        took.append(1e3 * (time.monotonic() - start))
+        time.sleep(0.2)
+        tenant.host.ok("resume", tenant.uuid)
+
+    tenant = crews.tenants[0]
+    took: list[float] = []
+    done, = compete([(crews.sides[VGPU][0], shape.watching(1000000))], 0.5,
+                    look=suspend)
+    if done.pause_ms < 200:
+        raise RuntimeError("a kernel ran on while its vGPU was suspended")
+    yield Figure("suspending in a kernel of 1 s", "ms", 0, max(took),
+                 under(100))
+
+
+def priority(crews: Crews, shape: Shapes) -> Figures:
+    works = [shape(120, 1, 1400), *[shape(300, 32)] * 3]
+    whole = alone(crews, works[1])
+    with crews.limited("--priority high"):
+        outcomes = crews.run(works, 2, SETTLE_SECONDS)
+        resting = [compete(list(zip(side[1:], works[1:])), 1, settle)
+                   for side, settle in zip(crews.sides, (0.2, 0.2, 1.7))]
+    yield row("p99 of an urgent 120 us, by three", "ms",
+              [own[0].p99_ms() for own in outcomes], under(1.1))
+    for name, found, target in (("  the three", outcomes, over(60)),
+                                ("  when it is idle", resting, at_least(1))):
+        yield row(name, "% of alone",
+                  [100 * sum(each.rate for each in own[-3:]) / whole
+                   for own in found], target)
+
+
+def charges(crews: Crews, shape: Shapes) -> Figures:
+    bursts, tiny = shape(300, 32, 30000), shape(120, 1, 1400)
+    for name, works, step_us in (
+            ("bursts, alone", [bursts], 300 * 32),
+            ("bursts, by small kernels", [bursts, tiny], 300 * 32),
+            ("small kernels, by a deep queue", [tiny, shape(300, 32)], 120)):
+        percent, done = charged(crews, works, 1.5)
+        truth = done.rate * step_us / 1e4
+        yield Figure(f"device time of {name}", "%", truth, percent,
+                     within(5, round(truth, 1)), "the truth")
+
+
+def upkeep(rig: Rig, crews: Crews, shape: Shapes) -> Figures:
+    """vgpud, and the threads that our library adds to each tenant."""
+    members = crews.sides[VGPU]
+
+    def look() -> None:
+        seen.append((processes.thread_seconds(rig.servers()) +
+                     processes.thread_seconds(
+                         (member.process.pid for member in members), "vgpu-"),
+                     time.monotonic()))
+
+    def percent() -> float:
+        (before, start), (after, end) = seen[-2:]
+        return 100 * (after - before) / (end - start)
+
+    seen: list[tuple[float, float]] = []
+    compete([(member, shape(300, 32)) for member in members], 2,
+            SETTLE_SECONDS, look)
+    yield Figure(f"steering {len(members)} busy vGPUs", "% of a CPU", 0,
+                 percent(), under(10))
+    for _ in range(2):
+        time.sleep(2)
+        look()
+    yield Figure("  when all are idle", "% of a CPU", 0, percent(), under(0.1))
+
+
+def kernels(rig: Rig) -> Figures:
+    with contextlib.ExitStack() as stack:
+        crews = Crews(rig, stack, [1, 6] + [1] * 14, others=9)
+        shape = Shapes(crews.sides[NATIVE][0])
+        warm_up(crews.everyone, Work("kernels", (("steps", 1), ("depth", 1))))
+        for rows in shares, forks, caps, suspension, priority, charges:
+            yield from rows(crews, shape)
+        yield from upkeep(rig, crews, shape)
+
+
+def mixes(rig: Rig) -> Figures:
+    """chats, notebooks, trainings and plain kernels on one NVIDIA card"""
+    cuda_groups.need(rig, "torch", "transformers")
+    yield from models(rig)
+    yield from kernels(rig)
+    yield cuda_groups.launch_bound(rig)
+
+
+GROUPS = (mixes,)

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+/* What the fake asks of its kernel driver for a context, through its import of ioctl(). */
+#include <stdlib.h>
+
+#include "libvgpu/nvidia/abi.h"
+#include "selftests/libvgpu/cuda/fake.h"
+
+#define FAKE_COPIER 0x5c000100
+
+static void fake_ask(uint32_t parent, uint32_t object, uint32_t class,
+		     const void *params)
+{
+	struct rm_alloc_with_rights alloc = {
+		.request = { FAKE_CLIENT, parent, object, class,
+			     (uintptr_t)params },
+	};
+
+	ioctl(-1, RM_ALLOC_WITH_RIGHTS, &alloc);
+}
+
+void fake_make_group(int device)
+{
+	struct rm_device_params params = { .instance = device + 1 };
+
+	/* A client of MPS has none of its own. */
+	if (!getenv("CUDA_FAKE_RM") || getenv("CUDA_FAKE_NO_GROUP"))
+		return;
+	fake_ask(FAKE_CLIENT, FAKE_DEVICE, RM_CLASS_DEVICE, &params);
+	fake_ask(FAKE_DEVICE, FAKE_DEVICE - 1, RM_CLASS_SUBDEVICE, NULL);
+	fake_ask(FAKE_DEVICE, FAKE_GROUP, RM_CLASS_GROUP, NULL);
+	fake_ask(FAKE_GROUP, FAKE_CHANNEL, 0xc86f, NULL);
+	fake_ask(FAKE_CHANNEL, FAKE_COMPUTE, 0xcbc0, NULL);
+	fake_ask(FAKE_DEVICE, FAKE_COPIER, RM_CLASS_GROUP, NULL);
+	fake_ask(FAKE_COPIER, FAKE_COPIER + 1, 0xc86f, NULL);
+}
+
+void fake_free_group(void)
+{
+	struct rm_free request = { FAKE_CLIENT, FAKE_CLIENT, FAKE_DEVICE };
+
+	if (getenv("CUDA_FAKE_RM"))
+		ioctl(-1, RM_FREE, &request);
+}

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The fake's kernel driver, which is there if $CUDA_FAKE_RM holds its version.
+ * Each process is alone on its card, and stopping its group stops the clock that
+ * its work runs by. $FAKE_RM_LOG gets a line for each order that it carries out.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libvgpu/nvidia/abi.h"
+#include "selftests/libvgpu/cuda/fake.h"
+
+#define FAKE_CONTEXT 0x37
+#define FAKE_CLOCK_OFFSET (1700000000 * NSEC_PER_SEC)
+#define FAKE_REFUSED 0x1b
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t stopped_at, stopped_ns, work_ns, work_until;
+static bool resident;
+static struct rm_event_header *header;
+static struct rm_switch *records;
+static uint32_t record_count;
+
+int fake_open(const char *path, int flags, int mode) __asm__("open");
+int fake_ioctl(int fd, unsigned int request, void *arg) __asm__("ioctl");
+
+static void fake_log(const char *what, uint64_t value)
+{
+	const char *path = getenv("FAKE_RM_LOG");
+	FILE *log = path ? fopen(path, "ae") : NULL;
+
+	if (!log)
+		return;
+	fprintf(log, "%s %lu\n", what, value);
+	fclose(log);
+}
+
+static uint64_t fake_now_locked(void)
+{
+	return (stopped_at ?: vgpu_now_ns()) - stopped_ns;
+}
+
+uint64_t fake_now(void)
+{
+	uint64_t now;
+
+	pthread_mutex_lock(&lock);
+	now = fake_now_locked();
+	pthread_mutex_unlock(&lock);
+	return now;
+}
+
+static void fake_switch(bool to_us)
+{
+	if (to_us != resident && record_count) {
+		records[header->put] = (struct rm_switch){
+			.tag = to_us ? RM_SWITCH_START : RM_SWITCH_END,
+			.context = FAKE_CONTEXT,
+			.time_ns = vgpu_now_ns() + FAKE_CLOCK_OFFSET,
+		};
+		__atomic_store_n(&header->put, (header->put + 1) % record_count,
+				 __ATOMIC_RELEASE);
+	}
+	resident = to_us;
+}
+
+void fake_note_work(uint64_t ns, uint64_t until)
+{
+	pthread_mutex_lock(&lock);
+	work_ns += ns;
+	work_until = MAX(work_until, until);
+	fake_switch(!stopped_at);
+	pthread_mutex_unlock(&lock);
+}
+
+static uint32_t fake_disable(const struct rm_disable_channels *params)
+{
+	if (params->count != 1 || params->channels[0] != FAKE_CHANNEL ||
+	    params->clients[0] != FAKE_CLIENT)
+		return FAKE_REFUSED;
+	if (stopped_at)
+		stopped_ns += vgpu_now_ns() - stopped_at;
+	stopped_at = params->disable ? vgpu_now_ns() : 0;
+	fake_switch(!stopped_at && work_until > fake_now_locked());
+	fake_log("stopped", params->disable);
+	return 0;
+}
+
+/* Since it was last read. */
+static void fake_read_load(struct rm_load *load)
+{
+	static uint64_t read_at, read_ns;
+	uint64_t now = vgpu_now_ns();
+	uint64_t ns =
+		work_ns - (work_until - MIN(fake_now_locked(), work_until));
+
+	load->samples[7].time_ns = now;
+	load->samples[7].graphics =
+		(ns - MIN(read_ns, ns)) * RM_LOAD_WHOLE / (now - read_at);
+	read_at = now;
+	read_ns = ns;
+}
+
+static uint32_t fake_control(uint32_t command, void *params)
+{
+	struct rm_find_card *find = params;
+
+	switch (command) {
+	case RM_CLIENT_FIND_CARD:
+		find->instance =
+			strtoul(strrchr(find->uuid, '-') + 1, NULL, 16);
+		return 0;
+	case RM_SUBDEVICE_GET_TIME:
+		*(uint64_t *)params = vgpu_now_ns() + FAKE_CLOCK_OFFSET;
+		return 0;
+	case RM_SUBDEVICE_GET_LOAD:
+		fake_read_load(params);
+		return 0;
+	case RM_SUBDEVICE_DISABLE_CHANNELS:
+		return fake_disable(params);
+	case RM_SUBDEVICE_TRACE_SWITCHES:
+		return getenv("CUDA_FAKE_NO_TRACE") ? FAKE_REFUSED : 0;
+	case RM_CHANNEL_GET_CONTEXT:
+		*(uint32_t *)params = FAKE_CONTEXT;
+		return 0;
+	case RM_GROUP_SET_TIMESLICE:
+		fake_log("turn", *(uint64_t *)params);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static void fake_alloc(struct rm_request *request)
+{
+	const struct rm_event_buffer_params *buffer = (void *)request->params;
+
+	if (request->class == RM_CLASS_CLIENT)
+		request->object = FAKE_CLIENT + 1;
+	if (request->class == RM_CLASS_EVENT_BUFFER)
+		record_count = buffer->records;
+}
+
+static void fake_map(const struct rm_map *map)
+{
+	void *address;
+
+	if (ftruncate(map->fd, (off_t)map->bytes))
+		abort();
+	address = mmap(NULL, map->bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+		       map->fd, 0);
+	if (map->bytes > 4096)
+		records = address;
+	else
+		header = address;
+}
+
+int fake_ioctl(int fd, unsigned int request, void *arg)
+{
+	struct rm_control *control = arg;
+	struct rm_version *version = arg;
+
+	if (_IOC_TYPE(request) != RM_IOCTL_TYPE)
+		return (int)syscall(SYS_ioctl, fd, request, arg);
+	pthread_mutex_lock(&lock);
+	if (request == RM_VERSION)
+		snprintf(version->text, sizeof(version->text), "%s",
+			 getenv("CUDA_FAKE_RM"));
+	else if (request == RM_ALLOC || request == RM_ALLOC_WITH_RIGHTS)
+		fake_alloc(arg);
+	else if (request == RM_MAP)
+		fake_map(arg);
+	else if (request == RM_FREE)
+		fake_log("freed", !!stopped_at);
+	else if (request == RM_CONTROL)
+		control->status =
+			fake_control(control->command, (void *)control->params);
+	pthread_mutex_unlock(&lock);
+	return 0;
+}
+
+int fake_open(const char *path, int flags, int mode)
+{
+	if (strcmp(path, RM_NODE) != 0)
+		return openat(AT_FDCWD, path, flags, mode);
+	errno = ENOENT;
+	return getenv("CUDA_FAKE_RM") ? memfd_create("rm", MFD_CLOEXEC) : -1;
+}

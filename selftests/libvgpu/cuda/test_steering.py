@@ -1,0 +1,252 @@
+# SPDX-License-Identifier: MIT
+"""Our libcuda and the worker on a steered card, by the fake's record.
+
+Each process has a fake card to itself. How tenants share one is for the
+simulator, in selftests/kmod/core/test_steer.c.
+"""
+
+import os
+import select
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import fake_cuda
+import inside
+import ktap
+import libcuda
+import processes
+from libcuda import Failure, Library
+from load import Load, rates
+from suite import SELFTESTS
+
+KERNEL_US = 2000
+CUDA_LOAD = (sys.executable, f"{SELFTESTS}/bench/cuda_load.py")
+
+
+def ready():
+    print("ready", flush=True)
+
+
+def saturates(check):
+    cuda = Library().start()
+    kernel = libcuda.Kernel(cuda)
+    ready()
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        kernel.launch(KERNEL_US)
+        cuda.cuStreamSynchronize(0)
+
+
+def runs_one_long_kernel(check):
+    cuda = Library().start()
+    libcuda.Kernel(cuda).launch(200_000_000)
+    ready()
+    input()
+
+
+def ends_its_context(check):
+    cuda = Library().start()
+    ready()
+    input()
+    cuda.cuDevicePrimaryCtxRelease_v2(0)
+
+
+def works_once(check):
+    cuda = Library().start()
+    kernel = libcuda.Kernel(cuda)
+    ready()
+    for _ in sys.stdin:
+        kernel.launch(300_000)
+        cuda.cuStreamSynchronize(0)
+        ready()
+
+
+def outlives_its_vgpu(check):
+    with check.assertRaises(Failure) as failure:
+        saturates(check)
+    check.assertEqual(failure.exception.code, 46)
+
+
+def gets_no_context(check):
+    with check.assertRaises(Failure) as failure:
+        Library().start()
+    check.assertEqual(failure.exception.code, 46)
+
+
+def stays_out_of_mps(check):
+    cuda = Library().start()
+    check.assertEqual(os.environ["CUDA_MPS_PIPE_DIRECTORY"], "/tmp")
+    check.assertEqual(cuda.get("cuFakeMpsFolderExists"), 0)
+
+
+class Steered(inside.Tenants):
+    @classmethod
+    def daemon(cls):
+        return fake_cuda.steered()
+
+    def vgpu(self, *options):
+        uuid = self.host.ok("create", "time-1of16", "--device", "gpu0",
+                            *options)
+        self.addCleanup(self.host.vgpuctl, "destroy", uuid, "--force")
+        return uuid
+
+    def job(self, uuid, body):
+        """Returns the process, and a function that gives its orders so far."""
+        log = Path(self.enterContext(tempfile.NamedTemporaryFile()).name)
+        process = self.start(uuid, body, FAKE_RM_LOG=str(log))
+        self.addCleanup(process.stdin.close)
+        self.addCleanup(process.stdout.close)
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        return process, lambda: log.read_text().splitlines()
+
+    def until_last(self, orders, order):
+        ktap.wait_for(lambda: orders()[-1] == order, f"'{order}'")
+
+
+class Direct(Steered):
+    def test_devices_and_doctor_say_which_scheduler_serves(self):
+        self.assertEqual([(device["scheduler"], device["steering_error"])
+                          for device in self.host.query("devices")],
+                         [("steered", None), ("gate", "an unknown driver")])
+        self.assertRegex(self.host.ok("devices"), r"gpu0 .* steered ")
+        said = self.host.vgpuctl("doctor").stdout
+        self.assertIn("steers the card's own scheduler on gpu0", said)
+        self.assertRegex(said, r"gate shares gpu1.*an unknown driver")
+
+    def test_turns_follow_the_weights_and_a_change_of_them(self):
+        uuids = [self.vgpu("--weight", weight) for weight in ("300", "100")]
+        jobs = [self.job(uuid, saturates)[1] for uuid in uuids]
+
+        def turns():
+            return [[line for line in ["turn 0", *orders()]
+                     if "turn" in line][-1] for orders in jobs]
+
+        ktap.wait_for(lambda: turns() == ["turn 30000", "turn 10000"], "3:1")
+        self.host.ok("set", uuids[0], "--weight", "100")
+        ktap.wait_for(lambda: turns() == ["turn 20000"] * 2, "equal turns")
+
+    def test_a_cap_stops_one_long_kernel_again_and_again(self):
+        uuid = self.vgpu("--cap", "30")
+        _, orders = self.job(uuid, runs_one_long_kernel)
+        ktap.wait_for(lambda: orders().count("stopped 1") > 20, "pauses")
+        self.assertGreater(self.host.query("show", uuid)["throttled_ns"], 0)
+
+    def test_a_suspension_stops_a_running_kernel_before_it_is_done(self):
+        uuid = self.vgpu()
+        _, orders = self.job(uuid, runs_one_long_kernel)
+        self.host.ok("suspend", uuid)
+        self.assertEqual(orders()[-1], "stopped 1")
+        self.host.ok("resume", uuid)
+        self.until_last(orders, "stopped 0")
+
+    def test_a_tenant_that_is_killed_while_stopped_gives_all_back(self):
+        uuid = self.vgpu()
+        process, _ = self.job(uuid, runs_one_long_kernel)
+        self.host.ok("suspend", uuid)
+        process.kill()
+        ktap.wait_for(lambda: not self.used(uuid), "its memory")
+        self.host.ok("resume", uuid)
+        self.end(self.job(uuid, saturates)[0], "\n")
+
+    def test_a_group_runs_again_before_it_is_freed_or_its_process_ends(self):
+        for body, last in ((ends_its_context, ["stopped 0", "freed 0"]),
+                           (runs_one_long_kernel, ["stopped 0"])):
+            uuid = self.vgpu()
+            process, orders = self.job(uuid, body)
+            self.host.ok("suspend", uuid)
+            self.until_last(orders, "stopped 1")
+            self.end(process, "\n")
+            self.assertEqual(orders()[-len(last):], last)
+
+    def test_a_stopped_vgpud_leaves_nobody_stopped(self):
+        _, orders = self.job(self.vgpu("--cap", "5"), saturates)
+        ktap.wait_for(lambda: orders().count("stopped 1") > 3, "pauses")
+        self.host.process.send_signal(signal.SIGSTOP)
+        self.addCleanup(self.host.process.send_signal, signal.SIGCONT)
+        seen = []
+
+        def runs_on():
+            seen.append(orders())
+            time.sleep(0.1)
+            return seen[-5:] == [seen[-1]] * 5 and seen[-1][-1] == "stopped 0"
+
+        ktap.wait_for(runs_on, "the pauses to end")
+
+    def test_the_end_of_the_channel_lifts_a_suspension(self):
+        uuid = self.vgpu()
+        process, orders = self.job(uuid, outlives_its_vgpu)
+        self.host.ok("suspend", uuid)
+        self.host.ok("destroy", uuid, "--force")
+        process.wait(60)
+        self.assertIn("it was destroyed", self.end(process))
+        self.assertEqual(orders()[-1], "stopped 0")
+
+    def test_device_time_counts_work_and_the_threads_then_sleep(self):
+        uuid = self.vgpu()
+        process, _ = self.job(uuid, works_once)
+        seen = []
+
+        def is_asleep():
+            seen.append(processes.thread_seconds([process.pid], "vgpu-"))
+            time.sleep(0.1)
+            return seen[-6:] == [seen[-1]] * 6
+
+        for rounds in 1, 2:
+            print(file=process.stdin, flush=True)
+            process.stdout.readline()
+            seen.clear()
+            ktap.wait_for(is_asleep, "our threads to sleep")
+            self.assertAlmostEqual(
+                self.host.query("show", uuid)["busy_ns"] / 1e9, 0.3 * rounds,
+                delta=0.15)
+
+    def test_a_process_that_cannot_steer_gets_no_context(self):
+        for env, why in (
+                ({"CUDA_FAKE_NO_TRACE": "1"}, "cannot trace the card's"),
+                ({"CUDA_FAKE_NO_GROUP": "1"}, "no channel group of its own")):
+            said = self.inside("a", gets_no_context, **env)
+            self.assertIn(why, said)
+            self.assertIn("scheduler = gate", said)
+
+    def test_a_process_joins_no_mps_server(self):
+        self.inside("a", stays_out_of_mps, CUDA_MPS_PIPE_DIRECTORY="/tmp")
+
+
+class Caps(Steered):
+    def capped(self, *options):
+        self.enterContext(mock.patch.dict(os.environ, self.host.env,
+                                          **inside.SANITIZER))
+        load = self.enterContext(Load(
+            [f"{self.host.bin}/vgpuctl", "run", self.vgpu("--cap", "30"),
+             *options, "--"], "kernels", "--depth", "10", "--steps",
+            str(KERNEL_US), program=CUDA_LOAD))
+        load.go()
+        load.progress(0.5)
+        done, = rates([load], 2)
+        load.finish()
+        return done * 10 * KERNEL_US / 1e6
+
+    def test_a_cap_holds_for_direct_cuda(self):
+        self.assertAlmostEqual(self.capped(), 0.3, delta=0.05)
+
+    def test_a_cap_holds_for_forwarded_cuda(self):
+        self.assertAlmostEqual(self.capped("--forward-cuda"), 0.3, delta=0.05)
+
+
+class KeptOnTheGate(Steered):
+    @classmethod
+    def daemon(cls):
+        return fake_cuda.steered("[device gpu0]\nscheduler = gate\n")
+
+    def test_no_order_reaches_the_driver(self):
+        process, orders = self.job(self.vgpu("--cap", "30"), saturates)
+        self.end(process, "\n")
+        self.assertEqual(orders(), [])
+        self.assertEqual(self.host.query("devices")[0]["scheduler"], "gate")
+
+
+if __name__ == "__main__":
+    inside.main()
