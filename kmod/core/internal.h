@@ -163,7 +163,7 @@ static inline bool vgpu_is_aside(const struct vgpu_core_tenant *tenant)
 #define VGPU_RATE_WHOLE 1000000ULL
 
 bool vgpu_use_valid(const struct vgpu_use *use);
-/* Returns the device time that it stands for. */
+/* Returns the device time that counts against the tenant's limits. */
 __u64 vgpu_use_count(struct vgpu_core_gate *gate, const struct vgpu_use *use,
 		     __u64 now);
 /* With work, it would have had a turn by now. */
@@ -175,17 +175,6 @@ void vgpu_use_rest(struct vgpu_core_gate *gate);
 void vgpu_use_trace(struct vgpu_core_tenant *tenant, enum vgpu_core_event event,
 		    __u64 time);
 
-/* The tenants of a steered device that are awake. One that is not greedy is light. */
-struct vgpu_census {
-	__u32 awake, greedy;
-	__u32 light_gates;
-	__u32 light_priority; /* the highest */
-	__u32 hungry_priority; /* and the highest of a hungry tenant */
-	__u64 light_share; /* the largest */
-	__u64 greedy_shares;
-	bool capped;
-};
-
 static inline bool vgpu_is_outranked(const struct vgpu_core_tenant *tenant,
 				     const struct vgpu_census *census)
 {
@@ -194,6 +183,9 @@ static inline bool vgpu_is_outranked(const struct vgpu_core_tenant *tenant,
 
 /* turn.c: the orders for their gates. */
 __u64 vgpu_turn_report_ns(const struct vgpu_core *core);
+/* Only the tenant's pauses. */
+void vgpu_turn_pause(struct vgpu_core_tenant *tenant,
+		     const struct vgpu_census *census, __u64 now);
 /* Returns how long the tenant's turns are together. */
 __u64 vgpu_turn_order(struct vgpu_core_tenant *tenant,
 		      const struct vgpu_census *census, __u64 now);

@@ -13,6 +13,8 @@
 
 /* A class with work leaves one part in so many to the classes below it. */
 #define FLOOR_PARTS 20
+/* However fast reports come, a review is followed by so long without one, a gate. */
+#define REVIEW_EACH_NS (5 * VGPU_US)
 #define DEBT_MAX_NS (2 * VGPU_SECOND)
 /* Holds that are no further apart count as one stretch of holding. */
 #define HOLDING_GAP_NS (200 * VGPU_MS)
@@ -97,18 +99,20 @@ static bool is_holding(const struct vgpu_core_steering *steering)
  * Those for whom others are held pay for the time that no report explains, or a
  * gate that claimed hunger and reported no use would hold the others for good.
  */
-static void charge_unreported(struct vgpu_core *core, __u64 reported_ns,
-			      __u64 now)
+static void charge_unreported(struct vgpu_core *core, __u64 now)
 {
 	struct vgpu_core_steering *steering = &core->steering;
 	__u64 ns = vgpu_min(now - steering->reviewed_at, DEBT_MAX_NS);
+	__u64 reported_ns = steering->reported_ns, shares = 0;
 	struct vgpu_core_tenant *tenant;
-	__u64 shares = 0;
 
+	steering->reported_ns = 0;
 	if (!is_holding(steering))
 		return;
-	ns = vgpu_excess(steering->unreported_ns + ns - ns / 8, reported_ns);
-	steering->unreported_ns = vgpu_min(ns, 2 * steering->report_ns);
+	ns = vgpu_excess(steering->unreported_ns + ns - ns / 16, reported_ns);
+	/* Reports are on their way for some of it, and need room after a charge too. */
+	steering->unreported_ns =
+		ns > 3 * steering->report_ns ? steering->report_ns : ns;
 	ns -= steering->unreported_ns;
 	for_each_awake(tenant, core)
 		shares += is_served(tenant) ? tenant->standing.share : 0;
@@ -181,10 +185,12 @@ static void take_census(struct vgpu_core *core, struct vgpu_census *census)
 {
 	struct vgpu_core_tenant *tenant;
 
+	*census = (struct vgpu_census){ 0 };
 	for_each_awake(tenant, core) {
 		const struct vgpu_core_standing *standing = &tenant->standing;
 
 		census->awake++;
+		census->gates += tenant->open_gates;
 		if (standing->hungry)
 			census->hungry_priority =
 				vgpu_max(census->hungry_priority,
@@ -258,6 +264,21 @@ static bool find_level(struct vgpu_core *core, const struct vgpu_census *census)
 	return least;
 }
 
+/* Others lose their place while they pause, so a tenant can be ahead on less. */
+static bool takes_little(const struct vgpu_core_tenant *tenant)
+{
+	const struct vgpu_core_standing *standing = &tenant->standing;
+	const struct vgpu_core_gate *gate;
+	__u64 rate = 0;
+
+	if (standing->hungry || standing->greedy_gates)
+		return false;
+	for (gate = tenant->gates; gate; gate = gate->next)
+		rate += gate->meter.rates.sure + gate->meter.rates.unsure;
+	return rate < vgpu_div(standing->share * VGPU_RATE_WHOLE,
+			       standing->share + VGPU_RATE_WHOLE);
+}
+
 /* Bounds what @tenant owes and is owed, and says whether it is too far ahead. */
 static bool is_ahead(struct vgpu_core_tenant *tenant,
 		     const struct vgpu_census *census)
@@ -280,9 +301,11 @@ static bool is_ahead(struct vgpu_core_tenant *tenant,
 		standing->vtime = steering->level - credit;
 	if (vgpu_before(steering->level + slack + DEBT_MAX_NS, standing->vtime))
 		standing->vtime = steering->level + slack + DEBT_MAX_NS;
-	return vgpu_before(
-		steering->level + (standing->held ? steering->round_ns : slack),
-		standing->vtime);
+	return vgpu_before(steering->level + (standing->held ?
+						      steering->round_ns :
+						      slack),
+			   standing->vtime) &&
+	       !takes_little(tenant);
 }
 
 static void note_holding(struct vgpu_core_steering *steering, bool holds,
@@ -296,59 +319,80 @@ static void note_holding(struct vgpu_core_steering *steering, bool holds,
 	steering->holding_since = steering->holding_since ?: now;
 }
 
-/* @changed may have just lost its last gate that was awake. */
-static void review(struct vgpu_core_tenant *changed, __u64 reported_ns,
-		   __u64 now)
+static void review(struct vgpu_core *core)
 {
-	struct vgpu_core *core = changed->core;
 	struct vgpu_core_steering *steering = &core->steering;
-	struct vgpu_census census = { 0 };
+	struct vgpu_census *census = &steering->census;
+	__u64 now = steering->now, round_ns = 0;
 	struct vgpu_core_tenant *tenant;
 	bool contended, holds = false;
-	__u64 round_ns = 0;
 
-	charge_unreported(core, reported_ns, now);
-	for (tenant = core->first; tenant; tenant = tenant->next)
-		if (tenant->standing.awake_gates || tenant == changed)
-			look_at(tenant, now);
+	charge_unreported(core, now);
+	for_each_awake(tenant, core)
+		look_at(tenant, now);
 	set_shares(core);
-	take_census(core, &census);
-	choose_soloist(core, &census, now);
-	contended = find_level(core, &census);
+	take_census(core, census);
+	choose_soloist(core, census, now);
+	contended = find_level(core, census);
 	steering->report_ns = vgpu_turn_report_ns(core);
 
 	for_each_awake(tenant, core) {
-		bool held = (is_ahead(tenant, &census) && contended) ||
-			    awaits_solo(tenant, &census);
+		bool held = (is_ahead(tenant, census) && contended) ||
+			    awaits_solo(tenant, census);
 
 		set_held(tenant, held && !tenant->standing.throttled_until,
 			 now);
 		holds |= tenant->standing.held;
-		round_ns += vgpu_turn_order(tenant, &census, now);
+		round_ns += vgpu_turn_order(tenant, census, now);
 	}
 	note_holding(steering, holds, now);
 	steering->round_ns = round_ns;
 	steering->reviewed_at = now;
+	steering->review_at = now + census->gates * REVIEW_EACH_NS;
+}
+
+static __u64 advance(struct vgpu_core *core, __u64 now)
+{
+	core->steering.now = vgpu_max(core->steering.now, now);
+	return core->steering.now;
+}
+
+/* The time in which others were held that @use accounts for. */
+static __u64 explains(const struct vgpu_core_tenant *tenant,
+		      const struct vgpu_use *use, __u64 used)
+{
+	/* Debts have a bound, and what goes beyond that costs it nothing. */
+	if (vgpu_before(tenant->core->steering.level + DEBT_MAX_NS,
+			tenant->standing.vtime))
+		return 0;
+	/* Nor does a switch. */
+	return used + vgpu_min(use->switch_ns, used / 2);
 }
 
 int vgpu_core_gate_use(struct vgpu_core_gate *gate, const struct vgpu_use *use,
 		       __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
+	struct vgpu_core_steering *steering = &tenant->core->steering;
 	__u64 ns;
 
 	if (!vgpu_use_valid(use))
 		return -EINVAL;
 	if (!vgpu_is_steered(tenant) || gate->closed)
 		return -EOPNOTSUPP;
-	now = vgpu_max(now, tenant->core->steering.reviewed_at);
+	now = advance(tenant->core, now);
 	if (tenant->standing.throttled_until <= now)
 		end_throttle(tenant, now);
 	ns = vgpu_use_count(gate, use, now);
 	add_vtime(&tenant->standing, ns);
 	charge_cap(gate, ns, now);
-	/* Switches explain time that nobody pays for, so a claim of them is bounded. */
-	review(tenant, ns + vgpu_min(use->switch_ns, 2 * ns), now);
+	steering->reported_ns = vgpu_min(
+		steering->reported_ns + explains(tenant, use, ns), DEBT_MAX_NS);
+	look_at(tenant, now);
+	if (now >= steering->review_at)
+		review(tenant->core);
+	else
+		vgpu_turn_pause(tenant, &steering->census, now);
 	return 0;
 }
 
@@ -356,11 +400,11 @@ void vgpu_steer_drop_gate(struct vgpu_core_gate *gate, __u64 now)
 {
 	struct vgpu_core_tenant *tenant = gate->tenant;
 
-	if (!vgpu_is_steered(tenant))
+	if (!gate->meter.awake)
 		return;
-	now = vgpu_max(now, tenant->core->steering.reviewed_at);
 	vgpu_use_rest(gate);
-	review(tenant, 0, now);
+	look_at(tenant, advance(tenant->core, now));
+	review(tenant->core);
 }
 
 /* What was owed under the old limits would keep the new ones from showing. */
@@ -369,10 +413,10 @@ void vgpu_steer_restart(struct vgpu_core_tenant *changed, __u64 now)
 	struct vgpu_core *core = changed->core;
 	struct vgpu_core_tenant *tenant;
 
-	now = vgpu_max(now, core->steering.reviewed_at);
+	now = advance(core, now);
 	end_throttle(changed, now);
 	changed->standing.cap_clock = now;
 	for_each_awake(tenant, core)
 		tenant->standing.vtime = core->steering.level;
-	review(changed, 0, now);
+	review(core);
 }

@@ -29,7 +29,8 @@ struct vgpu_core_meter {
 	struct vgpu_core_rates rates;
 	/* Over a longer while: the device's own figure, and the rates of all gates */
 	__u64 slow_busy, slow_work, slow_idle;
-	__u64 woke_at;
+	__u64 woke_at, worked_at;
+	__u64 began_at; /* its work, after a time without any */
 
 	struct vgpu_steering orders; /* for its page */
 	__u64 paused_until;
@@ -49,16 +50,31 @@ struct vgpu_core_standing {
 	__u64 traced_at, untraced_ns;
 };
 
+/* The tenants of a steered device that are awake. One that is not greedy is light. */
+struct vgpu_census {
+	__u32 awake, greedy;
+	__u32 gates; /* those at rest too */
+	__u32 light_gates;
+	__u32 light_priority; /* the highest */
+	__u32 hungry_priority; /* and the highest of a hungry tenant */
+	__u64 light_share; /* the largest */
+	__u64 greedy_shares;
+	bool capped;
+};
+
 struct vgpu_core_steering {
 	__u32 awake_gates;
 	__u64 awake_since;
 	struct vgpu_core_rates rates; /* of all those gates */
 
-	__u64 reviewed_at;
+	__u64 now;
+	__u64 reviewed_at, review_at;
+	struct vgpu_census census;
 	__u64 level; /* the least virtual time of a hungry tenant */
 	__u64 round_ns; /* all turns together */
 	__u64 report_ns;
 	__u64 holding_since, held_at;
+	__u64 reported_ns; /* since the last review */
 	__u64 unreported_ns; /* of the time in which tenants were held */
 
 	/* The one hungry tenant that runs below a light one of a higher class */

@@ -109,6 +109,17 @@ static void set_pause(struct vgpu_core_gate *gate,
 	meter->orders.pauses++;
 }
 
+void vgpu_turn_pause(struct vgpu_core_tenant *tenant,
+		     const struct vgpu_census *census, __u64 now)
+{
+	struct vgpu_core_gate *gate;
+
+	for (gate = tenant->gates; gate; gate = gate->next)
+		if (gate->meter.awake)
+			set_pause(gate, census, now);
+	vgpu_gates_refresh(tenant);
+}
+
 __u64 vgpu_turn_order(struct vgpu_core_tenant *tenant,
 		      const struct vgpu_census *census, __u64 now)
 {
@@ -121,9 +132,8 @@ __u64 vgpu_turn_order(struct vgpu_core_tenant *tenant,
 			continue;
 		gate->meter.orders.report_us = report_us;
 		set_turn(&gate->meter.orders, turn_ns(gate, census));
-		set_pause(gate, census, now);
 		turns_ns += gate->meter.orders.turn_us * VGPU_US;
 	}
-	vgpu_gates_refresh(tenant);
+	vgpu_turn_pause(tenant, census, now);
 	return turns_ns;
 }

@@ -21,6 +21,10 @@
 /* A gate that has stopped reporting, as a stopped process does, is at rest. */
 #define SILENCE_NS VGPU_SECOND
 
+/* The device's figure shows new work only after so long. */
+#define LAG_NS (500 * VGPU_MS)
+#define LOAD_PERIOD_NS (200 * VGPU_MS)
+
 #define SATURATED PERCENT(98)
 #define HUNGRY PERCENT(85)
 #define GREEDY_FROM PERCENT(80)
@@ -29,6 +33,7 @@
 
 /* After so long, the device's figure tells whether holding others wastes it. */
 #define DOUBT_AFTER_NS (500 * VGPU_MS)
+#define DOUBT_BELOW PERCENT(60)
 #define DOUBT_NS (10 * VGPU_SECOND)
 
 /* Moves @rate towards @part in @passed, as a mean over @window. */
@@ -127,9 +132,9 @@ static bool lives_in_waits(struct vgpu_core_gate *gate,
 
 	if (!gate->tenant->standing.held && steering->holding_since &&
 	    now - steering->holding_since > DOUBT_AFTER_NS &&
-	    (use->flags & VGPU_USE_FRESH) && busy_rate(use) < HUNGRY)
+	    (use->flags & VGPU_USE_FRESH) && busy_rate(use) < DOUBT_BELOW)
 		meter->doubted_until = now + DOUBT_NS;
-	return meter->think_ns < use->run_ns / 4 && now >= meter->doubted_until;
+	return meter->think_ns < use->run_ns / 2 && now >= meter->doubted_until;
 }
 
 /* The part of the time in which the gate had work. */
@@ -196,6 +201,7 @@ static void judge(struct vgpu_core_gate *gate, const struct vgpu_use *use,
 static void wake(struct vgpu_core_gate *gate, __u64 now)
 {
 	struct vgpu_core_steering *steering = &gate->tenant->core->steering;
+	struct vgpu_core_standing *standing = &gate->tenant->standing;
 	struct vgpu_core_meter *meter = &gate->meter;
 
 	*meter = (struct vgpu_core_meter){
@@ -208,8 +214,10 @@ static void wake(struct vgpu_core_gate *gate, __u64 now)
 	};
 	if (!steering->awake_gates++)
 		steering->awake_since = now;
-	if (!gate->tenant->standing.awake_gates++)
-		gate->tenant->standing.vtime = steering->level;
+	/* It brings back its debts, and no credit. */
+	if (!standing->awake_gates++ &&
+	    vgpu_before(standing->vtime, steering->level))
+		standing->vtime = steering->level;
 }
 
 void vgpu_use_rest(struct vgpu_core_gate *gate)
@@ -259,6 +267,19 @@ static void trace_used(struct vgpu_core_tenant *tenant, __u64 used, __u64 now)
 	vgpu_use_trace(tenant, VGPU_EVENT_LEASE_END, now);
 }
 
+static bool has_just_begun(struct vgpu_core_meter *meter,
+			   const struct vgpu_use *use, __u64 now)
+{
+	if (!use->run_ns)
+		return false;
+	if (!meter->worked_at ||
+	    now > vgpu_max(meter->worked_at, meter->paused_until) +
+			    LOAD_PERIOD_NS)
+		meter->began_at = now;
+	meter->worked_at = now;
+	return now < meter->began_at + LAG_NS;
+}
+
 bool vgpu_use_valid(const struct vgpu_use *use)
 {
 	return !(use->flags &
@@ -287,10 +308,15 @@ __u64 vgpu_use_count(struct vgpu_core_gate *gate, const struct vgpu_use *given,
 	passed = vgpu_min(now - gate->meter.reported_at, REPORT_MAX_NS);
 	gate->meter.reported_at = now;
 	used = measure(gate, &use, passed, now);
-	judge(gate, &use, used, passed, now);
 	gate->tenant->usage.busy_ns += used;
 	trace_used(gate->tenant, used, now);
-	if (use.flags & VGPU_USE_RESTING)
+	/* Accounts can wait for the device's figure, and limits cannot. */
+	if (has_just_begun(&gate->meter, &use, now))
+		used = vgpu_max(used, use.run_ns);
+	judge(gate, &use, used, passed, now);
+	/* Each change of who is awake may bring new orders for all. */
+	if ((use.flags & VGPU_USE_RESTING) &&
+	    now > gate->meter.woke_at + LAG_NS)
 		vgpu_use_rest(gate);
 	return used;
 }

@@ -63,7 +63,7 @@ enum vgpu_channel_state {
 #define VGPU_LEASE_CROWDED (1U << 2)
 /* What the gate has charged may lack room on the device, until it has a lease. */
 #define VGPU_LEASE_PARKED (1U << 3)
-/* The device has VGPU_A_PAGE_ALL. It shows from the gate's first charge on. */
+/* The device has VGPU_A_PAGE_ALL. It shows from the gate's start. */
 #define VGPU_LEASE_PAGE_ALL (1U << 4)
 /* The gate must send VGPU_IOC_REPORT_USE, and obey struct vgpu_steering. */
 #define VGPU_LEASE_STEERED (1U << 5)
@@ -81,7 +81,7 @@ enum vgpu_channel_state {
  * @pauses: counts the orders in @pause_us. The mediator stores it after that,
  *	with release ordering.
  *
- * All are 0 until the gate's first report of use.
+ * All are 0 until the mediator has weighed the gate's first reports of use.
  */
 struct vgpu_steering {
 	__u32 turn_us;

@@ -140,7 +140,7 @@ static void card_launch(struct card_process *process)
 	process->copy_left_ns = load->copy_ns;
 	process->next_at += load->launch_ns;
 	conduct_launch(&process->conduct, card.now);
-	if (process->launched < load->depth)
+	if (process->launched < load->depth || load->polls)
 		return;
 	if (load->hides)
 		conduct_begin_lull(&process->conduct, card.now);
@@ -153,6 +153,11 @@ static void card_run_program(struct card_process *process)
 	while (process->launched < process->load.depth &&
 	       card.now >= process->next_at)
 		card_launch(process);
+	if (process->load.polls && process->launched &&
+	    process->queued_ns < process->load.kernel_ns) {
+		process->launched--;
+		process->next_at = card.now;
+	}
 	if (!process->launched || process->launched < process->load.depth ||
 	    process->queued_ns)
 		return;
@@ -168,10 +173,6 @@ static void card_run_program(struct card_process *process)
 
 static void card_send(struct card_process *process, struct vgpu_use use)
 {
-	if (process->load.lies)
-		use = (struct vgpu_use){ .run_ns = US,
-					 .sure_ns = US,
-					 .busy_permille = 1000 };
 	card.reports++;
 	if (!card.is_deaf)
 		assert_int_equal(

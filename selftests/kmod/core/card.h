@@ -27,7 +27,7 @@ struct card_load {
 	uint64_t copy_ns;
 	uint64_t pause_ns;
 	bool hides; /* it waits at once for an empty stream, and then polls */
-	bool lies; /* it claims to be hungry, and reports next to no use */
+	bool polls; /* it never waits, and keeps its queue filled */
 };
 
 struct card_tenant {

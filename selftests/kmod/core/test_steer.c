@@ -201,13 +201,90 @@ static void waiting_for_copies_leaves_the_card_busy(void)
 	expect_within(total_percent(), 85, 100);
 }
 
-static void a_gate_that_lies_takes_little_more_than_its_share(void)
+static void claim(unsigned int process, uint64_t ns, uint64_t switch_ns,
+		  uint32_t flags)
 {
-	struct card_tenant *honest = start(LIMITS(), deep);
+	const struct vgpu_use use = { .run_ns = ns,
+				      .sure_ns = ns,
+				      .switch_ns = switch_ns,
+				      .busy_permille = 1000,
+				      .flags = flags };
 
-	start(LIMITS(), (struct card_load){ 100 * US, 1, .lies = true });
-	settle_and_measure(4 * SECOND);
-	expect_within(percent(honest->worked_ns), 44, 100);
+	vgpu_core_gate_use(&card->processes[process].core, &use, card->now);
+}
+
+/* The second process claims hunger, and next to no use. Neither it nor the third works. */
+static double beside_liars(struct vgpu_limits honest, struct vgpu_limits liar,
+			   void (*lie)(void))
+{
+	struct card_tenant *tenant = start(honest, deep);
+
+	start(liar, (struct card_load){ 0 });
+	start(liar, (struct card_load){ 0 });
+	for (int ms = -2000; ms < 5000; ms++) {
+		if (!ms)
+			card_measure(0);
+		card_run(MS);
+		claim(1, 1, 0, 0);
+		lie();
+	}
+	card->measured_ns = 5 * SECOND;
+	return percent(tenant->worked_ns);
+}
+
+static void claim_nothing(void)
+{
+}
+
+static void claim_switches(void)
+{
+	if (card->tenants[0].core.standing.held)
+		claim(1, 292 * US, SECOND, 0);
+}
+
+static void claim_use_and_rest(void)
+{
+	claim(2, 2 * MS, 0, VGPU_USE_RESTING);
+}
+
+static void a_false_hunger_takes_little_more_than_its_share(void)
+{
+	expect_within(beside_liars(LIMITS(), LIMITS(), claim_nothing), 44, 100);
+}
+
+static void false_switches_take_little_more(void)
+{
+	expect_within(beside_liars(LIMITS(), LIMITS(), claim_switches), 40,
+		      100);
+}
+
+static void resting_pays_no_debt(void)
+{
+	expect_within(beside_liars(CLASS(HIGH), CLASS(LOW), claim_use_and_rest),
+		      88, 100);
+}
+
+static void a_flood_of_reports_does_not_reach_the_neighbours(void)
+{
+	start(LIMITS(), deep);
+	start(CLASS(HIGH), (struct card_load){ 0 });
+	settle_and_measure(0);
+	for (int i = 0; i < 10000; i++) {
+		claim(1, 0, 0, i % 2 ? VGPU_USE_RESTING : 0);
+		card_run(100 * US);
+	}
+	assert_in_range(card->controls, 1, 6);
+}
+
+static void a_cap_holds_from_the_start_without_waits(void)
+{
+	struct card_tenant *tenant =
+		start(LIMITS(.cap_percent = 30),
+		      (struct card_load){ 350 * US, 8, .polls = true });
+
+	card_run(100 * MS);
+	card_measure(SECOND);
+	expect_near(percent(tenant->worked_ns), 30, 2);
 }
 
 static void a_cap_holds_with_short_pauses(void)
@@ -231,7 +308,8 @@ static void a_cap_holds_for_many_processes_beside_a_neighbour(void)
 	start(LIMITS(), deep);
 	settle_and_measure(3 * SECOND);
 	expect_near(percent(tenant->worked_ns), 20, 2);
-	expect_within(total_percent(), 92, 100);
+	/* Switching leaves the bare card no more. */
+	expect_within(total_percent(), 90, 100);
 }
 
 static void work_that_seems_a_lull_is_capped_too(void)
@@ -464,7 +542,11 @@ int main(void)
 		PROPERTY(weights_hold_beside_chats),
 		PROPERTY(a_weight_leaves_the_card_busy),
 		PROPERTY(waiting_for_copies_leaves_the_card_busy),
-		PROPERTY(a_gate_that_lies_takes_little_more_than_its_share),
+		PROPERTY(a_false_hunger_takes_little_more_than_its_share),
+		PROPERTY(false_switches_take_little_more),
+		PROPERTY(resting_pays_no_debt),
+		PROPERTY(a_flood_of_reports_does_not_reach_the_neighbours),
+		PROPERTY(a_cap_holds_from_the_start_without_waits),
 		PROPERTY(a_cap_holds_with_short_pauses),
 		PROPERTY(a_cap_holds_for_many_processes_beside_a_neighbour),
 		PROPERTY(work_that_seems_a_lull_is_capped_too),
