@@ -187,15 +187,15 @@ static void steerer_report(struct steerer *steerer, struct vgpu_use use)
 /* Returns how long it may sleep. */
 static uint64_t steerer_step(struct steerer *steerer)
 {
-	uint64_t report_ns = steerer_order(steerer, report_us) * NSEC_PER_USEC;
-	uint64_t most, now = vgpu_now_ns();
+	uint64_t most, report_ns, now = vgpu_now_ns();
 	struct conduct_sums sums;
 
 	if (!steerer->attached)
 		return VGPU_FOREVER;
 	most = steerer_obey(steerer, now) ? VGPU_FOREVER : STEERER_RETRY_NS;
+	/* A group that loses a channel has been started for that. */
 	if (steerer->halted)
-		return most;
+		return STEERER_RETRY_NS;
 	now = vgpu_now_ns();
 	if (steerer->stopped)
 		return steerer->paused_until - MIN(steerer->paused_until, now);
@@ -208,6 +208,7 @@ static uint64_t steerer_step(struct steerer *steerer)
 		steerer_report(steerer, (struct vgpu_use){ 0 });
 		return 0;
 	}
+	report_ns = steerer_order(steerer, report_us) * NSEC_PER_USEC;
 	report_ns = report_ns ?: STEERER_REPORT_NS;
 	if (sums.passed_ns < report_ns)
 		return report_ns - sums.passed_ns;

@@ -2,7 +2,7 @@
 #include "libvgpu/nvidia/visits.h"
 
 /*
- * On an H200, a visit is this much longer than the kernels in it, and this much
+ * On an H200, a visit goes on for this long after its last kernel, and this much
  * passes between two visits.
  */
 #define VISITS_OVERHEAD_NS (50 * NSEC_PER_USEC)
@@ -34,7 +34,7 @@ void visits_begin(struct visits *visits, uint64_t time)
 	visits->use.switch_ns += VISITS_OVERHEAD_NS + VISITS_SWITCH_NS;
 	visits->resident = true;
 	visits->came_at = time;
-	visits->counted_until = time + VISITS_OVERHEAD_NS;
+	visits->counted_until = time;
 	visits->left_at = 0;
 }
 
@@ -55,10 +55,12 @@ static void visits_count(struct visits *visits, struct conduct *conduct,
 void visits_end(struct visits *visits, struct conduct *conduct, uint64_t time)
 {
 	uint64_t ns = time - MIN(visits->came_at, time);
+	uint64_t done_at = time - MIN(VISITS_OVERHEAD_NS, time);
 
 	if (!visits->resident)
 		return;
-	visits_count(visits, conduct, visits_is_whole_turn(visits, ns), time);
+	visits_count(visits, conduct, visits_is_whole_turn(visits, ns),
+		     done_at);
 	visits->resident = false;
 	visits->left_at = time;
 	visits->left_wanting = ns >= visits->turn_ns &&

@@ -187,7 +187,7 @@ static void pace_follow_steering(uint64_t now)
 {
 	bool drains = pace_is_draining();
 
-	steering_follow();
+	steering_follow(pace.opens);
 	if (drains || (now >= pace.progress_at + PACE_TICK_OPEN_NS &&
 		       steering_is_asleep()))
 		pace_close(now);

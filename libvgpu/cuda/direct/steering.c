@@ -57,16 +57,14 @@ int steering_attach_current(void)
 	return steering_attach(device);
 }
 
-void steering_follow(void)
+void steering_follow(bool may_halt)
 {
 	for (int i = 0; i < steering.count; i++) {
 		struct steerer *steerer = steering.used[i];
 		bool *halted = &states[steerer - steering.steerers].halted;
 		uint32_t flags = __atomic_load_n(
 			&steerer->end->status->lease.flags, __ATOMIC_ACQUIRE);
-		/* Memory can be paged out only after the work on it has ended. */
-		bool halts = (flags & VGPU_LEASE_SUSPENDED) &&
-			     !(flags & VGPU_LEASE_PAGE_ALL);
+		bool halts = may_halt && (flags & VGPU_LEASE_SUSPENDED);
 
 		if (halts != *halted)
 			steerer_halt(steerer, halts);

@@ -20,8 +20,11 @@ int steering_start(void);
 int steering_attach(int device);
 /* The same for the thread's own context, which may have come by another way. */
 int steering_attach_current(void);
-/* Passes on what the mediator has ordered. */
-void steering_follow(void);
+/*
+ * Passes on what the mediator has ordered. Without @may_halt, a suspension lets
+ * the work in flight end, since someone waits for that.
+ */
+void steering_follow(bool may_halt);
 /* No card has had work for a while. */
 bool steering_is_asleep(void);
 /* Leaves all work running, for good. */

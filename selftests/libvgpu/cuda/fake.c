@@ -46,7 +46,7 @@ FAKE(cuInit, unsigned int flags)
 		history = fopen(getenv("FAKE_CUDA_LOG"), "ae");
 		setlinebuf(history);
 	}
-	return CUDA_OK;
+	return getenv("FAKE_CUDA_INIT_FAILS") ? CUDA_NO_DEVICE : CUDA_OK;
 }
 
 FAKE(cuFakeMpsFolderExists, int *exists)

@@ -123,7 +123,14 @@ FAKE(cuPointerGetAttribute, unsigned int *type, int which, uint64_t address)
 
 FAKE_MOVE(cuMemcpy)
 FAKE_MOVE(cuMemcpyHtoD_v2)
-FAKE_MOVE(cuMemsetD32_v2)
+
+FAKE(cuMemsetD32_v2, uint32_t *target, uint32_t value, size_t count)
+{
+	for (size_t i = 0; fake_has_data() && i < count; i++)
+		target[i] = value;
+	fake_run(NULL, count);
+	return CUDA_OK;
+}
 
 FAKE(cuDeviceGetMemPool, struct pool **pool, int device)
 {

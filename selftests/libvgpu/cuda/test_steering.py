@@ -47,6 +47,18 @@ def runs_one_long_kernel(check):
     input()
 
 
+def runs_one_short_kernel(check):
+    libcuda.Kernel(Library().start()).launch(500_000)
+    ready()
+    input()
+
+
+def fails_to_start(check):
+    with check.assertRaises(Failure):
+        Library().start()
+    time.sleep(0.05)
+
+
 def ends_its_context(check):
     cuda = Library().start()
     ready()
@@ -82,13 +94,17 @@ def stays_out_of_mps(check):
     check.assertEqual(cuda.get("cuFakeMpsFolderExists"), 0)
 
 
+def is_stopped(orders):
+    return [line for line in orders() if "stopped" in line][-1] == "stopped 1"
+
+
 class Steered(inside.Tenants):
     @classmethod
     def daemon(cls):
         return fake_cuda.steered()
 
-    def vgpu(self, *options):
-        uuid = self.host.ok("create", "time-1of16", "--device", "gpu0",
+    def vgpu(self, *options, device="gpu0"):
+        uuid = self.host.ok("create", "time-1of16", "--device", device,
                             *options)
         self.addCleanup(self.host.vgpuctl, "destroy", uuid, "--force")
         return uuid
@@ -101,9 +117,6 @@ class Steered(inside.Tenants):
         self.addCleanup(process.stdout.close)
         self.assertEqual(process.stdout.readline(), "ready\n")
         return process, lambda: log.read_text().splitlines()
-
-    def until_last(self, orders, order):
-        ktap.wait_for(lambda: orders()[-1] == order, f"'{order}'")
 
 
 class Direct(Steered):
@@ -138,9 +151,19 @@ class Direct(Steered):
         uuid = self.vgpu()
         _, orders = self.job(uuid, runs_one_long_kernel)
         self.host.ok("suspend", uuid)
-        self.assertEqual(orders()[-1], "stopped 1")
+        self.assertTrue(is_stopped(orders))
         self.host.ok("resume", uuid)
-        self.until_last(orders, "stopped 0")
+        ktap.wait_for(lambda: not is_stopped(orders), "it to run")
+
+    def test_work_that_another_card_waits_for_ends_before_a_suspension(self):
+        uuid, other = self.vgpu(), self.vgpu(device="gpu1")
+        _, orders = self.job(f"{uuid},{other}", runs_one_short_kernel)
+        self.host.ok("suspend", uuid)
+        self.assertFalse(is_stopped(orders))
+
+    def test_a_driver_that_fails_to_start_leaves_the_process_whole(self):
+        for _ in range(5):
+            self.inside("a", fails_to_start, FAKE_CUDA_INIT_FAILS="1")
 
     def test_a_tenant_that_is_killed_while_stopped_gives_all_back(self):
         uuid = self.vgpu()
@@ -157,7 +180,7 @@ class Direct(Steered):
             uuid = self.vgpu()
             process, orders = self.job(uuid, body)
             self.host.ok("suspend", uuid)
-            self.until_last(orders, "stopped 1")
+            self.assertTrue(is_stopped(orders))
             self.end(process, "\n")
             self.assertEqual(orders()[-len(last):], last)
 
@@ -171,7 +194,7 @@ class Direct(Steered):
         def runs_on():
             seen.append(orders())
             time.sleep(0.1)
-            return seen[-5:] == [seen[-1]] * 5 and seen[-1][-1] == "stopped 0"
+            return seen[-5:] == [seen[-1]] * 5 and not is_stopped(orders)
 
         ktap.wait_for(runs_on, "the pauses to end")
 
@@ -182,7 +205,7 @@ class Direct(Steered):
         self.host.ok("destroy", uuid, "--force")
         process.wait(60)
         self.assertIn("it was destroyed", self.end(process))
-        self.assertEqual(orders()[-1], "stopped 0")
+        self.assertFalse(is_stopped(orders))
 
     def test_device_time_counts_work_and_the_threads_then_sleep(self):
         uuid = self.vgpu()
@@ -234,6 +257,27 @@ class Caps(Steered):
 
     def test_a_cap_holds_for_forwarded_cuda(self):
         self.assertAlmostEqual(self.capped("--forward-cuda"), 0.3, delta=0.05)
+
+
+class WithPageCuda(Steered):
+    @classmethod
+    def daemon(cls):
+        host = fake_cuda.steered("[device]\npage_cuda = yes\n")
+        host.set_devices([dict(fake_cuda.card(index), steerable=True)
+                          for index in range(2)])
+        return host
+
+    def test_a_process_that_pages_drains_before_a_suspension(self):
+        uuid = self.vgpu()
+        _, orders = self.job(uuid, runs_one_short_kernel)
+        self.host.ok("suspend", uuid)
+        self.assertFalse(is_stopped(orders))
+
+    def test_one_with_two_cards_cannot_page_and_stops_at_once(self):
+        uuid, other = self.vgpu(), self.vgpu(device="gpu1")
+        _, orders = self.job(f"{uuid},{other}", runs_one_long_kernel)
+        self.host.ok("suspend", uuid)
+        self.assertTrue(is_stopped(orders))
 
 
 class KeptOnTheGate(Steered):
