@@ -109,6 +109,9 @@ def main() -> None:
         step()
     print(f"ready {args.steps}", flush=True)
     if args.turns:
+        # Processors differ in speed, so all who take turns use the same one.
+        if args.workload == "small":
+            os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
         for line in sys.stdin:
             print("turn", take_turn(step, float(line)), flush=True)
     else:

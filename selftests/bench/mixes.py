@@ -15,8 +15,9 @@ from figure import Figure, Figures, Target, at_least, over, under, within
 from rig import Rig, Side, Unavailable
 from tenant import Tenant
 
-CHAT, TRAINING, LOADING, NOTEBOOK, REPLAY = map(
-    Work, ("chat", "training", "loading", "notebook", "replay"))
+CHAT, TRAINING, LOADING, NOTEBOOK = map(
+    Work, ("chat", "training", "loading", "notebook"))
+REPLAY = Work("replay", (("count", 1),))
 # Long turns come only once a tenant has shown that it saturates the card.
 SETTLE_SECONDS = 1.2
 CHAT_GIB, TRAINING_GIB = 2, 20
@@ -180,7 +181,7 @@ def models(rig: Rig) -> Figures:
             yield from mix(crews, f"{count} chats", [CHAT] * count, 6, 0.4)
         for name, works, rounds, seconds in (
                 ("a training, a chat", [TRAINING, CHAT], 4, 0.6),
-                ("2 trainings, 2 chats", [TRAINING] * 2 + [CHAT] * 2, 3, 0.8),
+                ("2 trainings, 2 chats", [TRAINING] * 2 + [CHAT] * 2, 4, 0.8),
                 ("a training, a notebook, a chat",
                  [TRAINING, NOTEBOOK, CHAT], 2, 2.2),
                 ("a slow loader, a chat", [LOADING, CHAT], 4, 0.6),

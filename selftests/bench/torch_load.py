@@ -52,7 +52,7 @@ def small() -> Workload:
             lambda: seen == {expected})
 
 
-def replay() -> Workload:
+def replay(count: int = 8) -> Workload:
     """Nothing but launches of one graph."""
     model = transformer(WIDTH, 2, HEADS).requires_grad_(False)
     data = torch.randn(4, 512, WIDTH, device="cuda")
@@ -62,7 +62,7 @@ def replay() -> Workload:
         result = model(data)
 
     def step() -> None:
-        for _ in range(8):
+        for _ in range(count):
             graph.replay()
         torch.cuda.synchronize()
     return step, lambda: bool(torch.allclose(result, model(data), atol=1e-4))
