@@ -17,7 +17,7 @@ PROGRAM = (sys.executable, str(Path(__file__).with_name("mix_load.py")))
 class Work(NamedTuple):
     name: str
     options: tuple[tuple[str, int], ...] = ()
-    pause_us: int = 0  # after each step
+    pause_us: int = 0  # before each step
 
 
 class Outcome(NamedTuple):
@@ -65,7 +65,7 @@ def hired(sides: Sequence[Side]) -> Iterator[list[Member]]:
 def outcome(answer: dict[str, Any], start: float, end: float) -> Outcome:
     """A step that lies partly in the stretch counts by that part."""
     steps = answer["steps"]
-    ends = [steps[0][0], *(ended for _, ended in steps)]
+    ends = [answer["began"], *(ended for _, ended in steps)]
     spans = [(a, b) for a, b in zip(ends, ends[1:]) if b > start and a < end]
     done = sum((min(b, end) - max(a, start)) / (b - a) for a, b in spans)
     return Outcome(

@@ -160,11 +160,14 @@ def steps_per_us(rig: Rig) -> float:
     return CALIBRATION_STEPS / load.timing_ms[0] / 1000
 
 
-def chat_together(sides: Sequence[Side]) -> float:
+def chat_in_fours(sides: Sequence[Side]) -> list[float]:
+    """The tokens per second of each four of them, which run together."""
+    chat = crew.Work("chat")
     with crew.hired(sides) as members:
-        crew.warm_up(members, crew.Work("chat"))
-        return sum(done.rate for done in crew.compete(
-            [(member, crew.Work("chat")) for member in members], SECONDS, 1))
+        crew.warm_up(members, chat)
+        return [sum(done.rate for done in crew.compete(
+            [(member, chat) for member in members[at:at + 4]], SECONDS))
+            for at in range(0, len(members), 4)]
 
 
 def cuda_space(rig: Rig) -> Figures:
@@ -176,13 +179,12 @@ def cuda_space(rig: Rig) -> Figures:
               str(round(120 * per_us))]
     run = functools.partial(run_small, busy)
     native = run([rig.native] * 4, busy), run([rig.native] * 4, urgent)
-    chats = [chat_together([rig.native] * 4)]
     with rig.mps() as side:
         mps = run([side] * 4, busy), run([side] * 4, urgent)
-        chats.append(chat_together([side] * 4))
+        chats = chat_in_fours([rig.native] * 4 + [side] * 4)
     with rig.spaces("space-1of4", 4) as sides:
         ours = run(sides, busy), run(sides, urgent), run(sides[:1], urgent)
-        chats.append(chat_together(sides))
+        chats += chat_in_fours(sides)
     yield Figure("kernels of 350 us, in all", "per s", 32 * native[0][0],
                  32 * ours[0][0], at_least(3.1), mps=32 * mps[0][0])
     yield Figure("4 chats, in all", "tokens/s", chats[0], chats[2],

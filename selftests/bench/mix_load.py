@@ -4,8 +4,8 @@
 
 Each line of input is a JSON object: "work" names a workload, "options" are its
 arguments, "place" is its number in the mix, and "until" is a time. It answers
-"past" once a step has ended after that time, works on until the next line, and
-then answers with all its steps.
+"past" once a step has ended after that time, works on until it reads "rest",
+and then answers with all its steps.
 """
 
 import ctypes
@@ -51,6 +51,7 @@ again:
 }
 """
 FILLING_BLOCKS = 264
+TOLD = threading.Event()  # to rest
 NOTES: dict[str, float] = {}
 
 
@@ -103,44 +104,45 @@ def workload(name: str, options: dict[str, Any]) -> Workload:
     return made
 
 
-def serve(order: dict[str, Any], lines: "queue.Queue[str]") -> dict[str, Any]:
+def serve(order: dict[str, Any]) -> dict[str, Any]:
     step, is_right = workload(order["work"], order["options"])
     pause, is_past = order["pause_us"] / 1e6, False
-    steps = []
-    NOTES.clear()
-    # A chat's speed is its processor's, so each side gets the same ones.
+    # A model's speed is its processor's too, so each side gets the same ones.
     cpus = sorted(os.sched_getaffinity(0))
-    if order["work"] == "chat":
+    if "torch" in sys.modules:
         os.sched_setaffinity(0, [cpus[2 * order["place"] % len(cpus)]])
-    while lines.empty():
+    NOTES.clear()
+    steps, began = [], time.monotonic()
+    while not (TOLD.wait(pause) if pause else TOLD.is_set()):
         start = time.monotonic()
         step()
         steps.append((start, end := time.monotonic()))
         if not is_past and end > order["until"]:
             is_past = True
             print('"past"', flush=True)
-        if pause:
-            time.sleep(pause)
     os.sched_setaffinity(0, cpus)
-    lines.get()
     if not is_right():
         sys.exit("mix_load: wrong result")
-    return {"steps": steps, **NOTES}
+    return {"began": began, "steps": steps, **NOTES}
 
 
 def main() -> None:
-    lines: "queue.Queue[str]" = queue.Queue()
+    orders: "queue.Queue[Any]" = queue.Queue()
 
     def listen() -> None:
         # Not sys.stdin, whose lock a forked data loader would wait for.
         for line in open(os.dup(0)):
-            lines.put(line)
-        lines.put("")
-        lines.put("")
+            if (order := json.loads(line)) == "rest":
+                TOLD.set()
+            else:
+                TOLD.clear()
+                orders.put(order)
+        TOLD.set()
+        orders.put(None)
 
     threading.Thread(target=listen, daemon=True).start()
-    while line := lines.get():
-        answer = serve(json.loads(line), lines)
+    while order := orders.get():
+        answer = serve(order)
         if torch := sys.modules.get("torch"):
             torch.cuda.empty_cache()
         print(json.dumps(answer), flush=True)

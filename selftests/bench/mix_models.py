@@ -85,13 +85,12 @@ def loading() -> Workload:
                                              num_workers=1))
 
 
-def notebook(pause_seconds: int = 2) -> Workload:
-    """A step is a pause, and then a cell that evaluates the model."""
+def notebook() -> Workload:
+    """A step is a cell that evaluates the model."""
     model, seen = llama(), set()
     words = torch.randint(WORDS, (BATCH // 2, LENGTH), device="cuda")
 
     def step() -> None:
-        time.sleep(pause_seconds)
         with torch.no_grad():
             seen.add(float(sum(model.model(words, use_cache=False)[0][0, -1, 0]
                                for _ in range(NOTEBOOK_PASSES))))

@@ -15,8 +15,8 @@ from figure import Figure, Figures, Target, at_least, over, under, within
 from rig import Rig, Side, Unavailable
 from tenant import Tenant
 
-CHAT, TRAINING, LOADING, NOTEBOOK = map(
-    Work, ("chat", "training", "loading", "notebook"))
+CHAT, TRAINING, LOADING = map(Work, ("chat", "training", "loading"))
+NOTEBOOK = Work("notebook", pause_us=2000000)
 REPLAY = Work("replay", (("count", 1),))
 # Long turns come only once a tenant has shown that it saturates the card.
 SETTLE_SECONDS = 1.2
@@ -176,7 +176,7 @@ def models(rig: Rig) -> Figures:
         warm_up(crews.everyone, CHAT)
         for side in crews.sides:
             warm_up(side[:most], TRAINING)
-            warm_up(side[1:2], Work("notebook", (("pause_seconds", 0),)))
+            warm_up(side[1:2], Work("notebook"))
         for count in 2, 4, 8:
             yield from mix(crews, f"{count} chats", [CHAT] * count, 6, 0.4)
         for name, works, rounds, seconds in (
