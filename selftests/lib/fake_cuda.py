@@ -56,9 +56,9 @@ def forwarding(config: str = "") -> Daemon:
     return host
 
 
-def steered(config: str = "") -> Daemon:
+def steered() -> Daemon:
     """The same, where the first card can be steered."""
-    host = forwarding(config)
+    host = forwarding()
     host.set_devices([dict(card(0), steerable=True),
                       dict(card(1), not_steerable="an unknown driver")])
     host.env["CUDA_FAKE_RM"] = "580.1"

@@ -46,6 +46,7 @@ FOLDERS = {
     "hostile/test_floods": (HERE, KERNELS[0]),
     "qemu-configs/": KERNELS,
     "operator/": (SYSTEM,),
+    "libvgpu/cuda/test_steering": (HERE, KERNELS[0]),
     "remote/test_use": (HERE, KERNELS[0]),
     "containers/": (KERNELS[0],),
     "daemon/vgpuctl/": (HERE, KERNELS[0]),

@@ -102,7 +102,7 @@ static void host_check_scheduler(struct json_object *findings,
 	else if (why)
 		doctor_add(
 			findings, "scheduler", VERDICT_WARNING,
-			"tenants that do not fill the card run slower so; install a driver that vgpu can steer, then restart vgpud",
+			"tenants that do not fill the card run slower so; remove that cause, then restart vgpud",
 			"the gate shares %s, one vGPU at a time: %s", name,
 			why);
 	else

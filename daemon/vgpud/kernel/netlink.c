@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <netlink/genl/ctrl.h>
+#include <netlink/genl/family.h>
 #include <netlink/genl/genl.h>
 #include <stdio.h>
 #include <string.h>
@@ -233,6 +234,23 @@ static struct nl_sock *netlink_connect(void)
 	setsockopt(nl_socket_get_fd(sock), SOL_NETLINK, NETLINK_CAP_ACK, &on,
 		   sizeof(on));
 	return sock;
+}
+
+bool netlink_knows(enum vgpu_attr attribute)
+{
+	struct genl_family *family;
+	struct nl_cache *families;
+	struct nl_sock *socket = netlink_connect();
+	bool knows = true;
+
+	if (socket && !genl_ctrl_alloc_cache(socket, &families)) {
+		family = genl_ctrl_search_by_name(families, VGPU_GENL_NAME);
+		knows = !family || genl_family_get_maxattr(family) >= attribute;
+		genl_family_put(family);
+		nl_cache_free(families);
+	}
+	nl_socket_free(socket);
+	return knows;
 }
 
 int netlink_open(void (*on_event)(int cmd, struct nlattr **attrs),

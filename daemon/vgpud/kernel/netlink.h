@@ -17,6 +17,8 @@ typedef int netlink_reader(struct nlattr **attrs, void *data);
  */
 int netlink_open(void (*on_event)(int cmd, struct nlattr **attrs),
 		 void (*on_overrun)(void));
+/* False if the module that is loaded is too old for @attribute. */
+bool netlink_knows(enum vgpu_attr attribute);
 void netlink_close(void);
 
 /* NULL when out of memory, which the functions below accept. */

@@ -106,10 +106,27 @@ static int parent_add(const struct device *device)
 	return parent_send(device, NULL);
 }
 
+/* After an upgrade, the old module stays loaded until the next boot. */
+static void parent_check_steering(struct device *device)
+{
+	struct vgpu_core_config *config = &device->wanted.core;
+
+	if (!config->steered || netlink_knows(VGPU_A_STEERED))
+		return;
+	config->steered = false;
+	config->slice_us = device->config.slice_us;
+	vgpu_core_config_complete(config);
+	field_add_string(
+		device->probed, "not_steerable",
+		"the vgpu.ko that is loaded is too old; load the new one");
+}
+
 int parent_register(struct device *device, struct error *error)
 {
-	int err = parent_add(device);
+	int err;
 
+	parent_check_steering(device);
+	err = parent_add(device);
 	device_set_waiting(device, err == -EBUSY);
 	if (err && err != -EBUSY)
 		return error_set(error, err, "vgpu.ko refused %s: %s",

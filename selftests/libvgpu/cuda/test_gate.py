@@ -195,17 +195,13 @@ class Gate(OnOwnVgpus):
         self.inside(self.vgpu("--cap", "50"), behind_a_stuck_kernel)
 
 
-class Forwarded(OnOwnVgpus):
+class ByTheirWork(OnOwnVgpus):
     """The fake's record is in the sandbox, so the clients count their work."""
 
-    @classmethod
-    def daemon(cls):
-        return fake_cuda.forwarding()
-
-    def rates(self, *limits):
+    def rates(self, *limits, way=("--forward-cuda",)):
         loads = [self.enterContext(Load(
             [f"{self.host.bin}/vgpuctl", "run", self.vgpu(*own.split()),
-             "--forward-cuda", "--"], "kernels", "--depth", "10", "--steps",
+             *way, "--"], "kernels", "--depth", "10", "--steps",
             str(KERNEL_US), program=CUDA_LOAD)) for own in limits]
         for load in loads:
             load.go()
@@ -218,6 +214,12 @@ class Forwarded(OnOwnVgpus):
         self.enterContext(mock.patch.dict(os.environ, self.host.env,
                                           **inside.SANITIZER))
 
+
+class Forwarded(ByTheirWork):
+    @classmethod
+    def daemon(cls):
+        return fake_cuda.forwarding()
+
     def test_weights_divide_the_card(self):
         light, heavy = self.rates("--weight 300", "--weight 700")
         self.assertAlmostEqual(light / (light + heavy), 0.3, delta=0.05)
@@ -225,6 +227,17 @@ class Forwarded(OnOwnVgpus):
 
     def test_a_cap_holds(self):
         self.assertAlmostEqual(*self.rates("--cap 30"), 0.3, delta=0.05)
+
+
+class Steered(ByTheirWork):
+    @classmethod
+    def daemon(cls):
+        return fake_cuda.steered()
+
+    def test_a_cap_holds_for_direct_and_for_forwarded_cuda(self):
+        for way in (), ("--forward-cuda",):
+            self.assertAlmostEqual(*self.rates("--cap 30", way=way), 0.3,
+                                   delta=0.05)
 
 
 if __name__ == "__main__":

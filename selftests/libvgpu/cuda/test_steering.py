@@ -12,19 +12,17 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from unittest import mock
 
 import fake_cuda
 import inside
+import kernel
 import ktap
 import libcuda
 import processes
+from daemon import MEDIATOR, NO_RESERVE
 from libcuda import Failure, Library
-from load import Load, rates
-from suite import SELFTESTS
 
-KERNEL_US = 2000
-CUDA_LOAD = (sys.executable, f"{SELFTESTS}/bench/cuda_load.py")
+KERNEL_US = 50000
 
 
 def ready():
@@ -33,16 +31,16 @@ def ready():
 
 def saturates(check):
     cuda = Library().start()
-    kernel = libcuda.Kernel(cuda)
+    work = libcuda.Kernel(cuda)
     ready()
     while not select.select([sys.stdin], [], [], 0)[0]:
-        kernel.launch(KERNEL_US)
+        work.launch(KERNEL_US)
         cuda.cuStreamSynchronize(0)
 
 
 def runs_one_long_kernel(check):
     cuda = Library().start()
-    libcuda.Kernel(cuda).launch(200_000_000)
+    libcuda.Kernel(cuda).launch(3_600_000_000)
     ready()
     input()
 
@@ -68,10 +66,10 @@ def ends_its_context(check):
 
 def works_once(check):
     cuda = Library().start()
-    kernel = libcuda.Kernel(cuda)
+    work = libcuda.Kernel(cuda)
     ready()
     for _ in sys.stdin:
-        kernel.launch(300_000)
+        work.launch(300_000)
         cuda.cuStreamSynchronize(0)
         ready()
 
@@ -99,9 +97,21 @@ def is_stopped(orders):
 
 
 class Steered(inside.Tenants):
+    config = ""
+
     @classmethod
     def daemon(cls):
-        return fake_cuda.steered()
+        host = fake_cuda.steered()
+        del host.env["CUDA_FAKE_DATA"]  # which would compute each long kernel
+        host.configure(cls.config + NO_RESERVE, MEDIATOR)
+        if MEDIATOR == "kernel":
+            cls.enterClassContext(kernel.without_the_vms_daemon())
+        return host
+
+    @classmethod
+    def create_vgpus(cls):
+        super().create_vgpus()
+        cls.addClassCleanup(cls.host.vgpuctl, "destroy", "a", "--force")
 
     def vgpu(self, *options, device="gpu0"):
         uuid = self.host.ok("create", "time-1of16", "--device", device,
@@ -238,31 +248,12 @@ class Direct(Steered):
         self.inside("a", stays_out_of_mps, CUDA_MPS_PIPE_DIRECTORY="/tmp")
 
 
-class Caps(Steered):
-    def capped(self, *options):
-        self.enterContext(mock.patch.dict(os.environ, self.host.env,
-                                          **inside.SANITIZER))
-        load = self.enterContext(Load(
-            [f"{self.host.bin}/vgpuctl", "run", self.vgpu("--cap", "30"),
-             *options, "--"], "kernels", "--depth", "10", "--steps",
-            str(KERNEL_US), program=CUDA_LOAD))
-        load.go()
-        load.progress(0.5)
-        done, = rates([load], 2)
-        load.finish()
-        return done * 10 * KERNEL_US / 1e6
-
-    def test_a_cap_holds_for_direct_cuda(self):
-        self.assertAlmostEqual(self.capped(), 0.3, delta=0.05)
-
-    def test_a_cap_holds_for_forwarded_cuda(self):
-        self.assertAlmostEqual(self.capped("--forward-cuda"), 0.3, delta=0.05)
-
-
 class WithPageCuda(Steered):
+    config = "[device]\npage_cuda = yes\n"
+
     @classmethod
     def daemon(cls):
-        host = fake_cuda.steered("[device]\npage_cuda = yes\n")
+        host = super().daemon()
         host.set_devices([dict(fake_cuda.card(index), steerable=True)
                           for index in range(2)])
         return host
@@ -281,9 +272,7 @@ class WithPageCuda(Steered):
 
 
 class KeptOnTheGate(Steered):
-    @classmethod
-    def daemon(cls):
-        return fake_cuda.steered("[device gpu0]\nscheduler = gate\n")
+    config = "[device gpu0]\nscheduler = gate\n"
 
     def test_no_order_reaches_the_driver(self):
         process, orders = self.job(self.vgpu("--cap", "30"), saturates)
