@@ -126,6 +126,7 @@ void vgpu_share_settle(struct vgpu_core_tenant *tenant);
 void vgpu_share_update(struct vgpu_core_tenant *tenant);
 void vgpu_share_set_limits(struct vgpu_core_tenant *tenant,
 			   const struct vgpu_limits *limits);
+void vgpu_share_count_wait(struct vgpu_usage *usage, __u64 ns);
 void vgpu_share_start_overrun(struct vgpu_core_tenant *tenant);
 void vgpu_share_charge_side(struct vgpu_core_tenant *tenant, __u64 ns,
 			    bool contended);

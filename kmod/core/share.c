@@ -189,7 +189,7 @@ static void update_activity(struct vgpu_core_tenant *tenant)
 	tenant->active = active;
 }
 
-static void count_wait(struct vgpu_usage *usage, __u64 ns)
+void vgpu_share_count_wait(struct vgpu_usage *usage, __u64 ns)
 {
 	int bucket = 0;
 
@@ -233,8 +233,8 @@ static void update_line(struct vgpu_core_tenant *tenant)
 	/* Without a lease, leased gates are those that a side lease has left. */
 	if (served || !(tenant->waiting_gates || tenant->leased_gates)) {
 		if (was_queued && served)
-			count_wait(&tenant->usage,
-				   lane->now - tenant->queued_at);
+			vgpu_share_count_wait(&tenant->usage,
+					      lane->now - tenant->queued_at);
 		set_line(tenant, VGPU_LINE_NONE);
 	} else if (vgpu_capped(tenant) && tenant->cap_clock > lane->now) {
 		set_line(tenant, VGPU_LINE_THROTTLED);

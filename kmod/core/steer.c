@@ -24,15 +24,27 @@
 #define CAP_PAUSE_MIN_NS (2 * VGPU_MS)
 #define CAP_PAUSE_USUAL_MAX_NS (40 * VGPU_MS)
 
-#define for_each_awake(tenant, core)                                \
-	for (tenant = (core)->first; tenant; tenant = tenant->next) \
-		if (tenant->standing.awake_gates)
+static struct vgpu_core_tenant *awake_from(struct vgpu_core_tenant *tenant)
+{
+	while (tenant && !tenant->standing.awake_gates)
+		tenant = tenant->next;
+	return tenant;
+}
+
+#define for_each_awake(tenant, core)                     \
+	for (tenant = awake_from((core)->first); tenant; \
+	     tenant = awake_from(tenant->next))
 
 static void set_held(struct vgpu_core_tenant *tenant, bool held, __u64 now)
 {
 	if (held == tenant->standing.held)
 		return;
 	tenant->standing.held = held;
+	if (held)
+		tenant->standing.held_at = now;
+	else
+		vgpu_share_count_wait(&tenant->usage,
+				      now - tenant->standing.held_at);
 	vgpu_use_trace(tenant,
 		       held ? VGPU_EVENT_WAIT_BEGIN : VGPU_EVENT_WAIT_END, now);
 }

@@ -42,6 +42,7 @@ struct vgpu_core_standing {
 	bool hungry;
 	bool steady; /* greedy, and it has not missed a turn: it keeps its credit */
 	bool held; /* stopped, so that another may catch up or answer sooner */
+	__u64 held_at;
 	__u64 share; /* in VGPU_RATE_WHOLE of what the hungry tenants use */
 	__u64 vtime; /* device time, divided by that */
 	__u64 cap_clock;

@@ -17,6 +17,8 @@
 
 /* So the reports of all gates together come at a bounded rate. */
 #define REPORT_EACH_NS (2500 * VGPU_US)
+/* Each process reads all others' switches, so in a crowd a report costs more. */
+#define REPORT_CROWD 8
 #define REPORT_MIN_NS (10 * VGPU_MS)
 #define REPORT_MAX_NS (100 * VGPU_MS)
 #define REPORT_ALONE_NS (25 * VGPU_MS)
@@ -33,12 +35,13 @@
 
 __u64 vgpu_turn_report_ns(const struct vgpu_core *core)
 {
-	__u32 gates = core->steering.awake_gates;
+	__u64 gates = core->steering.awake_gates, ns = gates * REPORT_EACH_NS;
 
 	if (gates < 2)
 		return REPORT_ALONE_NS;
-	return vgpu_min(vgpu_max(gates * REPORT_EACH_NS, REPORT_MIN_NS),
-			REPORT_MAX_NS);
+	if (gates > REPORT_CROWD)
+		ns = ns * gates / REPORT_CROWD;
+	return vgpu_min(vgpu_max(ns, REPORT_MIN_NS), REPORT_MAX_NS);
 }
 
 /* A capped tenant runs from one report to the next. */

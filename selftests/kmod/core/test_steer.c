@@ -121,6 +121,22 @@ static void a_mix_is_no_slower_than_on_the_bare_card(void)
 	expect_within(our_sum / bare_sum, 0.98, 2);
 }
 
+static void chats_are_never_stopped_even_as_they_start(void)
+{
+	bool loads = seeded_between(0, 1);
+	unsigned int count = seeded_between(1, 8);
+	struct card_load slow = chat;
+
+	slow.launch_ns = seeded_between(20, 40) * US;
+	for (unsigned int i = 0; i < count; i++)
+		start(LIMITS(), slow);
+	if (loads)
+		start(LIMITS(), loading);
+	card_run(2 * SECOND);
+	for (unsigned int i = 0; i < count; i++)
+		assert_int_equal(card->tenants[i].core.usage.wait_ns, 0);
+}
+
 static void saturating_tenants_gain_by_long_turns(void)
 {
 	const struct card_load load = seeded_between(0, 1) ? training : deep;
@@ -158,6 +174,7 @@ static void launch_and_wait_gets_its_half_of_a_busy_card(void)
 	settle_and_measure(3 * SECOND);
 	expect_near(part(waiter), 50, 2);
 	expect_within(total_percent(), 93, 100);
+	assert_true(card->tenants[1].core.usage.wait_ns > SECOND);
 }
 
 static void more_processes_get_no_more(void)
@@ -373,7 +390,7 @@ static void an_urgent_tenant_waits_for_one_short_turn(void)
 	start(LIMITS(), deep);
 	settle_and_measure(4 * SECOND);
 	qsort(high->step_us, high->steps, sizeof(uint32_t), compare_us);
-	expect_within(high->step_us[high->steps * 99 / 100], 0, 1100);
+	assert_in_range(high->step_us[high->steps * 99 / 100], 0, 1100);
 	expect_within(total_percent() - percent(high->worked_ns), 60, 100);
 	expect_near(100 * part(heavy) / (100 - part(high)), 50, 2);
 
@@ -468,7 +485,7 @@ static void steering_is_rare_and_ends_with_the_work(void)
 		start(LIMITS(), deep);
 	card_run(SECOND);
 	settle_and_measure(SECOND);
-	assert_in_range(card->reports, 1, 450);
+	assert_in_range(card->reports, 1, 225);
 	assert_in_range(card->controls, 0, 20);
 	for (int i = 0; i < CARD_TENANTS; i++)
 		card->processes[i].load.depth = 0;
@@ -535,6 +552,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		PROPERTY(a_mix_is_no_slower_than_on_the_bare_card),
+		PROPERTY(chats_are_never_stopped_even_as_they_start),
 		PROPERTY(saturating_tenants_gain_by_long_turns),
 		PROPERTY(weights_hold_however_work_is_submitted),
 		PROPERTY(launch_and_wait_gets_its_half_of_a_busy_card),

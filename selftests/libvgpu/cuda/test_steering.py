@@ -199,14 +199,18 @@ class Direct(Steered):
         ktap.wait_for(lambda: orders().count("stopped 1") > 3, "pauses")
         self.host.process.send_signal(signal.SIGSTOP)
         self.addCleanup(self.host.process.send_signal, signal.SIGCONT)
-        seen = []
+        seen = [orders()]
+
+        def is_still_capped():
+            return orders().count("stopped 0") > seen[0].count("stopped 0") + 3
 
         def runs_on():
             seen.append(orders())
             time.sleep(0.1)
             return seen[-5:] == [seen[-1]] * 5 and not is_stopped(orders)
 
-        ktap.wait_for(runs_on, "the pauses to end")
+        ktap.wait_for(is_still_capped if MEDIATOR == "kernel" else runs_on,
+                      "it to run")
 
     def test_the_end_of_the_channel_lifts_a_suspension(self):
         uuid = self.vgpu()
