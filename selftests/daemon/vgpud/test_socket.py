@@ -47,7 +47,7 @@ class Requests(Case):
     def test_info_and_facts_need_no_channel(self):
         client = self.connect()
         info = struct.unpack("III4xQQ16s64s", client.call(abi.GET_INFO).data)
-        self.assertEqual(info, (1, 1, 21, 4 * GIB, 0,
+        self.assertEqual(info, (1, 2, 21, 4 * GIB, 0,
                                 uuid.UUID(self.uuid).bytes,
                                 b"a".ljust(64, b"\0")))
         facts = client.call(abi.GET_FACTS, struct.pack("QI", 0, 21))
