@@ -44,7 +44,8 @@ static bool in_demand(const struct vgpu_core_lane *lane)
 void vgpu_sched_advance(struct vgpu_core_lane *lane, __u64 now)
 {
 	__u64 ns = vgpu_excess(now, lane->now);
-	__u64 refund = vgpu_min(ns, lane->refund_ns);
+	/* However many run beside it, the holder's turn must come to an end. */
+	__u64 refund = vgpu_min(ns / 2, lane->refund_ns);
 
 	lane->now += ns;
 	lane->refund_ns -= refund;

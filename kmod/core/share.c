@@ -138,11 +138,13 @@ void vgpu_share_charge_side(struct vgpu_core_tenant *tenant, __u64 ns,
 
 	tenant->side_clock = vgpu_min(from + ns, lane->now);
 	used = vgpu_div(tenant->side_clock - from, parts);
-	tenant->usage.busy_ns += used;
 	tenant->usage.leased_ns += used;
-	if (lane->running)
-		lane->refund_ns =
-			vgpu_min(lane->refund_ns + used, lane->slice_ns);
+	/* What the others cannot be refunded would count twice. */
+	if (lane->running) {
+		used = vgpu_min(used, VGPU_SILENCE_MAX_NS - lane->refund_ns);
+		lane->refund_ns += used;
+	}
+	tenant->usage.busy_ns += used;
 }
 
 static void limit_cap_credit(struct vgpu_core_tenant *tenant, __u64 ns)
@@ -236,7 +238,8 @@ static void update_line(struct vgpu_core_tenant *tenant)
 			vgpu_share_count_wait(&tenant->usage,
 					      lane->now - tenant->queued_at);
 		set_line(tenant, VGPU_LINE_NONE);
-	} else if (vgpu_capped(tenant) && tenant->cap_clock > lane->now) {
+	} else if (vgpu_capped(tenant) && tenant->cap_clock > lane->now &&
+		   !tenant->leased_gates) {
 		set_line(tenant, VGPU_LINE_THROTTLED);
 		vgpu_heap_add(&lane->throttled, &tenant->line_node,
 			      tenant->cap_clock);
@@ -326,7 +329,9 @@ void vgpu_core_tenant_usage(const struct vgpu_core_tenant *tenant, __u64 now,
 	if (tenant->running && !vgpu_is_steered(tenant))
 		usage->busy_ns +=
 			lane->share_clock - tenant->share_mark +
-			vgpu_div(vgpu_excess(now - lane->now, lane->refund_ns),
+			vgpu_div(now - lane->now -
+					 vgpu_min((now - lane->now) / 2,
+						  lane->refund_ns),
 				 lane->running);
 	if (tenant->running && tenant == lane->holder)
 		usage->leased_ns += now - tenant->settled_at;

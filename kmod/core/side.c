@@ -106,6 +106,10 @@ void vgpu_side_hear(struct vgpu_core_gate *gate,
 	if (vgpu_is_aside(tenant)) {
 		charge(tenant, report->busy_us * VGPU_US);
 		vgpu_priority_expect(tenant);
+	} else if (report->busy_us && gate->state == VGPU_GATE_STATE_REVOKED &&
+		   tenant != tenant->lane->holder) {
+		/* Another gate's report has ended the side lease. */
+		charge(tenant, report->busy_us * VGPU_US);
 	}
 }
 

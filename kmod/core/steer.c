@@ -128,6 +128,9 @@ static void charge_unreported(struct vgpu_core *core, __u64 now)
 	ns -= steering->unreported_ns;
 	for_each_awake(tenant, core)
 		shares += is_served(tenant) ? tenant->standing.share : 0;
+	/* A tenant has no share until its first review. */
+	if (!shares)
+		return;
 	for_each_awake(tenant, core)
 		if (is_served(tenant))
 			add_vtime(&tenant->standing,

@@ -300,6 +300,62 @@ static void sleepers_survive_any_history(struct sim *sim)
 	}
 }
 
+static uint64_t busy_ns(const struct sim_tenant *tenant)
+{
+	struct vgpu_usage usage;
+
+	vgpu_core_tenant_usage(&tenant->core, tenant->sim->now, &usage);
+	return usage.busy_ns;
+}
+
+static void many_aside_leave_turns_and_accounts_whole(struct sim *sim)
+{
+	uint64_t since = sim->now, sum = 0;
+
+	start(sim, LIMITS(), deep(5 * MS));
+	start(sim, LIMITS(), deep(5 * MS));
+	sim_run(sim, 200 * MS);
+	for (int i = (int)sim_random(sim, 4, 8); i; i--)
+		start(sim, CLASS(HIGH), (struct sim_load){ 100 * US, 1, MS });
+	settle_and_measure(sim, SECOND);
+	expect_stall_under(&sim->tenants[0], 60);
+	expect_stall_under(&sim->tenants[1], 60);
+	sim_for_each_tenant(tenant, sim)
+		sum += tenant->live ? busy_ns(tenant) : 0;
+	sim_expect_within(sim, 100.0 * sum / (sim->now - since), 90, 102);
+}
+
+static void a_crowd_aside_keeps_to_a_small_weight(struct sim *sim)
+{
+	struct sim_tenant *crowd;
+
+	start(sim, LIMITS(.weight = 1900), deep(MS));
+	crowd = sim_create(sim, LIMITS());
+	for (int i = (int)sim_random(sim, 2, 8); i; i--)
+		sim_spawn(crowd, (struct sim_load){ 100 * US, 1, MS });
+	settle_and_measure(sim, 2 * SECOND);
+	sim_expect_within(sim, sim_percent(crowd), 1, 5.5);
+}
+
+static void a_cap_that_ends_a_side_lease_keeps_the_hang_timeout(struct sim *sim)
+{
+	const struct sim_load load = { 100 * US, 1, MS };
+	struct sim_worker *worker = sim->workers;
+	struct sim_tenant *light;
+
+	light = start(sim, LIMITS(), load);
+	start(sim, LIMITS(), deep(10 * MS));
+	run_until_aside(sim, worker);
+	while (!is_aside(worker) || !worker->gate.inflight)
+		sim_run(sim, 5 * US);
+	worker->left_ns = SIM_ENDLESS;
+	sim_set(light, LIMITS(.cap_percent = 10));
+	sim_run(sim, 7 * MS);
+	sim_spawn(light, load);
+	sim_run(sim, 6 * SECOND);
+	sim_expect(sim, light->hangs);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -317,6 +373,10 @@ int main(void)
 		SIM_PROPERTY(time_aside_is_charged_once),
 		SIM_PROPERTY(an_endless_kernel_aside_ends_at_the_hang_timeout),
 		SIM_PROPERTY(saying_light_gains_no_time),
+		SIM_PROPERTY(many_aside_leave_turns_and_accounts_whole),
+		SIM_PROPERTY(a_crowd_aside_keeps_to_a_small_weight),
+		SIM_PROPERTY(
+			a_cap_that_ends_a_side_lease_keeps_the_hang_timeout),
 		SIM_PROPERTY(sleepers_survive_any_history),
 	};
 

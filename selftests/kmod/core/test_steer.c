@@ -293,6 +293,22 @@ static void a_flood_of_reports_does_not_reach_the_neighbours(void)
 	assert_in_range(card->controls, 1, 6);
 }
 
+static void a_tenant_may_be_hungry_before_its_first_review(void)
+{
+	struct card_tenant *held = start(LIMITS(), deep);
+
+	start(LIMITS(), (struct card_load){ 0 });
+	start(LIMITS(), (struct card_load){ 0 });
+	while (!held->core.standing.held) {
+		card_run(MS);
+		claim(1, 1, 0, 0);
+	}
+	claim(2, 1, 0, 0);
+	card_kill(&card->processes[1]);
+	card_measure(SECOND);
+	expect_within(percent(held->worked_ns), 90, 100);
+}
+
 static void a_cap_holds_from_the_start_without_waits(void)
 {
 	struct card_tenant *tenant =
@@ -564,6 +580,7 @@ int main(void)
 		PROPERTY(false_switches_take_little_more),
 		PROPERTY(resting_pays_no_debt),
 		PROPERTY(a_flood_of_reports_does_not_reach_the_neighbours),
+		PROPERTY(a_tenant_may_be_hungry_before_its_first_review),
 		PROPERTY(a_cap_holds_from_the_start_without_waits),
 		PROPERTY(a_cap_holds_with_short_pauses),
 		PROPERTY(a_cap_holds_for_many_processes_beside_a_neighbour),
