@@ -6,6 +6,7 @@
 
 #include "daemon/vgpud/device.h"
 #include "daemon/vgpud/problem.h"
+#include "daemon/vgpud/sandbox.h"
 
 static struct list shelf = { &shelf, &shelf };
 
@@ -87,15 +88,19 @@ static bool device_read(struct device *device, struct json_object *probed)
 			    sizeof(device->facts), &device->facts_bytes);
 }
 
-bool device_is_among(const struct device *device, struct json_object *found)
+struct json_object *device_entry(const struct device *device,
+				 struct json_object *found)
 {
 	struct device other = {};
 
-	for (size_t i = 0; i < json_object_array_length(found); i++)
-		if (device_read(&other, json_object_array_get_idx(found, i)) &&
+	for (size_t i = 0; i < json_object_array_length(found); i++) {
+		struct json_object *entry = json_object_array_get_idx(found, i);
+
+		if (device_read(&other, entry) &&
 		    !uuid_compare(other.uuid, device->uuid))
-			return true;
-	return false;
+			return entry;
+	}
+	return NULL;
 }
 
 static int device_add(struct json_object *probed, struct error *error)
@@ -123,60 +128,12 @@ static int device_add(struct json_object *probed, struct error *error)
 	return 0;
 }
 
-static bool device_setting_is(const char *name, const char *value)
-{
-	char path[PATH_MAX], line[64];
-
-	file_path(path, "/proc/sys/%s", name);
-	return !file_read_line(path, line, sizeof(line)) &&
-	       !strcmp(line, value);
-}
-
-static const char *device_sandbox_remedy(void)
-{
-	if (device_setting_is("kernel/apparmor_restrict_unprivileged_userns",
-			      "1"))
-		return "give bwrap an AppArmor profile that allows user namespaces, or run 'sysctl kernel.apparmor_restrict_unprivileged_userns=0'";
-	if (device_setting_is("kernel/unprivileged_userns_clone", "0"))
-		return "allow user namespaces with 'sysctl kernel.unprivileged_userns_clone=1'";
-	if (device_setting_is("user/max_user_namespaces", "0"))
-		return "allow user namespaces with 'sysctl user.max_user_namespaces=15000'";
-	return "install bubblewrap and allow user namespaces, also in the seccomp profile of any container around vgpud";
-}
-
-static int device_choose_sandbox(struct device *device,
-				 const struct config *config,
-				 struct error *error)
-{
-	const char *why = field_string(device->probed, "sandbox_error");
-	struct error *text = &device->sandbox_error;
-
-	device->sandboxed = false;
-	if (config->sandbox == CONFIG_SANDBOX_OFF)
-		error_format(
-			text,
-			"the configuration has 'sandbox = off' (to mend that, remove the line)");
-	else if (!field_bool(device->probed, "sandboxed"))
-		error_format(text, "%.600s (to mend that, %s)",
-			     why ?: "its trial failed",
-			     device_sandbox_remedy());
-	else
-		device->sandboxed = true;
-
-	if (device->sandboxed || config->sandbox != CONFIG_SANDBOX_REQUIRED)
-		return 0;
-	return error_set(
-		error, -EPERM,
-		"the configuration requires a sandbox, and %s can have none: %s",
-		device->name, text->text);
-}
-
 int device_configure(struct device *device, const struct config *config,
 		     struct error *error)
 {
 	device->config = config_for_device(config, device->name);
 	return profile_build_offer(device, config, error) ?:
-		       device_choose_sandbox(device, config, error);
+		       sandbox_choose(device, config, error);
 }
 
 void device_announce(const struct device *device)
@@ -218,6 +175,7 @@ void device_shelve(struct device *device)
 {
 	problem_clear("waiting", device->name);
 	problem_clear("parent", device->name);
+	problem_clear("sandbox", device->name);
 	list_del(&device->node);
 	list_add_tail(&device->node, &shelf);
 }

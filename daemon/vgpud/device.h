@@ -32,7 +32,8 @@ struct device {
 	struct json_object *probed; /* its entry in the probe's output */
 	uint8_t facts[VGPU_FACTS_MAX];
 	size_t facts_bytes;
-	bool sandboxed;
+	bool sandboxed; /* a worker that starts at all is in one */
+	bool had_sandbox;
 	struct error sandbox_error; /* why not, and how to mend that */
 	struct config_device config;
 	struct offer wanted; /* by the configuration */
@@ -48,7 +49,9 @@ struct device {
  * @found gets the probe's JSON array, for the caller to put.
  */
 int device_discover(struct json_object **found, struct error *error);
-bool device_is_among(const struct device *device, struct json_object *found);
+/* Its entry in such an array, or NULL. */
+struct json_object *device_entry(const struct device *device,
+				 struct json_object *found);
 /* Takes it off the list. It is not freed: old events still point to it. */
 void device_shelve(struct device *device);
 void device_free_all(void);
@@ -67,6 +70,10 @@ struct device *device_find(const char *name);
 const struct profile *device_profile(const struct device *device,
 				     const char *name);
 
+#define PROBE_WORDS 5
+
+/* @cache is room for one of the words. */
+void probe_command(char *argv[PROBE_WORDS], char cache[PATH_MAX]);
 /* Runs `vgpu-worker --probe`; the caller puts @devices, a JSON array. */
 int probe_devices(struct json_object **devices, struct error *error);
 

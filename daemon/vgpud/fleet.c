@@ -7,6 +7,7 @@
 #include "daemon/vgpud/journal.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/problem.h"
+#include "daemon/vgpud/sandbox.h"
 #include "daemon/vgpud/state/store.h"
 
 static void fleet_report_unknown(const char *name)
@@ -115,9 +116,11 @@ int fleet_rescan(struct request *request)
 	list_for_each_safe(device, ahead, &vgpud.devices, node) {
 		if (!device->wanted.profile_count)
 			err = fleet_admit(device, &request->error) ?: err;
-		else if (found && !device_is_among(device, found))
+		else if (found && !device_entry(device, found))
 			fleet_remove(device, &request->roster);
 	}
+	if (found)
+		sandbox_note_trials(found);
 	json_object_put(found);
 	fleet_configure(&vgpud.config, &unused);
 	cuda_link_libraries();

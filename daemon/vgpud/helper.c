@@ -41,17 +41,13 @@ static void helper_on_output(int fd, short what, void *data)
 	helper->report(json);
 }
 
-void helper_start(struct helper *helper, const char *name, char *argv[],
-		  void (*report)(struct json_object *json))
+void helper_run(struct helper *helper, char *const argv[],
+		void (*report)(struct json_object *json))
 {
-	char relative[PATH_MAX], program[PATH_MAX];
 	int output[2];
 
-	file_path(relative, VGPU_LIB_FROM_BIN "/vgpu/%s", name);
-	if (helper->reader || paths_sibling(program, relative) ||
-	    pipe2(output, O_CLOEXEC))
+	if (helper->reader || pipe2(output, O_CLOEXEC))
 		return;
-	argv[0] = program;
 	helper->report = report;
 	helper->text = evbuffer_new();
 	helper->reader = event_new(vgpud.base, output[0], EV_READ | EV_PERSIST,
@@ -62,6 +58,18 @@ void helper_start(struct helper *helper, const char *name, char *argv[],
 		helper_stop(helper);
 	else if (!process_fork(output[1], STDOUT_FILENO))
 		process_exec(argv);
-	argv[0] = NULL;
 	close(output[1]);
+}
+
+void helper_start(struct helper *helper, const char *name, char *argv[],
+		  void (*report)(struct json_object *json))
+{
+	char relative[PATH_MAX], program[PATH_MAX];
+
+	file_path(relative, VGPU_LIB_FROM_BIN "/vgpu/%s", name);
+	if (paths_sibling(program, relative))
+		return;
+	argv[0] = program;
+	helper_run(helper, argv, report);
+	argv[0] = NULL;
 }

@@ -18,6 +18,9 @@ struct helper {
  */
 void helper_start(struct helper *helper, const char *name, char *argv[],
 		  void (*report)(struct json_object *json));
+/* The same for a program that @argv names. */
+void helper_run(struct helper *helper, char *const argv[],
+		void (*report)(struct json_object *json));
 void helper_stop(struct helper *helper);
 
 #endif

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "daemon/vgpud/home.h"
+#include "daemon/vgpud/problem.h"
 #include "libvgpu/control/paths.h"
 
 #define HOME_SYSTEM_STATE "/var/lib/vgpu"
@@ -142,8 +143,15 @@ int home_claim(const char *state_dir, struct error *error)
 		    !home_make(dir, 0700, vgpud.state_dir))
 			return 0;
 		file_path(dir, "%s/state", vgpud.runtime_dir);
-		log_line("cannot write the usual state folder, so using %s",
-			 dir);
+		if (vgpud.is_private)
+			log_line(
+				"cannot write the usual state folder, so using %s",
+				dir);
+		else
+			problem_set(
+				"disk", "usual",
+				"cannot write the usual state folder, so using %s, which a reboot empties. Stored vGPUs are missing until that is mended and vgpud restarts",
+				dir);
 		state_dir = dir;
 	}
 	err = home_make(state_dir, 0700, vgpud.state_dir);

@@ -16,6 +16,7 @@
 #include "daemon/vgpud/cache.h"
 #include "daemon/vgpud/control.h"
 #include "daemon/vgpud/cuda.h"
+#include "daemon/vgpud/disk.h"
 #include "daemon/vgpud/fleet.h"
 #include "daemon/vgpud/home.h"
 #include "daemon/vgpud/journal.h"
@@ -25,6 +26,7 @@
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/reload.h"
 #include "daemon/vgpud/remote/session.h"
+#include "daemon/vgpud/sandbox.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/state/folder.h"
 #include "daemon/vgpud/state/store.h"
@@ -232,6 +234,7 @@ static int main_start(const struct options *options, struct error *error)
 	store_restore();
 	section_apply_all(mediator->outlives_daemon);
 	cache_sweep();
+	disk_review();
 	return publish_start(error);
 }
 
@@ -282,9 +285,11 @@ static void main_stop(void)
 	metrics_stop();
 	store_stop();
 	watch_stop();
+	sandbox_stop();
 	problem_stop();
 	journal_stop();
 	device_free_all();
+	log_stop();
 	event_base_free(vgpud.base);
 }
 
@@ -304,7 +309,7 @@ int main(int argc, char **argv)
 	main_hold_reloads(SIG_BLOCK);
 	notify_prepare();
 	vgpud.base = event_base_new();
-	if (!vgpud.base) {
+	if (!vgpud.base || !log_start()) {
 		log_line("cannot make an event loop: %m");
 		return EXIT_FAILURE;
 	}

@@ -9,11 +9,12 @@ subdir('warden')
 
 vgpud_sources = [metrics_sources, warden_sources] + files(
   'cache.c', 'caller.c', 'cdi.c', 'cgroup.c', 'command.c', 'control.c',
-  'create.c', 'cuda.c', 'describe.c', 'device.c', 'fleet.c', 'helper.c',
+  'create.c', 'cuda.c', 'describe.c', 'device.c', 'disk.c', 'fleet.c',
+  'helper.c',
   'home.c', 'journal.c', 'listener.c', 'log.c', 'move.c', 'mps.c', 'naming.c',
   'note.c', 'notify.c', 'pidns.c', 'placement.c', 'pod.c', 'probe.c',
   'problem.c', 'process.c', 'profile.c', 'publish.c', 'reload.c', 'rewrites.c',
-  'roster.c', 'section.c',
+  'roster.c', 'sandbox.c', 'section.c',
   'shortage.c', 'suspend.c', 'temporary.c', 'tracer.c', 'watch.c', 'worker.c',
   'kernel/attach.c', 'kernel/kernel.c', 'kernel/mdev.c', 'kernel/netlink.c',
   'kernel/parent.c', 'kernel/trace.c',

@@ -8,6 +8,7 @@
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/shortage.h"
 #include "daemon/vgpud/state/store.h"
+#include "daemon/vgpud/worker.h"
 
 /* A worker finds the new device in the driver that it has, under the old limits. */
 static bool move_is_alike(const struct device *a, const struct device *b)
@@ -112,6 +113,9 @@ int move_vgpu(struct request *request)
 	err = vgpud.mediator->move(vgpu->uuid, to);
 	if (!err)
 		return move_finish(request, vgpu, to);
+	if (err == -EBUSY && !request->has_ordered)
+		worker_continue(vgpu->uuid);
+	request->has_ordered = true;
 	if (err == -EBUSY && !vgpu->usage.suspended)
 		err = -EAGAIN;
 	else if (err == -EBUSY && request->patient)

@@ -37,17 +37,26 @@ static int probe_read(int fd, char *text, size_t *length)
 	}
 }
 
+/* A disk that takes no cache only makes the probe slower. */
+void probe_command(char *argv[PROBE_WORDS], char cache[PATH_MAX])
+{
+	bool has_cache = !file_path(cache, "%s/probe", vgpud.state_dir) &&
+			 !file_make_dir(cache, 0700);
+
+	argv[0] = worker_program();
+	argv[1] = "--probe";
+	argv[2] = has_cache ? "--cache-dir" : NULL;
+	argv[3] = cache;
+	argv[4] = NULL;
+}
+
 static int probe_run(char *text, size_t *length, int *status)
 {
-	char cache[PATH_MAX];
-	char *const argv[] = { worker_program(), "--probe", "--cache-dir",
-			       cache, NULL };
-	int output[2], err = file_path(cache, "%s/probe", vgpud.state_dir);
+	char cache[PATH_MAX], *argv[PROBE_WORDS];
+	int output[2], err;
 	pid_t pid;
 
-	err = err ?: file_make_dir(cache, 0700);
-	if (err)
-		return err;
+	probe_command(argv, cache);
 	if (pipe2(output, O_CLOEXEC))
 		return -errno;
 	pid = process_fork(output[1], STDOUT_FILENO);

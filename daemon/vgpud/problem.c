@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/vgpud/disk.h"
 #include "daemon/vgpud/journal.h"
 #include "daemon/vgpud/problem.h"
 
@@ -74,6 +75,7 @@ size_t problem_count(void)
 	const struct problem *problem;
 	size_t count = 0;
 
+	disk_review();
 	list_for_each(problem, &problems, node)
 		count++;
 	return count;
@@ -83,6 +85,7 @@ int problem_list(struct request *request)
 {
 	const struct problem *problem;
 
+	disk_review();
 	request->result = json_object_new_array();
 	list_for_each(problem, &problems, node) {
 		struct json_object *json = json_object_new_object();

@@ -6,6 +6,7 @@
 #include "daemon/vgpud/command.h"
 #include "daemon/vgpud/warden/warden.h"
 #include "daemon/vgpud/watch.h"
+#include "daemon/vgpud/worker.h"
 
 /* Or the kernel would find the memory by killing a worker, and its data with it. */
 static int suspend_check_host(struct request *request, const struct vgpu *vgpu)
@@ -57,8 +58,10 @@ static int suspend_switch(struct request *request, bool suspended)
 		return error_set(&request->error, -ENOENT,
 				 "cannot %s %s: it has been destroyed", verb,
 				 vgpu->name);
-	if (!request->has_ordered)
+	if (!request->has_ordered) {
+		worker_continue(vgpu->uuid);
 		return suspend_order(request, vgpu, suspended);
+	}
 	if (vgpu->usage.suspended != suspended) {
 		/* No mediator announces a suspension that has lapsed. */
 		watch_vgpu(vgpu);

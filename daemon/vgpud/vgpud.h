@@ -25,6 +25,9 @@ struct vgpud {
 
 extern struct vgpud vgpud;
 
+/* Between these two, lines that cannot be written wait, up to a bound. */
+bool log_start(void);
+void log_stop(void);
 /* One line on stderr, safe for a terminal. */
 void log_line(const char *format, ...) VGPU_PRINTF(1, 2);
 

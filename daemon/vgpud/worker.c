@@ -16,6 +16,7 @@
 #include "daemon/vgpud/process.h"
 #include "daemon/vgpud/remote/session.h"
 #include "daemon/vgpud/rewrites.h"
+#include "daemon/vgpud/sandbox.h"
 #include "daemon/vgpud/warden/warden.h"
 #include "daemon/vgpud/worker.h"
 #include "daemon/worker/bounds.h"
@@ -78,16 +79,31 @@ static void worker_forget(struct worker *worker)
 	worker_free(worker);
 }
 
+/*
+ * A sandbox that is still being made does not end with its launcher, and would
+ * hold the channel for good. Until then it is in the launcher's process group.
+ */
+static void worker_kill_starters(pid_t launcher)
+{
+	if (launcher > 1)
+		kill(-launcher, SIGKILL);
+}
+
 static void worker_kill(struct worker *worker)
 {
+	pid_t pid = worker->pid;
+
 	worker->killed = true;
 	/* A launcher that is killed tells nothing of its sandbox's time. */
 	if (worker->ward.crew)
 		warden_count(&worker->ward);
-	if (worker->pid)
-		kill(worker->pid, SIGKILL);
-	else if (worker->pidfd >= 0)
+	if (pid) {
+		kill(pid, SIGKILL);
+	} else if (worker->pidfd >= 0) {
+		pid = process_id(worker->pidfd);
 		process_kill(worker->pidfd);
+	}
+	worker_kill_starters(pid);
 }
 
 static void worker_on_event(int fd, short what, void *data)
@@ -184,7 +200,7 @@ static pid_t worker_spawn(const struct worker *worker)
 	}
 	if (device_is_cpu(vgpu->device))
 		*flag++ = "--cpu";
-	if (!vgpu->device->sandboxed)
+	if (!sandbox_is_needed(vgpu))
 		*flag = "--no-sandbox";
 	pid = pid ?: process_fork(worker->waiting_fd, WORKER_CHANNEL_FD);
 	if (pid)
@@ -300,9 +316,28 @@ void worker_retire(uint64_t channel, enum vgpu_channel_state state)
 {
 	struct worker *worker, *ahead;
 
+	if (state == VGPU_CHANNEL_NO_WORKER)
+		sandbox_doubt();
 	list_for_each_safe(worker, ahead, &workers, node)
 		if (worker->ward.channel == channel)
 			worker_dismiss(worker, state);
+}
+
+void worker_continue(const uuid_t uuid)
+{
+	struct worker *worker;
+
+	list_for_each(worker, &workers, node) {
+		struct ward *ward = &worker->ward;
+
+		if (!ward->crew || ward->held || worker->waiting_fd >= 0 ||
+		    uuid_compare(warden_vgpu(ward)->uuid, uuid))
+			continue;
+		warden_count(ward);
+		census_signal(&ward->census, BOUNDS_RELEASE_SIGNAL);
+		if (ward->census.launcher > 1)
+			kill(-ward->census.launcher, SIGCONT);
+	}
 }
 
 bool worker_is_held(uint64_t channel)
@@ -338,6 +373,8 @@ static void worker_ended(struct worker *worker, int status,
 
 	warden_count_last(ward, worker_ns(used->ru_utime) +
 					worker_ns(used->ru_stime));
+	if (status)
+		worker_kill_starters(worker->pid);
 	if (WIFSIGNALED(status) && !worker->killed)
 		warden_log(ward, "worker %d of %s died: %s", worker->pid, name,
 			   strsignal(WTERMSIG(status)));

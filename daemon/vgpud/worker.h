@@ -20,6 +20,9 @@ void worker_start(const struct vgpu *vgpu, uint64_t channel, int fd);
 /* The channel has ended, as @state says: its worker must leave, or is killed. */
 void worker_retire(uint64_t channel, enum vgpu_channel_state state);
 
+/* Paging needs the vGPU's workers, so those that someone else has stopped go on. */
+void worker_continue(const uuid_t uuid);
+
 /* Whether it is we who have stopped it. */
 bool worker_is_held(uint64_t channel);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -47,12 +48,20 @@ static _Noreturn void keeper_run(pid_t worker, const sigset_t *signals)
 		if (number == BOUNDS_HOLD_SIGNAL) {
 			held_until = vgpu_now_ns() + BOUNDS_HOLD_NS;
 			kill(-1, SIGSTOP);
-		} else if (held_until && (number == BOUNDS_RELEASE_SIGNAL ||
-					  vgpu_now_ns() >= held_until)) {
+		} else if (number == BOUNDS_RELEASE_SIGNAL ||
+			   (held_until && vgpu_now_ns() >= held_until)) {
 			held_until = 0;
 			kill(-1, SIGCONT);
 		}
 	}
+}
+
+/* bwrap has only just tied our life to the launcher's, which reads our log. */
+static bool keeper_is_orphan(void)
+{
+	struct pollfd log = { .fd = STDERR_FILENO };
+
+	return poll(&log, 1, 0) > 0;
 }
 
 void keeper_start(int channel)
@@ -63,6 +72,8 @@ void keeper_start(int channel)
 	/* Anywhere else, kill(-1) would reach processes that are not ours. */
 	if (getpid() != 1)
 		log_fatal("--inside is for a sandbox's first process");
+	if (keeper_is_orphan())
+		_exit(1);
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, BOUNDS_HOLD_SIGNAL);

@@ -51,6 +51,8 @@ static void shelf_discard(const struct shelf *shelf)
 		      (unsigned long long)vgpu_now_ns()) ||
 	    rename(shelf->cache, trash) || fork())
 		return;
+	/* The launcher's process group may be killed. */
+	setsid();
 	closefrom(0);
 	execl("/bin/rm", "rm", "-rf", "--", trash, NULL);
 	_exit(1);

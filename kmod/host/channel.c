@@ -150,7 +150,8 @@ static void channel_time_out(struct work_struct *work)
 	else if (channel->is_direct)
 		channel_kill_direct_locked(channel);
 	else if (READ_ONCE(channel->hung_generation) &&
-		 !channel_spare_worker(channel))
+		 (READ_ONCE(channel->keeps_room) ||
+		  !channel_spare_worker(channel)))
 		vgpu_channel_end_locked(channel, VGPU_CHANNEL_HUNG);
 	mutex_unlock(&channel->instance->lock);
 }
@@ -159,6 +160,8 @@ static void channel_hung(struct vgpu_core_gate *gate)
 {
 	struct vgpu_channel *channel = channel_of(gate, gate);
 
+	/* A stopped worker gives up a lease without its help, but no room. */
+	WRITE_ONCE(channel->keeps_room, gate->place == VGPU_PLACE_LEAVING);
 	/* One that ignores an order to page need never have had a lease. */
 	WRITE_ONCE(channel->hung_generation, gate->generation ?: U64_MAX);
 	mod_delayed_work(system_wq, &channel->timeout, 0);

@@ -135,8 +135,8 @@ class Doctor(unittest.TestCase):
                 for found in json.loads(result.stdout)}
 
     def test_each_thing_that_is_wrong_has_its_remedy(self):
-        device = mock_device(kind="cpu", sandboxed=False, sandbox_error="no")
-        with Daemon([device]) as host:
+        device = mock_device(kind="cpu")
+        with Daemon([device], "sandbox = off\n") as host:
             found = self.findings(host, 0)
             self.assertRegex(found["device"], "^warning: .*CPU.*OpenCL driver")
             self.assertRegex(found["sandbox"], "^warning: .*to mend that")

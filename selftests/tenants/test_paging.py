@@ -2,6 +2,7 @@
 """Buffers go to host memory and come back, and no program can tell."""
 
 import os
+import signal
 import subprocess
 import unittest
 
@@ -26,6 +27,13 @@ def start_load(test, tenant, mib):
     return load
 
 
+def worker_of(tenant):
+    """The process that has the driver."""
+    launcher, = tenant.workers()
+    return max(processes.descendants(launcher),
+               key=lambda pid: processes.resident_bytes([pid]))
+
+
 class Suspension(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -35,10 +43,16 @@ class Suspension(unittest.TestCase):
         self.tenant = self.enterContext(Tenant("time-1of4", "--name", "a"))
 
     def worker(self):
-        """The process that has the driver."""
-        launcher, = self.tenant.workers()
-        return max(processes.descendants(launcher),
-                   key=lambda pid: processes.resident_bytes([pid]))
+        return worker_of(self.tenant)
+
+    def test_a_worker_that_was_stopped_goes_on_to_be_suspended(self):
+        load = start_load(self, self.tenant, 8)
+        for verb in "suspend", "resume":
+            os.kill(self.worker(), signal.SIGSTOP)
+            self.host.ok(verb, "a")
+            self.assertFalse(self.tenant["paging"])
+        load.progress()
+        load.finish()
 
     def test_a_program_pauses_and_goes_on(self):
         load = start_load(self, self.tenant, 96)
@@ -157,6 +171,22 @@ class Overcommit(unittest.TestCase):
         self.assertEqual(asks[2]("alloc 16"), SUCCESS)
         for ask in asks:
             self.assertEqual(ask("check"), SUCCESS)
+
+
+class StoppedWorker(unittest.TestCase):
+    def test_it_loses_its_room_at_the_hang_timeout(self):
+        with serve() as host:
+            whole = host.query("devices")[0]["memory_physical_bytes"]
+        self.enterContext(serve(
+            f"[device]\nreserve = {whole - DEVICE_MIB * MIB}\n"
+            "overcommit = 200%\nhang_timeout = 2s\n"))
+        first, second = (self.enterContext(Tenant("time-1of1"))
+                         for _ in range(2))
+        self.assertEqual(self.enterContext(first.holder())("alloc 100"),
+                         SUCCESS)
+        os.kill(worker_of(first), signal.SIGSTOP)
+        start_load(self, second, 100).finish()
+        self.assertEqual((first["faults"], second["faults"]), (1, 0))
 
 
 if __name__ == "__main__":

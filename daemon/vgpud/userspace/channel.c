@@ -78,7 +78,8 @@ static void channel_judge(struct channel *channel)
 {
 	/* A stopped process has lost its lease, and keeps its life. */
 	if (process_is_stopped(channel->speaker) &&
-	    !worker_is_held(channel->id))
+	    !worker_is_held(channel->id) &&
+	    (channel->is_direct || !channel->keeps_room))
 		return;
 	if (channel->is_direct)
 		direct_hung(channel);

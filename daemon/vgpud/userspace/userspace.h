@@ -87,6 +87,7 @@ struct channel {
 	enum vgpu_channel_state state;
 	bool has_worker; /* the gate is in the core, the socket in the epoll set */
 	bool overdue; /* past the hang timeout; the main thread judges */
+	_Atomic bool keeps_room; /* then, which another vGPU waited for */
 	bool asks_activity; /* a direct client awaits the main thread's reply */
 	struct vgpu_core_gate gate;
 	struct window windows[VGPU_WINDOWS_MAX];

@@ -19,6 +19,7 @@
 /* Container runtimes bring this driver in without its .icd file. */
 #define PROBE_UNREGISTERED "libnvidia-opencl.so.1"
 #define PROBE_TIMEOUT_S 120
+#define PROBE_ERROR_SIZE 512
 
 enum rank {
 	RANK_DISCRETE,
@@ -150,6 +151,28 @@ static enum rank probe_rank(json_object *device)
 		       RANK_INTEGRATED;
 }
 
+/* In a process, since a launcher's faults are fatal. Returns its status. */
+static int probe_try(const struct sandbox *sandbox,
+		     char error[PROBE_ERROR_SIZE])
+{
+	int log = probe_scratch(), status = 1;
+	pid_t child = fork();
+
+	if (!child) {
+		dup2(log, STDERR_FILENO);
+		_exit(launcher_run(sandbox, NULL, log));
+	}
+	if (child > 0)
+		waitpid(child, &status, 0);
+	memset(error, 0, PROBE_ERROR_SIZE);
+	if (status && pread(log, error, PROBE_ERROR_SIZE - 1, 0) <= 0)
+		snprintf(error, PROBE_ERROR_SIZE, "it ended with status %d",
+			 WEXITSTATUS(status));
+	error[strcspn(error, "\n")] = '\0';
+	close(log);
+	return status;
+}
+
 static void probe_sandbox(json_object *device, const char *cache_dir)
 {
 	struct sandbox sandbox = {
@@ -159,19 +182,16 @@ static void probe_sandbox(json_object *device, const char *cache_dir)
 		.is_cpu = probe_rank(device) == RANK_CPU,
 		.build_ms = BOUNDS_BUILD_MS,
 	};
+	char error[PROBE_ERROR_SIZE] = "";
 	/* A MIG instance has no workers. */
-	bool has_workers = !json_object_object_get(device, "mig");
-	int log = probe_scratch();
-	int status = has_workers ? launcher_run(&sandbox, NULL, log) : 0;
-	char error[512] = "";
+	bool works = json_object_object_get(device, "mig") ||
+		     !probe_try(&sandbox, error);
 
-	if (status && pread(log, error, sizeof(error) - 1, 0) <= 0)
-		snprintf(error, sizeof(error), "it ended with status %d",
-			 status);
-	error[strcspn(error, "\n")] = '\0';
-	close(log);
+	/* A cache on a full disk fails a build, and says nothing of the sandbox. */
+	sandbox.cache_dir = NULL;
+	works = works || (cache_dir && !probe_try(&sandbox, error));
 	json_object_object_add(device, "sandboxed",
-			       json_object_new_boolean(!status));
+			       json_object_new_boolean(works));
 	json_object_object_add(device, "sandbox_error",
 			       json_object_new_string(error));
 }

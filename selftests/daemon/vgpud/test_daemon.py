@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """vgpud's start, its devices, its control socket and its metrics."""
 
+import contextlib
 import errno
 import json
 import os
@@ -60,11 +61,12 @@ class Start(unittest.TestCase):
                           self.failure(Daemon([]), "--metrics", address))
             self.assertEqual(first.names(), [])
 
-    def test_a_missing_sandbox_is_announced_or_fatal(self):
+    def test_a_missing_sandbox_is_fatal_or_announced_to_its_one_user(self):
         devices = [mock_device(sandboxed=False, sandbox_error="no namespace")]
         self.assertIn("no namespace",
                       self.failure(Daemon(devices, "sandbox = required\n")))
-        with Daemon(devices) as daemon:
+        with contextlib.closing(Daemon(devices)) as daemon:
+            daemon.start("--private")
             made = daemon.vgpuctl("create", "time-1of4", "--name", "a")
             for text in made.stderr, daemon.log():
                 self.assertRegex(text, "not sandboxed: no namespace.*to mend")
