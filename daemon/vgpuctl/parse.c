@@ -38,6 +38,7 @@ static int parse_lifetime(struct invocation *call)
 			NULL,
 			"invalid --expires '%.64s': give a time of 1s or more, such as 12h or 30d, or never",
 			optarg);
+	call->has_lifetime = true;
 	call->lifetime_s = us / 1000000;
 	return PARSED;
 }

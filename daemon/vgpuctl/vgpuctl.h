@@ -18,6 +18,7 @@ struct invocation {
 	char **command; /* after "--" */
 	uint64_t duration_ns, interval_ns, since_ns; /* 0 for none */
 	uint64_t lifetime_s; /* 0 for no end */
+	bool has_lifetime;
 	uint32_t count;
 	bool has_identity, has_limits, has_count;
 	bool json, force, persistent, forward, show, compare, use;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -201,12 +202,24 @@ struct error *manager_last_error(struct vgpu_manager *manager)
 	return &manager->error;
 }
 
+/* In a closed standard output's place, it would get what the program prints. */
+static int manager_socket(void)
+{
+	int high, fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd;
+	high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	close(fd);
+	return high;
+}
+
 static int manager_dial(struct vgpu_manager *manager, const char *dir)
 {
 	const struct timeval timeout = { .tv_sec = MANAGER_TIMEOUT_S };
 	int err;
 
-	manager->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	manager->fd = manager_socket();
 	if (manager->fd < 0)
 		return error_set(&manager->error, -errno,
 				 "cannot make a socket: %m");
