@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -47,16 +48,21 @@ static void cache_delete(char *path)
 		process_exec(argv);
 }
 
-void cache_remove(const uuid_t vgpu)
+int cache_remove(const uuid_t vgpu)
 {
 	char path[PATH_MAX], trash[PATH_MAX];
 
+	/* On a read-only disk, rename() would not say that there is none. */
+	if (cache_path(path, UUID_TEXT(vgpu)) || access(path, F_OK))
+		return 0;
 	/* The UUID may be used again before the files have gone. */
-	if (!cache_path(path, UUID_TEXT(vgpu)) &&
-	    !file_path(trash, "%s.%llx", path,
-		       (unsigned long long)vgpu_now_ns()) &&
-	    !rename(path, trash))
-		cache_delete(trash);
+	if (file_path(trash, "%s.%llx", path,
+		      (unsigned long long)vgpu_now_ns()))
+		return -ENAMETOOLONG;
+	if (rename(path, trash))
+		return -errno;
+	cache_delete(trash);
+	return 0;
 }
 
 void cache_sweep(void)

@@ -7,7 +7,7 @@
 #include <uuid.h>
 
 int cache_make(const uuid_t vgpu, char path[PATH_MAX]);
-void cache_remove(const uuid_t vgpu);
+int cache_remove(const uuid_t vgpu);
 /* Opens, without waiting, what a worker has put at the top of its cache; or -1. */
 int cache_open(const uuid_t vgpu, const char *name);
 

@@ -4,6 +4,7 @@
 
 #include "daemon/vgpud/fleet.h"
 #include "daemon/vgpud/journal.h"
+#include "daemon/vgpud/legacy.h"
 #include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/publish.h"
 #include "daemon/vgpud/reload.h"
@@ -278,18 +279,24 @@ static int command_await_removal(struct request *request)
 	return 0;
 }
 
-static int command_forget(struct request *request, const struct vgpu *vgpu)
+/* @vgpu is a copy, since a missing one's lies in the record that goes here. */
+static int command_forget(struct request *request, struct vgpu vgpu)
 {
-	int err = store_forget(vgpu->uuid, &request->error);
+	int revoked = export_revoke_vgpu(vgpu.uuid, "its vGPU was destroyed");
+	int err = store_forget(vgpu.uuid, &request->error);
 
-	/* Or they would open the next vGPU that is given this UUID. */
-	if (export_revoke_vgpu(vgpu->uuid, "its vGPU was destroyed") < 0)
-		log_line("warning: cannot revoke the credentials of %s",
-			 vgpu->name);
-	return err ? error_set(&request->error, err,
-			       "%s is gone, but will come back: %s", vgpu->name,
-			       request->error.text) :
-		     0;
+	publish_soon();
+	if (err)
+		return error_set(&request->error, err,
+				 "%s is gone, but will come back: %s",
+				 vgpu.name, request->error.text);
+	if (revoked < 0)
+		return error_set(
+			&request->error, revoked,
+			"%s is gone, but its credentials in %s are not: %s (mend that, and run 'vgpuctl revoke %s')",
+			vgpu.name, vgpud.state_dir, strerror(-revoked),
+			UUID_TEXT(vgpu.uuid));
+	return 0;
 }
 
 static int command_destroy(struct request *request)
@@ -303,8 +310,10 @@ static int command_destroy(struct request *request)
 	vgpu = command_find(request);
 	if (!vgpu) {
 		record = command_find_missing(request);
-		return record ? command_forget(request, &record->vgpu) :
-				-ENOENT;
+		if (!record)
+			return -ENOENT;
+		legacy_forget(record->vgpu.uuid);
+		return command_forget(request, record->vgpu);
 	}
 	if (!vgpu->revoked)
 		err = vgpud.mediator->destroy(
@@ -317,10 +326,9 @@ static int command_destroy(struct request *request)
 	if (err)
 		return command_mediator_failed(request, err);
 	temporary_forget(vgpu->uuid);
-	publish_soon();
 	request->has_destroyed = true;
 	uuid_copy(request->destroyed, vgpu->uuid);
-	return command_forget(request, vgpu) ?: -EINPROGRESS;
+	return command_forget(request, *vgpu) ?: -EINPROGRESS;
 }
 
 static int command_reload(struct request *request)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/vgpud/legacy.h"
 #include "daemon/vgpud/mps.h"
 #include "daemon/vgpud/note.h"
 #include "daemon/vgpud/placement.h"
@@ -11,6 +12,7 @@
 #include "daemon/vgpud/rewrites.h"
 #include "daemon/vgpud/section.h"
 #include "daemon/vgpud/shortage.h"
+#include "daemon/vgpud/state/folder.h"
 #include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
 #include "libvgpu/control/owner.h"
@@ -155,11 +157,14 @@ static int create_stored(struct request *request, const struct vgpu *vgpu,
 			 const struct profile *profile)
 {
 	struct error unused;
-	int err = 0;
+	int err;
 
 	if (vgpu->limits.memory_bytes > vgpu->device->offer.free_bytes)
 		return -ENOSPC;
-	if (!field_bool(request->json, "temporary"))
+	err = folder_check_vacant(vgpu->uuid, &request->error);
+	if (!err && field_string(create_identity(request), "uuid"))
+		err = legacy_destroy(vgpu->uuid, &request->error);
+	if (!err && !field_bool(request->json, "temporary"))
 		err = store_add(vgpu, profile,
 				field_bool(request->json, "persistent"),
 				&request->error);
@@ -240,7 +245,7 @@ int create_vgpu(struct request *request)
 	err = err ?: command_survey(request);
 	if (err)
 		return err;
-	note_forget(vgpu.uuid);
+	legacy_forget(vgpu.uuid);
 	err = note_set(NOTE_POD, vgpu.uuid,
 		       field_string(create_identity(request), "pod"));
 	if (err)
@@ -251,8 +256,7 @@ int create_vgpu(struct request *request)
 		return create_refuse(request, -ENOMEM, "out of memory");
 	err = create_place(request, &vgpu);
 	if (err) {
-		note_forget(vgpu.uuid);
-		temporary_forget(vgpu.uuid);
+		legacy_forget(vgpu.uuid);
 		if ((err == -EAGAIN && request->patient) ||
 		    (err == -ENOSPC && command_memory_is_returning(request)))
 			return -EINPROGRESS;

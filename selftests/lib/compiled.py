@@ -49,12 +49,16 @@ def give_to_probe() -> None:
     give(STATE / "probe")
 
 
-def give_to_vgpu(uuid: str) -> None:
-    """Its folder is named as daemon/vgpud/cache.c names it."""
+def cache_of(uuid: str, state: Path, runtime: bytes) -> Path:
+    """A vGPU's folder, as daemon/vgpud/cache.c names it."""
     digest = 0xcbf29ce484222325
-    for byte in RUNTIME:
+    for byte in runtime:
         digest = (digest ^ byte) * 0x100000001b3 % 2**64
-    give(STATE / f"cache/{digest:016x}/{uuid}")
+    return state / f"cache/{digest:016x}/{uuid}"
+
+
+def give_to_vgpu(uuid: str) -> None:
+    give(cache_of(uuid, STATE, RUNTIME))
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ import time
 import unittest
 from pathlib import Path
 
+import compiled
 import ktap
 import processes
 from daemon import SEED, Daemon, mock_device
 from exported import LISTEN, split
 
 WELCOME = 1  # the kind of the host's first frame
+UUID = "4b20d080-1b54-4048-85b3-a6a62d165c01"
 # Its keys were made for this test, and open nothing else.
 STORED = Path(__file__).with_name("stored-1")
 
@@ -81,6 +83,108 @@ class Credentials(unittest.TestCase):
         self.host.ok("destroy", "a")
         self.host.ok("create", "time-1of4", "--name", "a", "--uuid", uuid)
         self.assertIn("revoked", self.dial())
+
+    def lose(self):
+        """Makes and exports 'b', which then goes missing."""
+        self.host.configure(LISTEN + "[profile own]\nmemory = 1G\n")
+        self.host.ok("reload")
+        self.host.ok("create", "own", "--name", "b", "--uuid", UUID,
+                     "--persistent")
+        credential = self.export("b")
+        self.host.configure(LISTEN)
+        self.host.reboot()
+        return credential
+
+    def test_destroying_a_missing_vgpu_revokes_it(self):
+        credential = self.lose()
+        self.host.ok("destroy", "b")
+        self.assertNotIn(credential["id"], self.states())
+        self.host.ok("create", "time-1of4", "--uuid", UUID)
+        self.assertIn("revoked", self.dial(credential))
+
+    def test_revoke_finds_a_missing_vgpu(self):
+        credential = self.lose()
+        self.assertEqual({c["vgpu"] for c in self.host.query("credentials")},
+                         {"a", "b"})
+        self.host.ok("revoke", "b")
+        self.assertNotIn(credential["id"], self.states())
+
+    def test_revoke_finds_the_uuid_of_a_vgpu_that_has_gone(self):
+        self.host.ok("create", "time-1of4", "--uuid", UUID)
+        credential = self.export(UUID)
+        self.host.reboot()
+        self.host.ok("revoke", UUID)
+        self.assertNotIn(credential["id"], self.states())
+
+    def test_however_a_vgpu_ends_its_heir_gets_nothing(self):
+        def destroy():
+            self.host.ok("destroy", UUID)
+
+        def remove_its_file():
+            (self.host.home / f"state/vgpus/{UUID}.json").unlink(True)
+            self.host.reboot()
+
+        def leave_a_cache():
+            cache = compiled.cache_of(UUID, self.host.home / "state",
+                                      bytes(self.host.home / "run"))
+            cache.mkdir(parents=True)
+            (cache / "kernel").touch()
+            return cache / "kernel"
+
+        dice, ended = random.Random(SEED), []
+        for end in dice.sample([destroy, remove_its_file] * 3, 6):
+            left = leave_a_cache()
+            self.host.ok("create", "time-1of4", "--uuid", UUID,
+                         *dice.choice([[], ["--persistent"]]))
+            self.assertFalse(left.exists())
+            for credential in ended:
+                self.assertIn("revoked", self.dial(credential))
+            ended.append(self.export(UUID))
+            self.assertEqual(self.dial(ended[-1]), "")
+            end()
+        self.assertEqual(self.dial(), "")
+
+    def test_a_create_that_is_refused_revokes_nothing(self):
+        uuid = self.host.query("show", "a")["uuid"]
+        file = self.host.home / f"state/vgpus/{uuid}.json"
+        good = file.read_text()
+        file.write_text("{")
+        self.host.reboot()
+        self.assertIn("is in the way", self.host.vgpuctl(
+            "create", "time-1of4", "--uuid", uuid).stderr)
+        file.unlink()
+        self.assertIn("it needs", self.host.vgpuctl(
+            "create", "time-1of4", "--uuid", uuid, "--memory", "1T").stderr)
+        file.write_text(good)
+        self.host.ok("reload")
+        self.assertEqual(self.dial(), "")
+
+    def shell(self, script, **options):
+        return subprocess.run(
+            ["sh", "-c", script, self.host.bin / "vgpuctl"], timeout=60,
+            env=self.host.env, cwd=self.host.home, text=True,
+            stderr=subprocess.PIPE, **options)
+
+    def test_one_that_cannot_be_written_is_not_left_valid(self):
+        reader, unread = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, unread)
+        for script in ("$0 export a >/dev/full", "$0 export a >&-",
+                       "$0 export a", "ulimit -f 0; $0 export a >file"):
+            result = self.shell(script, stdout=unread)
+            self.assertEqual(result.returncode, 1, script)
+            self.assertIn("cannot write the credential", result.stderr)
+            self.assertEqual(list(self.states()), [self.credential["id"]])
+
+    def test_only_a_private_one_lasts_for_ever_by_default(self):
+        for script, expires in [("$0 export a >file", False),
+                                ("$0 export a | tee file", True),
+                                ("$0 export a --expires never | tee file",
+                                 False)]:
+            result = self.shell(script, stdout=subprocess.DEVNULL)
+            saved = json.loads((self.host.home / "file").read_text())
+            self.assertEqual(bool(saved["expires"]), expires, script)
+            self.assertEqual("expires" in result.stderr, expires, script)
 
     def test_it_and_a_revocation_outlast_a_reboot(self):
         revoked = self.export("a")

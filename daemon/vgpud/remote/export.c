@@ -6,6 +6,7 @@
 #include "daemon/vgpud/journal.h"
 #include "daemon/vgpud/remote/export.h"
 #include "daemon/vgpud/remote/session.h"
+#include "daemon/vgpud/state/store.h"
 #include "daemon/vgpud/temporary.h"
 
 #define EXPORT_LIFETIME_MAX_S (36500 * 86400ULL)
@@ -37,14 +38,27 @@ static const char *export_state(const struct grant *grant,
 	return vgpu ? "valid" : "no vGPU";
 }
 
+/* One that is there, or missing. */
+static const struct vgpu *export_find(const struct roster *roster,
+				      const char *name_or_uuid)
+{
+	const struct vgpu *vgpu = roster_find(roster, name_or_uuid);
+	const struct record *record =
+		vgpu ? NULL : store_find_missing(roster, name_or_uuid);
+
+	return record ? &record->vgpu : vgpu;
+}
+
 static struct json_object *export_describe(const struct grant *grant,
 					   const struct roster *roster)
 {
 	const struct vgpu *vgpu = roster_find_uuid(roster, grant->vgpu);
+	const struct vgpu *named =
+		vgpu ?: export_find(roster, UUID_TEXT(grant->vgpu));
 	struct json_object *json = json_object_new_object();
 
 	field_add_string(json, "id", grant->id);
-	field_add_string(json, "vgpu", vgpu ? vgpu->name : NULL);
+	field_add_string(json, "vgpu", named ? named->name : NULL);
 	field_add_string(json, "uuid",
 			 grant->is_damaged ? NULL : UUID_TEXT(grant->vgpu));
 	field_add_string(json, "state", export_state(grant, vgpu));
@@ -159,7 +173,8 @@ static int export_revoke_one(const struct grant *grant, void *data)
 	struct revocation *revocation = data;
 	int err;
 
-	if (revocation->vgpu && uuid_compare(grant->vgpu, revocation->vgpu))
+	if (revocation->vgpu &&
+	    (grant->is_damaged || uuid_compare(grant->vgpu, revocation->vgpu)))
 		return 0;
 	session_end_all(grant, revocation->why);
 	err = grant_remove(grant);
@@ -188,16 +203,20 @@ int export_revoke(struct request *request)
 	struct revocation revocation = {
 		.why = "the credential has been revoked"
 	};
-	const struct vgpu *vgpu = roster_find(&request->roster, name);
+	const struct vgpu *vgpu = export_find(&request->roster, name);
 	struct grant grant;
+	uuid_t uuid;
 	int result;
 
 	result = grant_load(&grant, name);
 	if (!result)
 		result = export_revoke_one(&grant, &revocation) ?: 1;
+	else if (result == -ENOENT && vgpu)
+		result = export_revoke_vgpu(vgpu->uuid, revocation.why);
+	else if (result == -ENOENT && !uuid_parse(name, uuid))
+		result = export_revoke_vgpu(uuid, revocation.why);
 	else if (result == -ENOENT)
-		result = vgpu ? export_revoke_vgpu(vgpu->uuid, revocation.why) :
-				0;
+		result = 0;
 	if (result < 0)
 		return error_set(&request->error, result,
 				 "cannot revoke %.80s, in %s: %s", name,

@@ -112,7 +112,7 @@ int grant_for_each(int (*visit)(const struct grant *grant, void *data),
 	file_path(dir, GRANT_DIR, vgpud.state_dir);
 	count = scandir(dir, &entries, grant_is_file, alphasort);
 	if (count < 0)
-		return errno == ENOENT ? 0 : -errno;
+		return errno == ENOENT || errno == ENOTDIR ? 0 : -errno;
 	for (int i = 0; i < count; i++) {
 		int result = 0;
 

@@ -114,21 +114,30 @@ void folder_scan(void (*found)(const struct record *record))
 		folder_scan_one(boot_dir, found);
 }
 
-int folder_place(struct record *record, bool persistent, struct error *error)
+int folder_check_vacant(const uuid_t uuid, struct error *error)
 {
+	const char *const dirs[] = { persistent_dir, boot_dir };
 	char path[PATH_MAX];
 	struct stat status;
 
+	for (size_t i = 0; i < ARRAY_SIZE(dirs); i++) {
+		file_path(path, "%s/%s" FOLDER_SUFFIX, dirs[i],
+			  UUID_TEXT(uuid));
+		if (!lstat(path, &status))
+			return error_set(
+				error, -EEXIST,
+				"%s is in the way (mend or remove it, then run 'vgpuctl reload')",
+				path);
+	}
+	return 0;
+}
+
+int folder_place(struct record *record, bool persistent, struct error *error)
+{
 	if (persistent && *unusable.text)
 		return error_set(error, -EOPNOTSUPP, "%s", unusable.text);
 	if (!persistent)
 		memcpy(record->boot, this_boot, sizeof(this_boot));
-	folder_path(record, path);
-	if (!lstat(path, &status))
-		return error_set(
-			error, -EEXIST,
-			"%s is in the way (mend or remove it, then run 'vgpuctl reload')",
-			path);
 	return 0;
 }
 

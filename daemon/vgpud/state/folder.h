@@ -13,7 +13,9 @@ void folder_start(void);
 /* Hands @found each sound record, and reports the other files. */
 void folder_scan(void (*found)(const struct record *record));
 
-/* Readies a new @record for one folder. Fails if a file is in its way. */
+/* Fails if a file that could not be used, and may yet be mended, keeps @uuid. */
+int folder_check_vacant(const uuid_t uuid, struct error *error);
+/* Readies a new @record for one folder. */
 int folder_place(struct record *record, bool persistent, struct error *error);
 int folder_save(const struct record *record, struct error *error);
 int folder_remove(const struct record *record, struct error *error);
