@@ -178,6 +178,16 @@ int command_parse_limits(struct request *request, const struct device *device,
 	return err;
 }
 
+struct size command_asked_memory(const struct request *request)
+{
+	const char *text = field_string(field_get(request->json, "limits",
+						  json_type_object),
+					limit_key(LIMIT_MEMORY));
+	struct size size;
+
+	return text && !size_parse(text, &size) ? size : (struct size){};
+}
+
 static int command_set_full(struct request *request, const struct vgpu *vgpu,
 			    const struct vgpu_limits *limits)
 {
@@ -215,7 +225,8 @@ static int command_store(struct request *request, const struct vgpu *old,
 	int err;
 
 	changed.limits = *limits;
-	err = store_update(&changed, &request->error);
+	err = store_update(&changed, command_asked_memory(request),
+			   &request->error);
 	if (!err)
 		return 0;
 	vgpud.mediator->set(old->uuid, &old->limits);

@@ -37,6 +37,8 @@ int command_run(struct request *request);
 /* Applies the request's "limits" to @limits. */
 int command_parse_limits(struct request *request, const struct device *device,
 			 struct vgpu_limits *limits);
+/* The memory among them, as it was written; or 0. */
+struct size command_asked_memory(const struct request *request);
 /* The request's "vgpu", if the caller may see it; else NULL, with an error. */
 struct vgpu *command_find(struct request *request);
 /* NULL, with an error, if there is no device of that @name. */

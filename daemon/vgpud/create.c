@@ -153,8 +153,17 @@ static int create_full(struct request *request, const struct vgpu *vgpu)
 			     vgpu->profile, vgpu->device->name, why.text);
 }
 
-static int create_stored(struct request *request, const struct vgpu *vgpu,
-			 const struct profile *profile)
+static struct size create_asked_memory(const struct request *request,
+				       const struct vgpu *vgpu)
+{
+	const struct config_vgpu *section =
+		config_for_vgpu(&vgpud.config, vgpu->uuid);
+	struct size memory = command_asked_memory(request);
+
+	return !memory.value && section ? section->memory : memory;
+}
+
+static int create_stored(struct request *request, const struct vgpu *vgpu)
 {
 	struct error unused;
 	int err;
@@ -165,7 +174,7 @@ static int create_stored(struct request *request, const struct vgpu *vgpu,
 	if (!err && field_string(create_identity(request), "uuid"))
 		err = legacy_destroy(vgpu->uuid, &request->error);
 	if (!err && !field_bool(request->json, "temporary"))
-		err = store_add(vgpu, profile,
+		err = store_add(vgpu, create_asked_memory(request, vgpu),
 				field_bool(request->json, "persistent"),
 				&request->error);
 	if (err)
@@ -192,7 +201,7 @@ static int create_on(struct request *request, struct vgpu *vgpu,
 	if (err)
 		return err;
 	err = mps_await(vgpu, request->patient, &request->error);
-	err = err ?: create_stored(request, vgpu, profile);
+	err = err ?: create_stored(request, vgpu);
 	if (err == -ENOSPC)
 		return create_full(request, vgpu);
 	return err ? create_refuse(request, err, "cannot create %s: %s",

@@ -78,7 +78,7 @@ static int move_finish(struct request *request, struct vgpu *vgpu,
 		 to->name);
 	publish_soon();
 	vgpu->device = to;
-	err = store_update(vgpu, &request->error);
+	err = store_update(vgpu, (struct size){}, &request->error);
 	return err ? error_set(
 			     &request->error, err,
 			     "%s is on %s, but will come back on its old device: %s",

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/vgpud/cgroup.h"
@@ -69,6 +70,31 @@ static void profile_add_built_in(struct offer *offer)
 		profile_add(offer, name, limits,
 			    offer->core.memory_bytes / parts);
 	}
+}
+
+unsigned int profile_built_in_parts(const char *name)
+{
+	if (strncmp(name, "time-1of", strlen("time-1of")) != 0 &&
+	    strncmp(name, "space-1of", strlen("space-1of")) != 0)
+		return 0;
+	return strtoul(strchr(name, 'f') + 1, NULL, 10);
+}
+
+uint64_t profile_part(const struct device *device, const char *name,
+		      uint64_t bytes)
+{
+	unsigned int parts = profile_built_in_parts(name);
+	struct size size = {};
+
+	if (parts)
+		size = (struct size){ 100 * SIZE_PERCENT_UNIT / parts, true };
+	for (unsigned int i = 0; i < vgpud.config.profile_count; i++)
+		if (!strcmp(vgpud.config.profiles[i].name, name))
+			size = vgpud.config.profiles[i].memory;
+	if (!size.percent ||
+	    size_bytes(&size, device->offer.core.memory_bytes) != bytes)
+		return 0;
+	return size.value;
 }
 
 static uint64_t profile_paging_bytes(const struct config_device *config)

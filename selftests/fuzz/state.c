@@ -19,6 +19,9 @@ static void check_record(const char *path)
 	assert(!uuid_compare(first.vgpu.uuid, second.vgpu.uuid));
 	assert(roster_same_owner(&first.vgpu, &second.vgpu));
 	assert(first.own.given == second.own.given);
+	assert(first.memory_part == second.memory_part);
+	assert(first.has_slices == second.has_slices);
+	assert(first.own.values.slices == second.own.values.slices);
 	for (enum limit_id id = 0; id < LIMITS; id++)
 		assert(limit_get(&first.own.values, id) ==
 		       limit_get(&second.own.values, id));

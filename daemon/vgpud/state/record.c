@@ -59,6 +59,30 @@ static bool record_take_limits(struct json_object *json,
 	return vgpu_core_limits_valid(&own->values);
 }
 
+static bool record_take_part(struct record *record,
+			     const struct json_object *json)
+{
+	struct size part;
+
+	if (!json_object_object_get(json, "memory_part"))
+		return true;
+	if (size_parse(field_string(json, "memory_part") ?: "", &part) ||
+	    !part.percent || !part.value)
+		return false;
+	record->memory_part = part.value;
+	return true;
+}
+
+static bool record_take_slices(struct record *record,
+			       const struct json_object *json)
+{
+	uint32_t *slices = &record->own.values.slices;
+
+	record->has_slices = json_object_object_get(json, "slices");
+	return !record->has_slices || (record_take_id(json, "slices", slices) &&
+				       *slices <= VGPU_SLICES_MAX);
+}
+
 static bool record_take(struct record *record, const struct json_object *json)
 {
 	struct vgpu *vgpu = &record->vgpu;
@@ -79,7 +103,9 @@ static bool record_take(struct record *record, const struct json_object *json)
 	       rewrite_parse(field_string(json, "rewrite") ?: "none",
 			     &record->rewrites) &&
 	       record_take_limits(field_get(json, "limits", json_type_object),
-				  &record->own);
+				  &record->own) &&
+	       record_take_part(record, json) &&
+	       record_take_slices(record, json);
 }
 
 int record_read(struct record *record, const char *path, struct error *why)
@@ -104,6 +130,15 @@ int record_read(struct record *record, const char *path, struct error *why)
 	return err;
 }
 
+static void record_add_part(struct json_object *json, uint64_t part)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%llu.%06llu%%", part / SIZE_PERCENT_UNIT,
+		 part % SIZE_PERCENT_UNIT);
+	field_add_string(json, "memory_part", text);
+}
+
 int record_write(const struct record *record, const char *path)
 {
 	struct json_object *json = json_object_new_object();
@@ -126,6 +161,10 @@ int record_write(const struct record *record, const char *path)
 				 REWRITE_TEXT(record->rewrites));
 	if (*record->boot)
 		field_add_string(json, "boot", record->boot);
+	if (record->memory_part)
+		record_add_part(json, record->memory_part);
+	if (record->has_slices)
+		field_add_number(json, "slices", record->own.values.slices);
 	for (enum limit_id id = 0; id < LIMITS; id++)
 		if (record->own.given & (1U << id))
 			field_add_number(limits, limit_key(id),

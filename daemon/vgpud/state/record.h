@@ -12,7 +12,10 @@ struct record {
 	struct vgpu vgpu;
 	uuid_t device_uuid;
 	char device_name[VGPU_NAME_SIZE];
-	struct limit_patch own; /* what does not follow the profile */
+	/* What a file leaves out comes from the profile, and is then stored. */
+	struct limit_patch own;
+	uint64_t memory_part; /* of the card, in SIZE_PERCENT_UNITs; or 0 */
+	bool has_slices; /* in @own. A built-in profile's are a part of the card. */
 	uint32_t rewrites; /* its setting */
 	char boot[RECORD_BOOT_SIZE]; /* the one that it lasts for, or empty */
 };

@@ -58,25 +58,61 @@ bool store_is_persistent(const uuid_t uuid)
 	return entry && !*entry->record.boot;
 }
 
-static void store_set_device(struct record *record, const struct device *device)
+/* The part of the card that @vgpu's memory is to follow, or 0 for a fixed size. */
+static uint64_t store_part(const struct record *record, const struct vgpu *vgpu,
+			   struct size asked)
 {
-	uuid_copy(record->device_uuid, device->uuid);
-	memcpy(record->device_name, device->name, VGPU_NAME_SIZE);
+	if (asked.value)
+		return asked.percent ? asked.value : 0;
+	if (record->own.given & (1U << LIMIT_MEMORY))
+		return 0;
+	if (!record->memory_part)
+		return profile_part(vgpu->device, vgpu->profile,
+				    vgpu->limits.memory_bytes);
+	return record->vgpu.limits.memory_bytes == vgpu->limits.memory_bytes ?
+		       record->memory_part :
+		       0;
 }
 
-int store_add(const struct vgpu *vgpu, const struct profile *profile,
-	      bool persistent, struct error *error)
+static void store_fill(struct record *record, const struct vgpu *vgpu,
+		       struct size asked)
 {
-	struct record record = { .vgpu = *vgpu,
-				 .rewrites = rewrites_setting(vgpu->uuid) };
+	record->memory_part = store_part(record, vgpu, asked);
+	record->own = (struct limit_patch){ (1U << LIMITS) - 1, vgpu->limits };
+	if (record->memory_part)
+		record->own.given &= ~(1U << LIMIT_MEMORY);
+	record->has_slices = !profile_built_in_parts(vgpu->profile);
+	record->vgpu = *vgpu;
+	record->rewrites = rewrites_setting(vgpu->uuid);
+	uuid_copy(record->device_uuid, vgpu->device->uuid);
+	memcpy(record->device_name, vgpu->device->name, VGPU_NAME_SIZE);
+}
+
+static bool store_differs(const struct record *a, const struct record *b)
+{
+	struct limit_patch unused = {};
+
+	return a->own.given != b->own.given ||
+	       a->memory_part != b->memory_part ||
+	       a->has_slices != b->has_slices ||
+	       limit_patch_extend(&unused, &a->vgpu.limits, &b->vgpu.limits) ||
+	       strcmp(a->vgpu.name, b->vgpu.name) != 0 ||
+	       !roster_same_owner(&a->vgpu, &b->vgpu) ||
+	       a->rewrites != b->rewrites ||
+	       uuid_compare(a->device_uuid, b->device_uuid);
+}
+
+int store_add(const struct vgpu *vgpu, struct size memory, bool persistent,
+	      struct error *error)
+{
+	struct record record = {};
 	struct entry *entry;
 	int err;
 
 	if (!persistent &&
 	    (vgpud.mediator->outlives_daemon || vgpud.is_private))
 		return 0;
-	store_set_device(&record, vgpu->device);
-	limit_patch_extend(&record.own, &profile->limits, &vgpu->limits);
+	store_fill(&record, vgpu, memory);
 	err = folder_place(&record, persistent, error);
 	if (err)
 		return err;
@@ -90,7 +126,8 @@ int store_add(const struct vgpu *vgpu, const struct profile *profile,
 	return err;
 }
 
-int store_update(const struct vgpu *vgpu, struct error *error)
+int store_update(const struct vgpu *vgpu, struct size memory,
+		 struct error *error)
 {
 	struct entry *entry = store_find(vgpu->uuid);
 	struct record record;
@@ -99,16 +136,9 @@ int store_update(const struct vgpu *vgpu, struct error *error)
 	if (!entry)
 		return 0;
 	record = entry->record;
-	if (!limit_patch_extend(&record.own, &record.vgpu.limits,
-				&vgpu->limits) &&
-	    !strcmp(record.vgpu.name, vgpu->name) &&
-	    roster_same_owner(&record.vgpu, vgpu) &&
-	    record.rewrites == rewrites_setting(vgpu->uuid) &&
-	    !uuid_compare(record.device_uuid, vgpu->device->uuid))
+	store_fill(&record, vgpu, memory);
+	if (!store_differs(&entry->record, &record))
 		return 0;
-	record.vgpu = *vgpu;
-	record.rewrites = rewrites_setting(vgpu->uuid);
-	store_set_device(&record, vgpu->device);
 	err = folder_save(&record, error);
 	if (!err)
 		entry->record = record;
@@ -186,7 +216,7 @@ void store_follow(const struct roster *roster)
 			problem_set("vgpu", uuid.text, "%s is missing: %s",
 				    entry->record.vgpu.name,
 				    store_why_missing(&entry->record));
-		else if (store_update(vgpu, &error))
+		else if (store_update(vgpu, (struct size){}, &error))
 			problem_set("vgpu", uuid.text,
 				    "a change to %s will not last: %s",
 				    vgpu->name, error.text);
@@ -215,6 +245,12 @@ static int store_plan(struct record *record, struct error *why)
 			"%s does not offer its profile, %s (see 'vgpuctl doctor', mend that and run 'vgpuctl reload')",
 			vgpu->device->name, vgpu->profile);
 	vgpu->limits = profile->limits;
+	if (record->memory_part)
+		vgpu->limits.memory_bytes =
+			size_bytes(&(struct size){ record->memory_part, true },
+				   vgpu->device->offer.core.memory_bytes);
+	if (record->has_slices)
+		vgpu->limits.slices = record->own.values.slices;
 	limit_patch_apply(&record->own, &vgpu->limits);
 	return 0;
 }

@@ -15,11 +15,15 @@ void store_restore(void);
 void store_restore_soon(void);
 void store_stop(void);
 
-/* Before @vgpu is made from @profile. It stores nothing that need not be. */
-int store_add(const struct vgpu *vgpu, const struct profile *profile,
-	      bool persistent, struct error *error);
-/* Stores what has changed in @vgpu. */
-int store_update(const struct vgpu *vgpu, struct error *error);
+/*
+ * Before @vgpu is made. It stores nothing that need not be. @memory is as it was
+ * asked for, or 0 if it was not.
+ */
+int store_add(const struct vgpu *vgpu, struct size memory, bool persistent,
+	      struct error *error);
+/* Stores what has changed in @vgpu. @memory is as for store_add(). */
+int store_update(const struct vgpu *vgpu, struct size memory,
+		 struct error *error);
 int store_forget(const uuid_t uuid, struct error *error);
 /* Takes up what others have changed or removed, as through sysfs. */
 void store_follow(const struct roster *roster);

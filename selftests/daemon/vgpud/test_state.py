@@ -17,6 +17,8 @@ from daemon import GIB, NO_RESERVE, SEED, Daemon, mock_device
 
 UUID = "4b20d080-1b54-4048-85b3-a6a62d165c01"
 OWN = NO_RESERVE + "[profile own]\nmemory = 1G\n"
+LIMITS = ("memory_limit_bytes", "weight", "cap_percent", "priority",
+          "bandwidth_bytes_per_second", "slices")
 
 
 class Case(unittest.TestCase):
@@ -63,7 +65,7 @@ class Lasting(Case):
         self.host.start()
         self.assertEqual((self.host.names(), self.host.problems()), ([], ""))
 
-    def test_limits_that_were_never_set_follow_the_profile(self):
+    def test_a_built_in_profile_is_a_part_of_the_card(self):
         self.keep("--weight", "7")
         self.host.set_devices([mock_device(memory_bytes=12 * GIB)])
         self.host.reboot()
@@ -71,17 +73,75 @@ class Lasting(Case):
         self.assertEqual((vgpu["memory_limit_bytes"], vgpu["weight"]),
                          (3 * GIB, 7))
 
+    def limits(self):
+        return {vgpu["name"]: [vgpu[key] for key in LIMITS]
+                for vgpu in self.host.query("list")}
+
+    def test_editing_a_profile_changes_only_new_vgpus(self):
+        def edit():
+            self.host.configure(NO_RESERVE + "[profile own]\n" + "".join(
+                f"{key} = {value}\n" for key, values in [
+                    ("memory", ["1G", "512M", "3%", "6.25%"]),
+                    ("weight", [None, 7, 900]), ("cap", [None, 20, 70]),
+                    ("priority", [None, "low", "high"]),
+                    ("bandwidth", [None, "1G"]), ("slices", [None, 1, 2])]
+                if (value := dice.choice(values))))
+
+        dice, had = random.Random(SEED), {}
+        self.host.set_devices([mock_device(slices=32)])
+        self.host.reboot()
+        for name in "abcdefgh":
+            edit()
+            self.host.ok("reload")
+            self.host.ok("create", "own", "--name", name, "--persistent")
+            had[name] = self.limits()[name]
+            edit()
+            self.host.reboot()
+            self.assertEqual(self.limits(), had, f"seed {SEED}")
+
+    def test_only_a_part_of_the_card_follows_the_card(self):
+        self.host.configure(OWN + "[profile part]\nmemory = 6.25%\n")
+        self.host.ok("reload")
+        for name, *args in [
+                ("fixed", "own"), ("part", "part"), ("set-fixed", "part"),
+                ("set-part", "own"), ("asked-part", "own", "--memory=6.25%"),
+                ("asked-fixed", "time-1of16", "--memory=1G")]:
+            self.host.ok("create", *args, "--name", name)
+        self.host.ok("set", "set-fixed", "--memory", "1G")
+        self.host.ok("set", "set-part", "--memory", "6.25%")
+        self.host.ok("set", "part", "--cap", "50")
+        before = self.limits()
+        self.host.set_devices([mock_device(memory_bytes=32 * GIB)])
+        self.host.configure(OWN + "[profile part]\nmemory = 1%\n")
+        self.host.stop()
+        self.host.start()
+        self.assertEqual(self.limits(), {
+            name: [2 * GIB if name.endswith("part") else GIB, *limits[1:]]
+            for name, limits in before.items()})
+
+    def test_a_file_without_limits_takes_its_profiles_once(self):
+        self.keep(profile="own")
+        before, fields = self.limits(), json.loads(self.file.read_text())
+        fields.pop("slices", None)
+        self.file.write_text(json.dumps({**fields, "limits": {}}))
+        for config in OWN, OWN.replace("1G", "512M\ncap = 5"):
+            self.host.configure(config)
+            self.host.reboot()
+            self.assertEqual((self.limits(), self.host.problems()),
+                             (before, ""))
+
     def test_version_1_opens(self):
         shutil.copytree(Path(__file__).with_name("state-1"),
                         self.host.home / "state", dirs_exist_ok=True)
-        self.host.reboot()
         expected = {"name": "kept", "profile": "time-1of4", "device": "gpu1",
                     "owner_uid": 1000, "owner_gid": 44, "persistent": True,
                     "memory_limit_bytes": 3 * GIB, "weight": 7,
                     "cap_percent": 30, "priority": "high",
                     "bandwidth_bytes_per_second": GIB}
-        vgpu = self.host.query("show", UUID)
-        self.assertEqual({key: vgpu[key] for key in expected}, expected)
+        for _ in "as it was stored", "as it is stored now":
+            self.host.reboot()
+            vgpu = self.host.query("show", UUID)
+            self.assertEqual({key: vgpu[key] for key in expected}, expected)
 
     def test_a_kill_at_any_moment_loses_nothing(self):
         """Only the request in flight may have happened or not."""
@@ -138,6 +198,8 @@ class Trouble(Case):
                     ({"version": 2}, "newer vgpud"),
                     ({"name": "../x"}, "damaged"), ({"uid": -1}, "damaged"),
                     ({"limits": {"weight": 2**32 + 1}}, "damaged"),
+                    ({"memory_part": "4G"}, "damaged"),
+                    ({"slices": 65}, "damaged"),
                     ({"uuid": UUID.replace("4", "5")}, "belongs at")])]:
             self.file.write_text(text)
             self.host.reboot()
