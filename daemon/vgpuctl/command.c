@@ -41,7 +41,7 @@ const struct command_option command_options[] = {
 	{ "forward-cuda", OPTION_FORWARD, NULL,
 	  "send CUDA's calls to a worker, as a guest does" },
 	{ "expires", OPTION_EXPIRES, "TIME",
-	  "such as 12h or 30d; by default, never" },
+	  "such as 12h, 30d, 1y, 2027-06-30 or never" },
 	{ "address", OPTION_ADDRESS, "HOST:PORT",
 	  "by which the client reaches this host" },
 	{ "chart", OPTION_CHART, "FILE", "also draw it, as SVG" },

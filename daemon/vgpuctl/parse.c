@@ -7,6 +7,8 @@
 #include "daemon/vgpuctl/command.h"
 #include "libvgpu/control/hostport.h"
 #include "libvgpu/control/size.h"
+#include "libvgpu/control/stamp.h"
+#include "libvgpu/control/word.h"
 
 #define PARSE_OPTIONS_MAX 64
 #define PARSE_TIME_MAX_US (1440 * 60000000ULL)
@@ -30,16 +32,23 @@ static int parse_time(const struct command_option *option,
 
 static int parse_lifetime(struct invocation *call)
 {
-	uint64_t us = 0;
+	uint64_t now_s = stamp_now_us() / USEC_PER_SEC, us = 0;
 
-	if (strcasecmp(optarg, "never") != 0 &&
-	    (size_parse_duration(optarg, &us) || us < 1000000))
+	call->has_lifetime = true;
+	if (stamp_parse(optarg, &us)) {
+		if (us / USEC_PER_SEC <= now_s)
+			return complain_of_usage(
+				NULL, "invalid --expires '%s': that has passed",
+				optarg);
+		us -= now_s * USEC_PER_SEC;
+	} else if (strcasecmp(optarg, "never") != 0 && !word_is_off(optarg) &&
+		   (size_parse_duration(optarg, &us) || us < USEC_PER_SEC)) {
 		return complain_of_usage(
 			NULL,
-			"invalid --expires '%.64s': give a time of 1s or more, such as 12h or 30d, or never",
+			"invalid --expires '%.64s': give a time of 1s or more, such as 12h, 30d, 12w or 1y, a date as YYYY-MM-DD, or never",
 			optarg);
-	call->has_lifetime = true;
-	call->lifetime_s = us / 1000000;
+	}
+	call->lifetime_s = us / USEC_PER_SEC;
 	return PARSED;
 }
 

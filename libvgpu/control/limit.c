@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "libvgpu/control/limit.h"
+#include "libvgpu/control/word.h"
 #include "libvgpu/rewrite/kinds.h"
 
 static const char *const limit_priorities[] = {
@@ -41,7 +42,7 @@ static bool limit_weight(const char *text, uint64_t device_bytes,
 static bool limit_cap(const char *text, uint64_t device_bytes,
 		      struct vgpu_limits *limits)
 {
-	if (strcasecmp(text, "none") != 0)
+	if (!word_is_off(text))
 		return !size_parse_count(text, "%", 1, 100,
 					 &limits->cap_percent);
 	limits->cap_percent = 0;
@@ -72,8 +73,7 @@ static bool limit_bandwidth(const char *text, uint64_t device_bytes,
 	if (length > 2 && !strcasecmp(text + length - 2, "/s"))
 		length -= 2;
 	snprintf(amount, sizeof(amount), "%.*s", (int)length, text);
-	if (strcasecmp(text, "none") != 0 &&
-	    (size_parse(amount, &size) || size.percent))
+	if (!word_is_off(text) && (size_parse(amount, &size) || size.percent))
 		return false;
 	limits->bandwidth = size.value;
 	return true;
@@ -86,12 +86,12 @@ static const struct {
 	const char *wanted;
 } limit_kinds[LIMITS] = {
 	{ "memory", limit_memory,
-	  "a size of at least 1 MiB, such as 4G, or a percentage of the device, such as 25%" },
+	  "a size of at least 1 MiB with its unit, such as 4G, or a percentage of the device, such as 25%" },
 	{ "weight", limit_weight, "a whole number from 1 to 10000" },
 	{ "cap", limit_cap, "a whole percentage from 1 to 100, or none" },
 	{ "priority", limit_priority, "high, normal or low" },
 	{ "bandwidth", limit_bandwidth,
-	  "a size per second, such as 500M, or none" },
+	  "a size per second with its unit, such as 500M, or none" },
 };
 
 const char *limit_key(enum limit_id id)
@@ -126,7 +126,7 @@ int limit_parse(const char *key, const char *text, uint64_t device_bytes,
 
 int limit_parse_rewrite(const char *text, uint32_t *kinds, struct error *error)
 {
-	if (rewrite_parse(text, kinds))
+	if (rewrite_parse(word_is_off(text) ? "none" : text, kinds))
 		return 0;
 	return error_set(
 		error, -EINVAL,

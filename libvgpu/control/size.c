@@ -6,6 +6,8 @@
 #include "libvgpu/control/size.h"
 
 #define SIZE_DECIMALS_SCALE 1000000000000000000ULL
+/* Whoever writes less with no unit means another unit than bytes. */
+#define SIZE_BARE_MIN MIB
 
 /* Neither floating point nor <ctype.h>: the caller's locale must not matter. */
 struct size_number {
@@ -95,6 +97,8 @@ int size_parse(const char *text, struct size *size)
 	}
 	if ((*rest && strcmp(rest, "b") != 0) || (!prefix && number.fraction))
 		return -EINVAL;
+	if (!*number.unit && number.whole && number.whole < SIZE_BARE_MIN)
+		return -EINVAL;
 	return size_scale(&number, unit, &size->value);
 }
 
@@ -134,6 +138,8 @@ int size_parse_duration(const char *text, uint64_t *us)
 		{ "min", 60000000 },
 		{ "h", 3600 * 1000000ULL },
 		{ "d", 86400 * 1000000ULL },
+		{ "w", 7 * 86400ULL * 1000000 },
+		{ "y", 365 * 86400ULL * 1000000 },
 	};
 	struct size_number number;
 	int err = size_split(text, &number);

@@ -12,7 +12,10 @@ struct size {
 	bool percent;
 };
 
-/* 4096, 4G, 4g, 4Gi, 4GB, 4 GiB, 0.5G (all binary), or 12.5% */
+/*
+ * 512B, 4G, 4g, 4Gi, 4GB, 4 GiB, 0.5G (all binary), or 12.5%. With no unit, it is
+ * bytes, and must be 0 or at least 1 MiB.
+ */
 int size_parse(const char *text, struct size *size);
 uint64_t size_bytes(const struct size *size, uint64_t whole);
 
@@ -20,7 +23,7 @@ uint64_t size_bytes(const struct size *size, uint64_t whole);
 int size_parse_count(const char *text, const char *unit, uint32_t min,
 		     uint32_t max, uint32_t *count);
 
-/* 500us, 5ms, 1.5s, 2min, 12h or 30d */
+/* 500us, 5ms, 1.5s, 2min, 12h, 30d, 12w or 1y */
 int size_parse_duration(const char *text, uint64_t *us);
 
 struct size_text {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <stdio.h>
+#include <string.h>
 
 #include "libvgpu/control/stamp.h"
 
@@ -24,6 +25,25 @@ void stamp_add(struct json_object *to, uint64_t us)
 		 (unsigned int)(us % USEC_PER_SEC / 1000));
 	field_add_string(to, "time", out.text);
 	field_add_number(to, "time_us", us);
+}
+
+bool stamp_parse(const char *text, uint64_t *us)
+{
+	const char *format = strchr(text, 'T') ? "%FT%TZ" : "%F";
+	struct tm parts = { .tm_hour = 23, .tm_min = 59, .tm_sec = 59 };
+	struct stamp_text again;
+	time_t seconds;
+
+	if (!strptime(text, format, &parts))
+		return false;
+	/* This makes March of 30 February, which then reads otherwise. */
+	seconds = timegm(&parts);
+	if (seconds < 0 ||
+	    !strftime(again.text, sizeof(again.text), format, &parts) ||
+	    strcmp(again.text, text) != 0)
+		return false;
+	*us = seconds * USEC_PER_SEC;
+	return true;
 }
 
 struct stamp_text stamp_local(uint64_t us)

@@ -115,8 +115,11 @@ class Daemon(Host):
             self.set_devices(devices)
 
     def configure(self, config: str, mediator: str = "userspace") -> None:
-        self.config.write_text(f"[daemon]\nmediator = {mediator}\n"
-                               "metrics = 127.0.0.1:0\n" + config)
+        """A key can be set once, so each of ours gives way to the test's."""
+        ours = {"mediator": mediator, "metrics": "127.0.0.1:0"}
+        self.config.write_text("[daemon]\n" + "".join(
+            "\n" if f"{key} =" in config else f"{key} = {value}\n"
+            for key, value in ours.items()) + config)
 
     def install_mock(self) -> None:
         """vgpud runs the worker beside it, so it gets a tree of its own."""

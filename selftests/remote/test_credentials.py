@@ -12,6 +12,7 @@ import stat
 import subprocess
 import time
 import unittest
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import compiled
@@ -185,6 +186,25 @@ class Credentials(unittest.TestCase):
             saved = json.loads((self.host.home / "file").read_text())
             self.assertEqual(bool(saved["expires"]), expires, script)
             self.assertEqual("expires" in result.stderr, expires, script)
+
+    def test_an_expiry_is_a_length_of_time_or_a_date(self):
+        for text, days in ("12w", 84), ("1y", 365):
+            made = self.export("a", "--expires", text)["id"]
+            entry, = (entry for entry in self.host.query("credentials")
+                      if entry["id"] == made)
+            self.assertEqual(datetime.fromisoformat(entry["expires"]) -
+                             datetime.fromisoformat(entry["created"]),
+                             timedelta(days))
+        year = datetime.now().year + 2
+        dated = self.export("a", "--expires", f"{year}-06-15")
+        self.assertRegex(dated["expires"], f"{year}-06-(15T23:59|16T00:0)")
+        for option, why in [("--expires=2001-06-30", "has passed"),
+                            (f"--expires={year}-02-30", "YYYY-MM-DD"),
+                            ('--address=a"b:1', "HOST:PORT"),
+                            ("--address=a\n:1", "HOST:PORT")]:
+            result = self.host.vgpuctl("export", "a", option)
+            self.assertEqual((result.returncode, result.stdout), (2, ""))
+            self.assertIn(why, result.stderr)
 
     def test_it_and_a_revocation_outlast_a_reboot(self):
         revoked = self.export("a")

@@ -9,12 +9,33 @@
 
 #include "daemon/vgpud/config/parser.h"
 #include "daemon/worker/bounds.h"
+#include "libvgpu/control/field.h"
 #include "libvgpu/control/file.h"
 
 #define CONFIG_BYTES_MAX MIB
 #define CONFIG_AUDIT_MS 10000
 #define CONFIG_NO_BREAK "\xc2\xa0"
 #define CONFIG_BOM "\xef\xbb\xbf"
+
+/* A section may come in several parts, and has each key once in them all. */
+static int config_set_once(struct parser *parser, const char *key,
+			   const char *value)
+{
+	struct error name;
+	int line;
+
+	error_format(&name, "%s %s", parser->section.text, key);
+	for (char *at = name.text; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	line = (int)field_number(parser->lines, name.text);
+	if (line)
+		return config_fail(
+			parser,
+			"'%s' is already set on line %d: remove one of the two",
+			key, line);
+	field_add_number(parser->lines, name.text, parser->line);
+	return parser->set(parser, key, value);
+}
 
 static int config_take(void *data, const char *section, const char *key,
 		       const char *value)
@@ -32,7 +53,7 @@ static int config_take(void *data, const char *section, const char *key,
 	if (parser->entering)
 		parser->err = config_enter(parser, value);
 	else if (parser->set)
-		parser->err = parser->set(parser, folded, value);
+		parser->err = config_set_once(parser, folded, value);
 	else
 		parser->err = config_fail(
 			parser,
@@ -142,6 +163,9 @@ int config_parse(struct config *config, char *text, size_t length,
 				 .error = error };
 	int err;
 
+	parser.lines = json_object_new_object();
+	if (!parser.lines)
+		return error_set(error, -ENOMEM, "%s: out of memory", path);
 	parser.config.build_ms = BOUNDS_BUILD_MS;
 	parser.config.audit_ms = CONFIG_AUDIT_MS;
 	config_plain_spaces(text, length);
@@ -151,6 +175,7 @@ int config_parse(struct config *config, char *text, size_t length,
 	if (ini_parse_stream(config_next_line, &parser, config_take, &parser) &&
 	    !parser.err)
 		parser.err = config_fail(&parser, "cannot be parsed");
+	json_object_put(parser.lines);
 	err = parser.err ?: config_check(&parser);
 	if (err)
 		return error_set(error, err, "%s:%d: %s", path, parser.line,

@@ -12,6 +12,8 @@ struct parser {
 	bool entering; /* the line was a section's header */
 	bool unanswered; /* the line should have reached config_take() */
 	int (*set)(struct parser *parser, const char *key, const char *value);
+	struct error section; /* its kind and its name */
+	struct json_object *lines; /* on which each section's keys were set */
 	struct config_device *device;
 	struct config_profile *profile;
 	struct config_vgpu *vgpu;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "daemon/vgpud/config/parser.h"
+#include "libvgpu/control/word.h"
 
 #define CONFIG_RESERVE_PERCENT 5
 #define CONFIG_OVERCOMMIT_PERCENT_MAX 1600
@@ -27,7 +28,9 @@ int config_check_address(const char *key, const char *text, struct error *error)
 	char host[HOSTPORT_SIZE];
 	uint16_t port;
 
-	if (!strcasecmp(text, "off") || hostport_split(text, host, &port))
+	/* Only the metrics have an address of their own. */
+	if (word_is_off(text) || hostport_split(text, host, &port) ||
+	    (word_is_on(text) && !strcmp(key, "metrics")))
 		return 0;
 	return error_set(
 		error, -EINVAL,
@@ -38,8 +41,7 @@ int config_check_address(const char *key, const char *text, struct error *error)
 static int config_set_address(struct parser *parser, const char *key,
 			      const char *value, char to[HOSTPORT_SIZE])
 {
-	snprintf(to, HOSTPORT_SIZE, "%s",
-		 strcasecmp(value, "off") ? value : "off");
+	snprintf(to, HOSTPORT_SIZE, "%s", word_is_off(value) ? "off" : value);
 	return config_check_address(key, value, parser->error);
 }
 
@@ -57,14 +59,17 @@ static int config_choose(struct parser *parser, const char *key,
 static int config_set_cdi(struct parser *parser, const char *value)
 {
 	char *cdi = parser->config.cdi;
-	bool off = !strcasecmp(value, "off");
 
-	if (!off && (*value != '/' || strlen(value) >= CONFIG_FOLDER_SIZE))
+	if (word_is_off(value))
+		value = "off";
+	else if (word_is_on(value))
+		value = "";
+	else if (*value != '/' || strlen(value) >= CONFIG_FOLDER_SIZE)
 		return config_fail(
 			parser,
 			"invalid cdi '%.64s': give a folder's full path, such as /etc/cdi, or off",
 			value);
-	snprintf(cdi, CONFIG_FOLDER_SIZE, "%s", off ? "off" : value);
+	snprintf(cdi, CONFIG_FOLDER_SIZE, "%s", value);
 	return 0;
 }
 
@@ -94,11 +99,23 @@ static int config_set_time(struct parser *parser, const char *key,
 static int config_set_switch(struct parser *parser, const char *key,
 			     const char *value, bool *on)
 {
-	*on = !strcasecmp(value, "yes");
-	if (*on || !strcasecmp(value, "no"))
+	*on = word_is_on(value);
+	if (*on || word_is_off(value))
 		return 0;
 	return config_fail(parser, "invalid %s '%.64s': give yes or no", key,
 			   value);
+}
+
+static int config_set_sandbox(struct parser *parser, const char *value)
+{
+	static const char *const sandboxes[] = { "auto", "required", "off" };
+
+	if (word_is_on(value))
+		value = sandboxes[CONFIG_SANDBOX_REQUIRED];
+	else if (word_is_off(value))
+		value = sandboxes[CONFIG_SANDBOX_OFF];
+	return config_choose(parser, "sandbox", value, sandboxes,
+			     &parser->config.sandbox);
 }
 
 static int config_set_worker_memory(struct parser *parser, const char *value)
@@ -109,7 +126,7 @@ static int config_set_worker_memory(struct parser *parser, const char *value)
 		return 0;
 	return config_fail(
 		parser,
-		"invalid worker_memory '%.64s': give a size, such as 4G, or a percentage of the host's memory",
+		"invalid worker_memory '%.64s': give a size with its unit, such as 4G, or a percentage of the host's memory",
 		value);
 }
 
@@ -118,7 +135,6 @@ static int config_set_daemon(struct parser *parser, const char *key,
 {
 	static const char *const mediators[] = { "auto", "kernel",
 						 "userspace" };
-	static const char *const sandboxes[] = { "auto", "required", "off" };
 	static const char *const placements[] = { "spread", "pack", "first" };
 	struct config *config = &parser->config;
 
@@ -126,8 +142,7 @@ static int config_set_daemon(struct parser *parser, const char *key,
 		return config_choose(parser, key, value, mediators,
 				     &config->mediator);
 	if (!strcmp(key, "sandbox"))
-		return config_choose(parser, key, value, sandboxes,
-				     &config->sandbox);
+		return config_set_sandbox(parser, value);
 	if (!strcmp(key, "cdi"))
 		return config_set_cdi(parser, value);
 	if (!strcmp(key, "worker_memory"))
@@ -151,9 +166,9 @@ static int config_set_daemon(struct parser *parser, const char *key,
 
 static bool config_pci_parent(const char *value, char to[ADDRESS_SIZE])
 {
-	bool yes = !strcasecmp(value, "yes");
+	bool yes = word_is_on(value);
 
-	if (!yes && strcasecmp(value, "no") != 0)
+	if (!yes && !word_is_off(value))
 		return address_parse(value, to);
 	snprintf(to, ADDRESS_SIZE, "%s", yes ? "yes" : "no");
 	return true;
@@ -174,7 +189,8 @@ static int config_set_device(struct parser *parser, const char *key,
 	if (!strcmp(key, "reserve")) {
 		device->has_reserve = true;
 		valid = !size_parse(value, &device->reserve);
-		wanted = "a size, such as 1G, or a percentage, such as 5%";
+		wanted =
+			"a size with its unit, such as 1G, or a percentage, such as 5%";
 	} else if (!strcmp(key, "overcommit")) {
 		valid = !size_parse_count(value, "%", 100,
 					  CONFIG_OVERCOMMIT_PERCENT_MAX,
@@ -184,7 +200,7 @@ static int config_set_device(struct parser *parser, const char *key,
 		valid = !size_parse(value, &device->paging_memory) &&
 			device->paging_memory.value;
 		wanted =
-			"a size, such as 32G, or a percentage of the host's memory";
+			"a size with its unit, such as 32G, or a percentage of the host's memory";
 	} else if (!strcmp(key, "slice")) {
 		valid = config_duration(value, 1, 100, 1000000,
 					&device->slice_us);
@@ -371,6 +387,7 @@ int config_enter(struct parser *parser, const char *section)
 	char kind[64] = "", name[64] = "", more;
 	bool formed = sscanf(section, "%63s %63s %c", kind, name, &more) < 3;
 
+	error_format(&parser->section, "%s %s", kind, name);
 	parser->set = config_set_daemon;
 	if (formed && !strcasecmp(kind, "daemon") && !*name)
 		return 0;

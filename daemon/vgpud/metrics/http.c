@@ -8,6 +8,7 @@
 #include "daemon/vgpud/metrics/visitors.h"
 #include "daemon/vgpud/problem.h"
 #include "daemon/vgpud/service.h"
+#include "libvgpu/control/word.h"
 
 #define HTTP_DEFAULT_ADDRESS "127.0.0.1:9401"
 #define HTTP_TIMEOUT_S 30
@@ -62,8 +63,10 @@ int http_start(const char *address, struct error *error)
 	int err;
 
 	problem_clear("metrics", "");
-	if (!strcasecmp(address, "off"))
+	if (word_is_off(address))
 		return 0;
+	if (word_is_on(address))
+		address = HTTP_DEFAULT_ADDRESS;
 	err = listener_open_tcp(&http_listener,
 				*address ? address : HTTP_DEFAULT_ADDRESS,
 				"serve metrics", "--metrics", error);

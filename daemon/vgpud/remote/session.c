@@ -12,6 +12,7 @@
 #include "daemon/worker/bounds.h"
 #include "libvgpu/control/paths.h"
 #include "libvgpu/control/sibling.h"
+#include "libvgpu/control/word.h"
 #include "libvgpu/transport/endpoint.h"
 #include "libvgpu/util/allowance.h"
 
@@ -427,7 +428,7 @@ int session_listen(const char *address, struct error *error)
 	int err;
 
 	session_close_listener();
-	if (!*address || !strcasecmp(address, "off"))
+	if (!*address || word_is_off(address))
 		return 0;
 	session_resumer = session_resumer ?:
 				  evtimer_new(vgpud.base, session_resume, NULL);

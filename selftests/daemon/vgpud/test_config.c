@@ -182,6 +182,18 @@ static void a_fault_is_named_with_its_line(void **state)
 		{ "[device]\novercommit = 2", "f:2: invalid overcommit '2'" },
 		{ "[device]\npaging_memory = 0",
 		  "f:2: invalid paging_memory '0'" },
+		{ "[device]\nreserve = 5",
+		  "f:2: invalid reserve '5': give a size with its unit" },
+		{ "[device]\npaging_memory = 32",
+		  "f:2: invalid paging_memory" },
+		{ "[daemon]\nworker_memory = 4096",
+		  "f:2: invalid worker_memory" },
+		{ "[profile p]\nbandwidth = 500", "f:2: invalid bandwidth" },
+		{ "[daemon]\nlisten = on", "f:2: invalid listen address" },
+		{ "[device]\npage_cuda = no\nPage-Cuda = no",
+		  "f:3: 'page_cuda' is already set on line 2" },
+		{ "[device a]\nslice = 1s\n[daemon]\n[Device  A]\nslice = 1ms",
+		  "f:5: 'slice' is already set on line 2" },
 		{ "[device]\nslice = 10", "f:2: invalid slice '10'" },
 		{ "[device]\nslice = 2s", "f:2: invalid slice '2s'" },
 		{ "[device]\nreserve =", "f:2: invalid reserve ''" },
@@ -211,6 +223,59 @@ static void a_fault_is_named_with_its_line(void **state)
 		assert_int_equal(parse(cases[i][0]), -EINVAL);
 		if (strncmp(error.text, cases[i][1], strlen(cases[i][1])) != 0)
 			fail_msg("'%s' gave: %s", cases[i][0], error.text);
+	}
+}
+
+static void any_key_is_refused_the_second_time(void **state)
+{
+	for (int round = 0; round < ROUNDS / 10; round++) {
+		size_t twice = dice_below(ARRAY_SIZE(sample));
+		char text[4096], *at = text;
+
+		if (sample[twice].is_section)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(sample); i++)
+			for (int n = 0; n <= (i == twice); n++)
+				at += sprintf(at,
+					      sample[i].is_section ?
+						      "[%s %s]\n" :
+						      "%s = %s\n",
+					      sample[i].first,
+					      sample[i].second);
+		assert_int_equal(parse(text), -EINVAL);
+		assert_int_equal(strtol(error.text + 2, NULL, 10), twice + 2);
+		assert_non_null(strstr(error.text, "already set"));
+	}
+}
+
+static void yes_and_no_have_several_spellings(void **state)
+{
+	static const char *const words[][2] = { { "no", "yes" },
+						{ "False", "TRUE" },
+						{ "off", "On" },
+						{ "none", "on" } };
+	char text[256];
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(words); i++) {
+		bool on = i % 2;
+		const char *word = words[i / 2][on], *off = words[i / 2][0];
+
+		sprintf(text,
+			"[daemon]\nsandbox=%s\ncdi=%s\nmetrics=%s\nlisten=%s\n"
+			"[device]\npage_cuda=%s\nkill_hung_direct=%s\npci_parent=%s\n"
+			"[profile p]\nmemory=1G\ncap=%s\nbandwidth=%s",
+			word, word, word, off, word, word, word, off, off);
+		if (parse(text))
+			fail_msg("%s", error.text);
+		assert_int_equal(config.sandbox, on ? CONFIG_SANDBOX_REQUIRED :
+						      CONFIG_SANDBOX_OFF);
+		assert_string_equal(config.cdi, on ? "" : "off");
+		assert_string_equal(config.metrics, on ? word : "off");
+		assert_string_equal(config.listen, "off");
+		assert_int_equal(config.every_device.page_cuda, on);
+		assert_int_equal(config.every_device.kill_hung_direct, on);
+		assert_string_equal(config.every_device.pci_parent,
+				    on ? "yes" : "no");
 	}
 }
 
@@ -259,6 +324,8 @@ int main(void)
 		cmocka_unit_test(a_file_means_the_same_however_it_was_saved),
 		cmocka_unit_test(an_empty_file_gives_the_defaults),
 		cmocka_unit_test(a_fault_is_named_with_its_line),
+		cmocka_unit_test(any_key_is_refused_the_second_time),
+		cmocka_unit_test(yes_and_no_have_several_spellings),
 		cmocka_unit_test(too_much_is_refused),
 		cmocka_unit_test(a_damaged_file_is_taken_whole_or_not_at_all),
 	};

@@ -48,7 +48,7 @@ class Reload(Case):
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         for config, says in [
                 ("weight = 0", "vgpu.conf:8: invalid weight '0'"),
-                ("[device]\nreserve = 1T", "leaves nothing"),
+                ("[device gpu0]\nreserve = 1T", "leaves nothing"),
                 ("[daemon]\nmetrics = %s:%d" % taken.getsockname(),
                  "cannot serve metrics")]:
             result = self.reload(own + config)

@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libvgpu/control/hostport.h"
 #include "libvgpu/control/limit.h"
 #include "libvgpu/control/size.h"
+#include "libvgpu/control/stamp.h"
 #include "libvgpu/include/vgpu.h"
 #include "selftests/libvgpu/control/dice.h"
 
@@ -86,6 +88,74 @@ static void a_size_that_is_shown_can_be_asked_for(void **state)
 		assert_in_range(again, bytes - bytes / 100 - (bytes > 1000),
 				bytes);
 	}
+}
+
+static void a_small_size_needs_its_unit(void **state)
+{
+	struct size size;
+	char text[32];
+
+	assert_int_equal(parsed("0"), 0);
+	assert_int_equal(parsed("1048576"), MIB);
+	for (int i = 0; i < ROUNDS; i++) {
+		size_t bytes = 1 + (dice_below(MIB - 1) >> dice_below(20));
+
+		sprintf(text, "%zu", bytes);
+		assert_int_equal(size_parse(text, &size), -EINVAL);
+		sprintf(text, "%zuB", bytes);
+		assert_int_equal(parsed(text), bytes);
+	}
+}
+
+static void a_date_is_one_of_the_calendar(void **state)
+{
+	static const char *const texts[] = {
+		"",	      "2027-02-29",	     "2027-13-01",
+		"27-06-30",   "2027-06-30x",	     "2027-06",
+		"1969-01-01", "2027-06-30T12:00:00", "30/06/2027"
+	};
+	struct tm parts;
+	char text[32];
+	uint64_t us;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		if (stamp_parse(texts[i], &us))
+			fail_msg("'%s' was accepted", texts[i]);
+	for (int i = 0; i < ROUNDS; i++) {
+		time_t when = (time_t)dice_below(1UL << 31) * 3;
+
+		strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&when, &parts));
+		assert_true(stamp_parse(text, &us));
+		assert_int_equal(us, when * USEC_PER_SEC);
+		*strchr(text, 'T') = '\0';
+		assert_true(stamp_parse(text, &us));
+		assert_int_equal(us / USEC_PER_SEC,
+				 when - when % 86400 + 86399);
+	}
+}
+
+static void an_address_has_no_stray_character(void **state)
+{
+	static const char *const good[] = { "gpu-1.lab_a.example:7400",
+					    "10.0.0.1:1", "[::1]:7400",
+					    "[fe80::1%eth0]:7400" };
+	static const char *const strays[] = { "\"",   "'",	 "\n", "\r",
+					      "/",    "\\",	 "@",  ",",
+					      "\x1b", "\xc2\xa0" };
+	char host[HOSTPORT_SIZE], text[64];
+	uint16_t port;
+
+	for (int i = 0; i < ROUNDS; i++) {
+		const char *address = dice_pick(good);
+		int at = (int)dice_below(strlen(address) + 1);
+
+		assert_true(hostport_split(address, host, &port));
+		sprintf(text, "%.*s%s%s", at, address, dice_pick(strays),
+			address + at);
+		if (hostport_split(text, host, &port))
+			fail_msg("'%s' was accepted", text);
+	}
+	assert_false(hostport_split("a b:1", host, &port));
 }
 
 static void durations_need_a_unit(void **state)
@@ -198,6 +268,9 @@ int main(void)
 		cmocka_unit_test(what_is_not_a_size_is_refused),
 		cmocka_unit_test(a_random_size_means_the_same_in_any_spelling),
 		cmocka_unit_test(a_size_that_is_shown_can_be_asked_for),
+		cmocka_unit_test(a_small_size_needs_its_unit),
+		cmocka_unit_test(a_date_is_one_of_the_calendar),
+		cmocka_unit_test(an_address_has_no_stray_character),
 		cmocka_unit_test(durations_need_a_unit),
 		cmocka_unit_test(limits_are_read),
 		cmocka_unit_test(a_random_limit_is_valid_or_changes_nothing),
