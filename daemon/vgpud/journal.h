@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The latest events, for `vgpuctl events`. */
+/*
+ * The latest events, for `vgpuctl events`. When it is full, the source that has
+ * the most loses its oldest, so none can push another below an equal share.
+ */
 #ifndef VGPUD_JOURNAL_H
 #define VGPUD_JOURNAL_H
 

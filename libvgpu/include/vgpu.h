@@ -88,7 +88,7 @@ int vgpu_manager_trace(struct vgpu_manager *manager, struct vgpu_record **list);
 /**
  * vgpu_manager_events() - collect what has happened to the vGPUs
  * @manager: the manager. Its first call on a connection gets the daemon's
- *	history, which is the last 1,024 events.
+ *	history, which is up to 1,024 events.
  * @timeout_ms: how long to wait if there is nothing new; a minute at most
  * @list: gets the events, oldest first, or none. The caller frees it.
  *

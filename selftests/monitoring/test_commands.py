@@ -85,11 +85,11 @@ class Events(Case):
         for weight in range(1, 1101):
             self.host.request("set", vgpu="a", limits={"weight": str(weight)})
         history = self.host.request("events")["result"]
-        self.assertEqual([event["detail"] for event in history],
-                         [f"weight {weight}" for weight in range(77, 1101)])
+        self.assertEqual([event["detail"] for event in history[1:]],
+                         [f"weight {weight}" for weight in range(78, 1101)])
         self.assertRegex(self.host.ok("events", "--since", "1min",
-                                      "--count=1"),
-                         r"^\S+ \S+ +changed +a on gpu0: weight 77$")
+                                      "--count=2"),
+                         r"\n\S+ \S+ +changed +a on gpu0: weight 78$")
 
 
 class Top(Case):
