@@ -4,11 +4,9 @@
 #include <string.h>
 #include <uuid.h>
 
+#include "daemon/kubernetes/annotation.h"
 #include "daemon/kubernetes/api.h"
 #include "daemon/kubernetes/claim.h"
-
-static const char *const annotations[] = { "weight", "cap", "priority",
-					   "bandwidth" };
 
 static void claim_uuid(const struct json_object *pod, const char *name,
 		       char text[UUID_STR_LEN])
@@ -73,26 +71,6 @@ void claim_sweep(struct vgpu_manager *manager, const struct json_object *pods)
 	vgpu_record_free(list);
 }
 
-static int claim_annotate(struct vgpu_settings *settings,
-			  const struct json_object *pod, struct error *error)
-{
-	const struct json_object *given =
-		field_get(field_get(pod, "metadata", json_type_object),
-			  "annotations", json_type_object);
-	char key[64];
-
-	for (size_t i = 0; i < ARRAY_SIZE(annotations); i++) {
-		snprintf(key, sizeof(key), PLUGIN_DOMAIN "%s", annotations[i]);
-		if (field_string(given, key) &&
-		    vgpu_settings_set(settings, annotations[i],
-				      field_string(given, key)))
-			return error_set(error, -EINVAL,
-					 "the annotation %s: %s", key,
-					 vgpu_settings_error(settings));
-	}
-	return 0;
-}
-
 static void claim_identify(struct vgpu_settings *settings,
 			   const struct claim *claim)
 {
@@ -143,13 +121,14 @@ static int claim_create(struct vgpu_manager *manager, const struct claim *claim,
 			struct error *error)
 {
 	struct vgpu_settings *settings = plugin_need(vgpu_settings_new());
-	int err = claim_annotate(settings, claim->pod, error);
+	int err = annotation_apply(settings, claim->pod, error);
 	char profile[VGPU_NAME_SIZE];
 
 	claim_identify(settings, claim);
 	snprintf(profile, sizeof(profile), "%s", claim->resource->kind);
 	if (claim->resource->is_memory)
 		claim_choose_profile(manager, claim->gib * GIB, profile);
+	err = err ?: annotation_check(manager, profile, claim->pod, error);
 	if (!err) {
 		err = vgpu_manager_create(manager, profile, settings, 0, NULL);
 		error_format(error, "%s",

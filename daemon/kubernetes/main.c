@@ -24,7 +24,9 @@ static const char usage[] =
 	"  --node NAME        this node's name in the cluster\n"
 	"  --kubelet-dir DIR  by default, " MAIN_KUBELET_DIR "\n"
 	"  --server URL       the API server; by default, as a pod is told\n"
-	"  --account-dir DIR  has 'token' and 'ca.crt'; by default, a pod's own\n";
+	"  --account-dir DIR  has 'token' and 'ca.crt'; by default, a pod's own\n"
+	"  --trusted NAME,... the namespaces whose pods may ask for more than their\n"
+	"                     profile has, or * for all; by default, none\n";
 
 void plugin_log(const char *format, ...)
 {
@@ -59,6 +61,7 @@ static void main_parse(int argc, char **argv)
 		{ "kubelet-dir", required_argument, NULL, 'k' },
 		{ "node", required_argument, NULL, 'n' },
 		{ "server", required_argument, NULL, 's' },
+		{ "trusted", required_argument, NULL, 't' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
@@ -77,6 +80,9 @@ static void main_parse(int argc, char **argv)
 			break;
 		case 's':
 			plugin.server = optarg;
+			break;
+		case 't':
+			plugin.trusted = optarg;
 			break;
 		case 'V':
 			puts("vgpu-device-plugin " VGPU_VERSION);

@@ -15,12 +15,13 @@ kubelet_messages = custom_target('kubelet_messages',
   ],
 )
 
-executable('vgpu-device-plugin',
-  'api.c', 'claim.c', 'grpc.c', 'main.c', 'pool.c', 'resource.c', 'service.c',
-  kubelet_messages,
-  dependencies: [
-    control_common_dep, libvgpu_dep, plugin_deps, threads, uuid_dep,
-  ],
+device_plugin_deps = [
+  control_common_dep, libvgpu_dep, plugin_deps, threads, uuid_dep,
+]
+device_plugin = executable('vgpu-device-plugin',
+  'annotation.c', 'api.c', 'claim.c', 'grpc.c', 'main.c', 'pool.c',
+  'resource.c', 'service.c', kubelet_messages,
+  dependencies: device_plugin_deps,
   install: true,
   install_rpath: rpath,
 )

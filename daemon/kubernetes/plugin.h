@@ -17,6 +17,7 @@
 
 extern struct plugin {
 	const char *node, *kubelet_dir, *server, *account_dir;
+	const char *trusted; /* namespaces between commas, or NULL */
 } plugin;
 
 void plugin_log(const char *format, ...) VGPU_PRINTF(1, 2);

@@ -101,6 +101,7 @@ class Cluster:
         subprocess.run(
             [BIN / "helm", "install", "vgpu", "--kubeconfig", "here", "--set",
              f"image={IMAGE}", "--namespace", "kube-system",
+             "--set", "trustedNamespaces={other,default}",
              TOP / "packaging/kubernetes/chart"], cwd=self.home, check=True,
             env={"HOME": str(self.home)}, stdout=subprocess.DEVNULL)
         (self.home / "token").write_text(self.kubectl(

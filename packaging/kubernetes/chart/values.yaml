@@ -8,5 +8,9 @@ nodeSelector:
   vgpu.io/enabled: "true"
 tolerations: []
 
+# Their pods' annotations may ask for more than their profile has, such as high
+# priority. "*" is every namespace.
+trustedNamespaces: []
+
 kubeletDir: /var/lib/kubelet
 runtimeDir: /run/vgpu

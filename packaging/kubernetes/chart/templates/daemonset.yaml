@@ -21,7 +21,9 @@ spec:
       containers:
         - name: plugin
           image: {{ required "set 'image' to the plugin's image" .Values.image | quote }}
-          args: [--node, $(NODE)]
+          args:
+            - --node=$(NODE)
+            - {{ join "," .Values.trustedNamespaces | printf "--trusted=%s" | quote }}
           env:
             - name: NODE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}

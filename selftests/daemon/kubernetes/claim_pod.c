@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+/* claim-pod RESOURCE TRUSTED POD: makes a pod's vGPU as the device plugin does. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/kubernetes/claim.h"
+
+struct plugin plugin;
+
+void plugin_log(const char *format, ...)
+{
+}
+
+void *plugin_need(void *pointer)
+{
+	if (!pointer)
+		abort();
+	return pointer;
+}
+
+int main(int argc, char **argv)
+{
+	struct claim claim = { .name = "k8s-test-0", .gib = 3 };
+	struct vgpu_manager *manager;
+	struct error error = {};
+	int err;
+
+	if (argc != 4)
+		return 2;
+	claim.resource = resource_add(argv[1]);
+	plugin.trusted = argv[2];
+	claim.pod = field_parse(argv[3], strlen(argv[3]));
+	manager = plugin_need(vgpu_manager_new());
+	err = vgpu_manager_connect(manager, NULL) ?:
+		      claim_ensure(manager, &claim, &error);
+	fputs(error.text, stderr);
+	vgpu_manager_free(manager);
+	json_object_put(claim.pod);
+	return !!err;
+}
