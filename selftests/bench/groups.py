@@ -146,6 +146,12 @@ def objects(rig: Rig) -> Figures:
     yield Figure("among 1,000 objects", "us", native[few], ours[few])
     yield Figure("among 10,000, against that", "x", native[many] / native[few],
                  ours[many] / ours[few], under(1.2))
+    native, ours = measure(rig.pair, "vgpu-measure", "buffers")
+    yield Figure("a new buffer for each of 10,000 launches", "us",
+                 native["few_us"], ours["few_us"])
+    yield Figure("for each of 100,000, against that", "x",
+                 native["many_us"] / native["few_us"],
+                 ours["many_us"] / ours["few_us"], under(1.2))
 
 
 GROUPS = {group.__name__: group for group in (

@@ -22,6 +22,7 @@ static const char usage[] =
 	"  copy     pinned and pageable copies of 256 MiB, both ways\n"
 	"  start    the time from the first OpenCL call to the first result\n"
 	"  objects  the cost of calls among 1,000 and 10,000 live objects\n"
+	"  buffers  making a buffer, a launch and a release, 10,000 and 100,000 times\n"
 	"  idle     pause after a launch\n"
 	"  churn    pause before and after a million launches with events\n"
 	"\n"
@@ -235,6 +236,31 @@ static void measure_objects(struct device *device)
 	counter_uninit(&counter);
 }
 
+static double time_buffers(struct counter *counter, int count)
+{
+	uint64_t start = vgpu_now_ns();
+
+	for (int i = 0; i < count; i++) {
+		cl_mem buffer = device_buffer(counter->device, 0, 4096);
+
+		counter_launch(counter, NULL);
+		CHECK(clFinish(counter->device->queue));
+		CHECK(clReleaseMemObject(buffer));
+	}
+	return (double)(vgpu_now_ns() - start) / NSEC_PER_USEC / count;
+}
+
+static void measure_buffers(struct device *device)
+{
+	struct counter counter;
+
+	counter_init(&counter, device);
+	printf("few_us %f\n", time_buffers(&counter, 10000));
+	printf("many_us %f\n", time_buffers(&counter, 100000));
+	counter_verify(&counter);
+	counter_uninit(&counter);
+}
+
 /* Lets the parent look at this process, and at its worker, from outside. */
 static void pause_for_parent(void)
 {
@@ -286,9 +312,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*measure)(struct device *device);
 	} known[] = {
-		{ "launch", measure_launch }, { "copy", measure_copy },
-		{ "start", measure_start },   { "objects", measure_objects },
-		{ "idle", measure_idle },     { "churn", measure_churn },
+		{ "launch", measure_launch },	{ "copy", measure_copy },
+		{ "start", measure_start },	{ "objects", measure_objects },
+		{ "idle", measure_idle },	{ "churn", measure_churn },
+		{ "buffers", measure_buffers },
 	};
 	const char *what = argc == 2 || argc == 3 ? argv[1] : "";
 	bool help = !strcmp(what, "--help");

@@ -211,13 +211,28 @@ static void arbiter_listen(struct channel *channel, uint32_t events)
 		  channel->worker_socket, &watch);
 }
 
+bool arbiter_is_at_own_cost_locked(const struct tenant *tenant)
+{
+	const struct vgpu_core_tenant *own = &tenant->core, *other;
+
+	if (own->lane->holder != own)
+		return false;
+	/* Our threads keep to no slices. */
+	for (other = own->core->first; other; other = other->next)
+		if (other->active && other->lane != own->lane &&
+		    tenant->arbiter->shares_processors)
+			return false;
+	return true;
+}
+
 /* On a CPU device our time comes out of the device's, so a flood must wait. */
 static void arbiter_charge_locked(struct arbiter *arbiter,
 				  struct channel *channel)
 {
 	struct allowance *party = &channel->tenant->arbitration;
 
-	service_charge(party, arbiter->charged_ns);
+	if (!arbiter_is_at_own_cost_locked(channel->tenant))
+		service_charge(party, arbiter->charged_ns);
 	arbiter->charged_ns = allowance_thread_ns();
 	if (!channel->has_worker || !list_empty(&channel->paused) ||
 	    !service_wait_ms(party))

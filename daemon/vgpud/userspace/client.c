@@ -106,6 +106,18 @@ static int client_answer(struct client *client, struct call *call)
 	}
 }
 
+/* A program may make and release a pinned buffer for each kernel. */
+static bool client_is_at_own_cost(struct tenant *tenant, unsigned int cmd)
+{
+	bool is_own = cmd == VGPU_IOC_WINDOW_ALLOC ||
+		      cmd == VGPU_IOC_WINDOW_FREE;
+
+	arbiter_lock(tenant->arbiter);
+	is_own = is_own && arbiter_is_at_own_cost_locked(tenant);
+	arbiter_unlock(tenant->arbiter);
+	return is_own;
+}
+
 static void client_on_request(int fd, short what, void *data)
 {
 	uint64_t since = allowance_thread_ns();
@@ -119,7 +131,8 @@ static void client_on_request(int fd, short what, void *data)
 	if (err || call_reply(fd, &call, client_answer(client, &call)) ||
 	    client->is_direct)
 		client_close(client);
-	client_charge(tenant, since);
+	if (err || !client_is_at_own_cost(tenant, call.header.cmd))
+		client_charge(tenant, since);
 }
 
 static pid_t client_identify(int fd)

@@ -107,6 +107,8 @@ void arbiter_fini(struct arbiter *arbiter);
 /* Returns the time. Unlocking sets the timer to the core's deadline. */
 uint64_t arbiter_lock(struct arbiter *arbiter);
 void arbiter_unlock(struct arbiter *arbiter);
+/* Whether the time that we spend for @tenant now comes out of nobody's but its own. */
+bool arbiter_is_at_own_cost_locked(const struct tenant *tenant);
 int arbiter_attach(struct channel *channel);
 /* Hands @tenant and its channels to the arbiter of @device. */
 int arbiter_move(struct tenant *tenant, struct device *device);
