@@ -23,6 +23,8 @@ from tenant import Tenant, serve
 
 STRETCH_SECONDS = 2
 STRETCHES_MAX = 10
+START_SECONDS = 5
+FLOODERS_MAX = 3
 KEPT = 0.9
 THREADS = 3 * processes.COUNT
 # Takes a third of one processor ahead of everyone, as a hypervisor may.
@@ -86,6 +88,20 @@ class Case(unittest.TestCase):
 class Mediator(Case):
     def test_channels(self):
         self.check_flood("channels")
+
+    def test_channels_from_their_start(self):
+        """Other programs disturb, so it may take more than one new flooder."""
+        for _ in range(FLOODERS_MAX):
+            with (Tenant("time-1of4") as fresh, subprocess.Popen(
+                    [*fresh.prefix, "vgpu-flood", "channels"],
+                    stdout=subprocess.DEVNULL) as process):
+                kept = rates([load], START_SECONDS)[0] / alone / 0.5
+                self.assertIsNone(process.poll())
+                process.kill()
+            if kept >= KEPT:
+                break
+        ktap.note(f"the neighbour kept {kept:.0%} of its share")
+        self.assertGreaterEqual(kept, KEPT)
 
     def test_doorbells(self):
         self.check_flood("doorbells")

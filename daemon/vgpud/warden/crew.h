@@ -32,6 +32,8 @@ struct crew {
 
 	uint64_t overdraft_ns; /* processor time past its share */
 	bool held;
+	unsigned int fresh_starts; /* since the last look */
+	uint64_t start_debt_ns; /* of the overdraft, what recent starts have spent */
 
 	struct audit_mark audit;
 };
@@ -50,6 +52,7 @@ uint64_t memory_limit(const struct crew *crew);
 int memory_admit(const struct crew *crew, struct error *why);
 void memory_review(struct crew *crew);
 
+bool processors_allow_start(const struct crew *crew);
 void processors_charge_start(struct crew *crew);
 /* @passed_ns since the last look. Needs every crew's counts. */
 void processors_review(uint64_t passed_ns);

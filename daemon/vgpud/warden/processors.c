@@ -13,6 +13,14 @@
 
 /* Enough for most builds never to be held. */
 #define PROCESSORS_OVERDRAFT_NS (3 * NSEC_PER_SEC)
+/*
+ * Beside a rival, each start takes this much off that, or a flood of them would have
+ * the processors for seconds. The rest of it is never taken.
+ */
+#define PROCESSORS_START_DEBT_NS (250 * NSEC_PER_MSEC)
+#define PROCESSORS_OVERDRAFT_MIN_NS (100 * NSEC_PER_MSEC)
+/* Beside a rival, for each processor: what they cost shows only at the next look. */
+#define PROCESSORS_FRESH_STARTS 2
 /* What vgpud and the kernel's threads do for a sandbox: 7 ms at 2 GHz. */
 #define PROCESSORS_START_NS (10 * NSEC_PER_MSEC)
 /* For the work around a lease, as a part of the device. */
@@ -71,6 +79,14 @@ static struct rivals processors_find_rivals(const struct crew *own)
 			rivals.weights += processors_weight(vgpu);
 	}
 	return rivals;
+}
+
+static bool processors_has_rivals(const struct crew *crew)
+{
+	const struct rivals rivals = processors_find_rivals(crew);
+
+	return device_is_cpu(crew->vgpu.device) &&
+	       (rivals.time_ns || rivals.space_ns);
 }
 
 static double processors_ceiling(const struct vgpu *vgpu,
@@ -183,7 +199,11 @@ static void processors_review_crew(struct crew *crew, uint64_t passed_ns,
 
 	crew->overdraft_ns += crew->cpu_ns;
 	crew->overdraft_ns -= MIN(crew->overdraft_ns, allowed);
-	crew->held = crew->overdraft_ns > PROCESSORS_OVERDRAFT_NS;
+	crew->fresh_starts = 0;
+	if (!was_held)
+		crew->start_debt_ns -= MIN(crew->start_debt_ns, passed_ns);
+	crew->held = crew->overdraft_ns + crew->start_debt_ns >
+		     PROCESSORS_OVERDRAFT_NS;
 	/* If we were away, the hold has lapsed, and nobody defied it. */
 	was_held &= passed_ns < BOUNDS_HOLD_NS / 2;
 	crew_for_each_ward(ward, crew) {
@@ -194,10 +214,24 @@ static void processors_review_crew(struct crew *crew, uint64_t passed_ns,
 	}
 }
 
+/* A start costs processor time too, so none comes while the crew is held. */
+bool processors_allow_start(const struct crew *crew)
+{
+	return !crew->held && (!processors_has_rivals(crew) ||
+			       crew->fresh_starts < PROCESSORS_FRESH_STARTS *
+							    processors_count());
+}
+
 void processors_charge_start(struct crew *crew)
 {
-	if (device_is_cpu(crew->vgpu.device))
-		crew->overdraft_ns += PROCESSORS_START_NS;
+	if (!device_is_cpu(crew->vgpu.device))
+		return;
+	crew->overdraft_ns += PROCESSORS_START_NS;
+	crew->fresh_starts++;
+	if (processors_has_rivals(crew))
+		crew->start_debt_ns = MIN(
+			crew->start_debt_ns + PROCESSORS_START_DEBT_NS,
+			PROCESSORS_OVERDRAFT_NS - PROCESSORS_OVERDRAFT_MIN_NS);
 }
 
 void processors_review(uint64_t passed_ns)

@@ -198,13 +198,12 @@ static void warden_follow_all(bool stirred)
 	roster_free(&roster);
 }
 
-/* A start costs processor time too, so none comes while the crew is held. */
 static void warden_launch_waiting(struct crew *crew)
 {
 	struct ward *ward, *ahead;
 
 	list_for_each_safe(ward, ahead, &crew->wards, link) {
-		if (ward->census.launcher || crew->held ||
+		if (ward->census.launcher || !processors_allow_start(crew) ||
 		    !allowance_take(&crew->starts, vgpu_now_ns(),
 				    VGPU_CHANNELS_MAX,
 				    WARDEN_START_INTERVAL_NS))
