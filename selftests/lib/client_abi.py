@@ -41,7 +41,8 @@ class ClientTests(unittest.TestCase):
         with refused("EBUSY"):
             self.client.open_channel()
         for call in (chardev.ATTACH, chardev.REPORT, chardev.UNCHARGE,
-                     chardev.CHARGE_BUFFER, chardev.UNCHARGE_BUFFER):
+                     chardev.CHARGE_BUFFER, chardev.UNCHARGE_BUFFER,
+                     chardev.REPORT_USE):
             with refused("EPERM"):
                 self.client.call(call)
         with refused("ENOTTY"):

@@ -150,7 +150,7 @@ class Fuzz(kernel.DeviceTest):
                  "uuid": (self.a.uuid.bytes, b"u" * 16, b"v" * 16),
                  "device_uuid": (b"1" * 16,), "facts": (b"", b"f" * 99),
                  "pci_address": ("0000:7f:00.0", ":"),
-                 "force": (b"",), "exclusive": (b"",)}
+                 "force": (b"",), "exclusive": (b"",), "steered": (b"",)}
         if name in known:
             return pick(known[name])
         return pick((1, 1, self.number(64 if name in kernel.WIDE else 32)))
