@@ -3,6 +3,8 @@
  * The worker cannot see the client's files, so each #include is replaced by its
  * file here. Conditions stay in the text for the real compiler, and so does an
  * #include whose file is not found: it may be the compiler's own, or never used.
+ * Where macros make the name, each file that they may name goes in, under the
+ * condition that the compiler has taken the definitions that lead to it.
  */
 #ifndef ICD_INCLUDE_H
 #define ICD_INCLUDE_H

@@ -19,11 +19,12 @@ void lines_uninit(struct lines *lines)
 
 static size_t lines_continuation(const char *at)
 {
+	size_t length;
+
 	if (*at != '\\')
 		return 0;
-	if (at[1] == '\r')
-		return at[2] == '\n' ? 3 : 0;
-	return at[1] == '\n' ? 2 : 0;
+	length = 1 + strspn(at + 1, LINES_BLANKS);
+	return at[length] == '\n' ? length + 1 : 0;
 }
 
 /* To the end of the line, or past the closing @quote. */
@@ -91,11 +92,42 @@ const char *lines_directive(const struct lines *lines, const char *name)
 	size_t length;
 
 	at += strspn(at, LINES_BLANKS);
-	if (*at++ != '#')
+	if (*at == '#')
+		at++;
+	else if (!strncmp(at, "%:", 2))
+		at += 2;
+	else if (!strncmp(at, "?\?=", 3))
+		at += 3;
+	else
 		return NULL;
 	at += strspn(at, LINES_BLANKS);
 	length = macro_word_length(at);
 	if (length != strlen(name) || memcmp(at, name, length) != 0)
 		return NULL;
 	return at + length + strspn(at + length, LINES_BLANKS);
+}
+
+bool lines_opens_branch(const struct lines *lines)
+{
+	return lines_directive(lines, "if") ||
+	       lines_directive(lines, "ifdef") ||
+	       lines_directive(lines, "ifndef");
+}
+
+bool lines_switches_branch(const struct lines *lines)
+{
+	return lines_directive(lines, "else") ||
+	       lines_directive(lines, "elif") ||
+	       lines_directive(lines, "elifdef") ||
+	       lines_directive(lines, "elifndef");
+}
+
+bool lines_is_once(const struct lines *lines)
+{
+	return !strcmp(lines_directive(lines, "pragma") ?: "", "once");
+}
+
+const char *lines_skip_mark(const char *source)
+{
+	return source + (strncmp(source, "\xef\xbb\xbf", 3) ? 0 : 3);
 }

@@ -11,6 +11,8 @@ struct lines {
 	struct text clean; /* it, without comments and continuations */
 };
 
+/* Past the byte order mark, if there is one. */
+const char *lines_skip_mark(const char *source);
 void lines_init(struct lines *lines, const char *source);
 void lines_uninit(struct lines *lines);
 /* False at the end, or if memory ran out: see clean.error. */
@@ -18,5 +20,8 @@ bool lines_next(struct lines *lines);
 bool lines_is_blank(const struct lines *lines);
 /* What follows "#@name" if the line is that directive; else NULL. */
 const char *lines_directive(const struct lines *lines, const char *name);
+bool lines_opens_branch(const struct lines *lines);
+bool lines_switches_branch(const struct lines *lines);
+bool lines_is_once(const struct lines *lines);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libvgpu/opencl/macro.h"
+#include "libvgpu/util/hash.h"
 
 #define MACRO_ARGS_MAX 16
 #define MACRO_EXPANSIONS_MAX 256
@@ -13,6 +14,8 @@
 struct macro {
 	struct macro *older;
 	size_t name_length;
+	size_t depth;
+	unsigned int branch;
 	bool expanding;
 	char definition[];
 };
@@ -45,6 +48,11 @@ static size_t macro_token_length(const char *at)
 {
 	size_t length = 1;
 
+	if (isdigit((unsigned char)*at)) {
+		while (at[length] == '.' || macro_word_length(at + length))
+			length++;
+		return length;
+	}
 	if (*at != '"')
 		return macro_word_length(at) ?: 1;
 	while (at[length] && at[length] != '"')
@@ -52,37 +60,169 @@ static size_t macro_token_length(const char *at)
 	return length + !!at[length];
 }
 
+static unsigned long long macro_number(const char *definition)
+{
+	return vgpu_hash_string(0, definition) >> 1;
+}
+
+void macro_add_witness(const char *definition, struct text *output)
+{
+	int length = (int)macro_word_length(definition);
+
+	text_printf(output, "\n\n#undef " MACRO_WITNESS "%.*s\n", length,
+		    definition);
+	text_printf(output, "#define " MACRO_WITNESS "%.*s %llu\n", length,
+		    definition, macro_number(definition));
+}
+
+void macros_enter_branch(struct macros *macros)
+{
+	if (++macros->depth < MACRO_BRANCHES_MAX)
+		macros->branches[macros->depth] = ++macros->last_branch;
+}
+
+void macros_leave_branch(struct macros *macros)
+{
+	macros->depth -= !!macros->depth;
+}
+
+static size_t macro_bucket(const char *name)
+{
+	uint64_t hash = 0;
+
+	for (size_t left = macro_word_length(name); left; left--)
+		hash = vgpu_hash_word(hash, (unsigned char)*name++);
+	return hash % MACRO_BUCKETS;
+}
+
+/* A definition that is given again replaces its older self. */
 int macros_define(struct macros *macros, const char *definition)
 {
+	struct macro **newest = &macros->newest[macro_bucket(definition)];
+	struct macro **link = newest, *macro;
 	size_t bytes = strlen(definition) + 1;
-	struct macro *macro = malloc(sizeof(*macro) + bytes);
 
+	while (*link && strcmp((*link)->definition, definition) != 0)
+		link = &(*link)->older;
+	macro = *link ?: malloc(sizeof(*macro) + bytes);
 	if (!macro)
 		return -ENOMEM;
-	*macro =
-		(struct macro){ macros->newest, macro_word_length(definition) };
+	if (*link)
+		*link = macro->older;
+	*macro = (struct macro){
+		*newest, macro_word_length(definition), macros->depth,
+		macros->branches[MIN(macros->depth, MACRO_BRANCHES_MAX - 1)]
+	};
 	memcpy(macro->definition, definition, bytes);
-	macros->newest = macro;
+	*newest = macro;
 	return 0;
 }
 
 void macros_uninit(struct macros *macros)
 {
-	while (macros->newest) {
-		struct macro *macro = macros->newest;
+	for (size_t i = 0; i < MACRO_BUCKETS; i++) {
+		while (macros->newest[i]) {
+			struct macro *macro = macros->newest[i];
 
-		macros->newest = macro->older;
-		free(macro);
+			macros->newest[i] = macro->older;
+			free(macro);
+		}
 	}
 }
 
-static struct macro *macros_find(const struct macros *macros, struct span name)
+static struct macro *macro_find(struct macro *from, const char *name)
 {
-	for (struct macro *macro = macros->newest; macro; macro = macro->older)
-		if (macro->name_length == name.length &&
-		    !memcmp(macro->definition, name.start, name.length))
+	size_t length = strlen(name);
+
+	for (struct macro *macro = from; macro; macro = macro->older)
+		if (macro->name_length == length &&
+		    !memcmp(macro->definition, name, length))
 			return macro;
 	return NULL;
+}
+
+const char *macros_newest(const struct macros *macros, const char *name)
+{
+	const struct macro *macro =
+		macro_find(macros->newest[macro_bucket(name)], name);
+
+	return macro ? macro->definition : NULL;
+}
+
+/* A compiler that reaches the current line has passed this definition. */
+static bool macros_hide_older(const struct macros *macros,
+			      const struct macro *macro)
+{
+	return !macros->may_return && macro->depth <= macros->depth &&
+	       macro->depth < MACRO_BRANCHES_MAX &&
+	       macros->branches[macro->depth] == macro->branch;
+}
+
+/* What the current reading takes @word for. */
+static struct macro *macros_pick(struct macros *macros, struct span word,
+				 struct text *output)
+{
+	struct macro_pick *pick = macros->picks;
+
+	if (!isalpha((unsigned char)*word.start) && *word.start != '_')
+		return NULL;
+	for (; pick < macros->picks + macros->pick_count; pick++)
+		if (!strncmp(pick->name, word.start, word.length) &&
+		    !pick->name[word.length])
+			return pick->macro;
+	if (macros->pick_count == MACRO_PICKS_MAX) {
+		output->error = -EFBIG;
+		return NULL;
+	}
+	pick->name = strndup(word.start, word.length);
+	if (!pick->name) {
+		output->error = -ENOMEM;
+		return NULL;
+	}
+	macros->pick_count++;
+	pick->macro = macro_find(macros->newest[macro_bucket(pick->name)],
+				 pick->name);
+	return pick->macro;
+}
+
+void macros_add_condition(const struct macros *macros, struct text *output)
+{
+	text_add_string(output, "(1");
+	for (size_t i = 0; i < macros->pick_count; i++) {
+		const struct macro_pick *pick = &macros->picks[i];
+
+		text_printf(output, " && %sdefined(%s)", pick->macro ? "" : "!",
+			    pick->name);
+		if (pick->macro)
+			text_printf(output, " && " MACRO_WITNESS "%s == %llu",
+				    pick->name,
+				    macro_number(pick->macro->definition));
+	}
+	text_add_string(output, ")");
+}
+
+bool macros_next_reading(struct macros *macros)
+{
+	for (; macros->pick_count; macros->pick_count--) {
+		struct macro_pick *last =
+			&macros->picks[macros->pick_count - 1];
+
+		if (last->macro) {
+			last->macro = macros_hide_older(macros, last->macro) ?
+					      NULL :
+					      macro_find(last->macro->older,
+							 last->name);
+			return true;
+		}
+		free(last->name);
+	}
+	return false;
+}
+
+void macros_rewind(struct macros *macros)
+{
+	while (macros->pick_count)
+		free(macros->picks[--macros->pick_count].name);
 }
 
 static struct span span_trimmed(const char *start, const char *end)
@@ -187,7 +327,7 @@ static const char *macros_apply(struct macros *macros, struct macro *macro,
 	}
 	if (!body || !rest)
 		return NULL;
-	macros->budget--;
+	macros->budget -= !!macros->budget;
 	macros_substitute(macros, macro_skip_blanks(body), &parameters, &args,
 			  &replaced);
 	output->error = output->error ?: replaced.error;
@@ -204,10 +344,12 @@ static void macros_scan(struct macros *macros, const char *at,
 {
 	while (*at && !output->error) {
 		struct span word = { at, macro_token_length(at) };
-		struct macro *macro = macros_find(macros, word);
+		struct macro *macro = macros_pick(macros, word, output);
 		const char *rest = NULL;
 
-		if (macro && !macro->expanding && macros->budget)
+		if (!macros->budget)
+			output->error = -EFBIG;
+		else if (macro && !macro->expanding)
 			rest = macros_apply(macros, macro, at + word.length,
 					    output);
 		if (!rest)

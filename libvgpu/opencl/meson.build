@@ -3,7 +3,8 @@
 flatten_dep = declare_dependency(
   include_directories: top,
   link_with: static_library('flatten',
-    'include.c', 'lines.c', 'macro.c', 'options.c', 'text.c',
+    'files.c', 'include.c', 'lines.c', 'macro.c', 'operand.c', 'options.c',
+    'text.c',
     include_directories: top,
     gnu_symbol_visibility: 'hidden',
   ),

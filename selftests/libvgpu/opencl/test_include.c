@@ -57,7 +57,8 @@ static void assert_same(const char *source)
 	save("flat/main.c", flat.source);
 	direct = preprocess(
 		"cpp -w -P -Iinc -DDIR=inc '-DX(x)=#x' '-DS(x)=X(x)' main.c");
-	ours = preprocess("cd flat && cpp -w -P main.c");
+	ours = preprocess(
+		"cd flat && cpp -w -P -DDIR=inc '-DX(x)=#x' '-DS(x)=X(x)' main.c");
 	assert_string_equal(ours, direct);
 	free(direct);
 	free(ours);
@@ -73,12 +74,23 @@ static void random_lines(struct text *text, int first, int depth)
 		" # include <h%d.h> // why\r\n",
 		"#inc\\\nlude /* a\nb */ \"h%d.h\"\n",
 		"#include S(../DIR/h%d.h)\n",
+		"%%:include <h%d.h>\n",
 	};
 	static const char *const others[] = {
 		"word%d __LINE__\n",
 		"#define M%d\n",
 		"#undef M%d\n",
 		"#undef G%d\n",
+		"#define G%d\n",
+		"#undef N\n#define N leaf%d\n",
+		"#undef H\n#define H <leaf%d.h>\n",
+		"#undef H\n#define H S(N.h) // %d\n",
+		"#ifdef H\n#include H\n#endif // %d\n",
+		"#include S(N.h) // %d\n",
+		"#pragma push_macro(\"N\")\n#undef N\n#define N leaf%d\n",
+		"#pragma pop_macro(\"N\") // %d\n",
+		"#if __has_include(<leaf%d.h>) && !__has_include(\"no.h\")\nhas\n#endif\n",
+		"#if __has_include(S(N.h))\nhas%d\n#endif\n",
 		"/*\n#include \"h%d.h\"\n*/\n",
 		"\"/* %d\" '\"'\n",
 		"// \\\n#include \"h%d.h\"\n",
@@ -86,13 +98,13 @@ static void random_lines(struct text *text, int first, int depth)
 	};
 
 	for (int left = (int)seeded_between(1, 5); left; left--) {
-		uint64_t choice = seeded_between(0, 9);
+		uint64_t choice = seeded_between(0, 19);
 		int any = (int)seeded_between(0, HEADERS - 1);
 
-		if (choice < 4 && first < HEADERS) {
+		if (choice < ARRAY_SIZE(includes) && first < HEADERS) {
 			text_printf(text, includes[choice],
 				    (int)seeded_between(first, HEADERS - 1));
-		} else if (choice < 6 && depth < 2) {
+		} else if (choice < 8 && depth < 2) {
 			text_printf(text, "#ifdef M%d\n", any);
 			random_lines(text, first, depth + 1);
 			text_add_string(text, "#else\n");
@@ -110,7 +122,7 @@ static void random_lines(struct text *text, int first, int depth)
 static void save_random_header(int number)
 {
 	struct text text = { .limit = SIZE_MAX };
-	uint64_t style = seeded_between(0, 3);
+	uint64_t style = seeded_between(0, 4);
 	char path[32];
 
 	if (style < 2)
@@ -118,12 +130,16 @@ static void save_random_header(int number)
 			    number);
 	if (style == 2)
 		text_add_string(&text, "#pragma once\n");
+	if (style == 3)
+		text_add_string(&text, "#ifdef M0\n#pragma once\n#endif\n");
 	text_printf(&text, "header%d\n", number);
 	random_lines(&text, number + 1, 0);
 	if (style < 2)
 		text_add_string(&text, style ? "#endif" : "#endif\nafter");
 	snprintf(path, sizeof(path), "inc/h%d.h", number);
 	save(path, text.data);
+	snprintf(path, sizeof(path), "inc/leaf%d.h", number);
+	save(path, path + strlen("inc/"));
 	free(text.data);
 }
 
@@ -134,6 +150,8 @@ static void any_tree_of_headers_preprocesses_alike(void **state)
 
 		for (int i = 0; i < HEADERS; i++)
 			save_random_header(i);
+		text_add_string(&source, "#define N leaf0\n");
+		random_lines(&source, 0, 0);
 		random_lines(&source, 0, 0);
 		random_lines(&source, 0, 0);
 		assert_same(source.data);
@@ -156,6 +174,30 @@ static void a_name_may_be_pasted_together(void **state)
 	save("inc/part_two.h", "found");
 	assert_same("#define JOIN(a, b) S(a ## _ ## b.h)\n"
 		    "#include JOIN(part, two)\n");
+}
+
+static void a_guard_that_is_set_hides_no_other_file(void **state)
+{
+	save("inc/outer.h", "#ifndef O\n#define O\n#include <inner.h>\n#endif");
+	save("inc/inner.h", "#ifndef I\n#define I\ninner\n#endif");
+	assert_same("#define O\n#include <outer.h>\n#include <inner.h>");
+}
+
+static void headers_that_macros_name_go_in_once(void **state)
+{
+	for (int i = 0; i < 40; i++) {
+		char path[32], content[160];
+
+		snprintf(path, sizeof(path), "inc/d%d.h", i);
+		snprintf(
+			content, sizeof(content),
+			"#ifndef D%d\n#define D%d\n#include S(DIR/d%d.h)\n#include S(DIR/d%d.h)\n#endif",
+			i, i, i + 1, i + 1);
+		save(path, content);
+	}
+	save("inc/d40.h", "#pragma once\nlast");
+	assert_false(symlink(".", "inc/inc"));
+	assert_same("#include <d0.h>");
 }
 
 static void a_flood_of_includes_is_refused(void **state)
@@ -189,6 +231,8 @@ int main(void)
 		cmocka_unit_test(any_tree_of_headers_preprocesses_alike),
 		cmocka_unit_test(headers_may_include_each_other_and_themselves),
 		cmocka_unit_test(a_name_may_be_pasted_together),
+		cmocka_unit_test(a_guard_that_is_set_hides_no_other_file),
+		cmocka_unit_test(headers_that_macros_name_go_in_once),
 		cmocka_unit_test(a_flood_of_includes_is_refused),
 	};
 

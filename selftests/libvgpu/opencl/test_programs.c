@@ -2,6 +2,7 @@
 #include <CL/cl_icd.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "selftests/libvgpu/opencl/fixture.h"
@@ -134,6 +135,98 @@ static void a_build_sees_the_clients_files_as_they_are_now(void **state)
 	rmdir(folder);
 }
 
+static const char *const headers[][2] = {
+	{ "inc/a.h", "#define V 1" },
+	{ "inc/b.h", "#define V 2" },
+	{ "inc/both.h", "#define V 3" },
+	{ "both.h", "#define V 4" },
+	{ "inc/next.h", "#include_next <next.h>" },
+	{ "more/next.h", "#define V 5" },
+};
+
+static int enter_headers(void **state)
+{
+	char folder[] = "headersXXXXXX";
+
+	if (chdir(getenv("TMPDIR") ?: "/tmp") || !mkdtemp(folder) ||
+	    chdir(folder) || mkdir("inc", 0700) || mkdir("more", 0700))
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
+		FILE *file = fopen(headers[i][0], "we");
+
+		fputs(headers[i][1], file);
+		fclose(file);
+	}
+	return 0;
+}
+
+static cl_program make_storing(const char *lines)
+{
+	char source[512];
+
+	snprintf(source, sizeof(source),
+		 "%s\nkernel void k(global int *o) { *o = V; }", lines);
+	return make_source(source);
+}
+
+#define A_OR_B(condition) \
+	condition         \
+		"\n#define H \"a.h\"\n#else\n#define H \"b.h\"\n#endif\n#include H"
+#define QUOTE "#define X(x) #x\n#define S(x) X(x)\n"
+
+/* The values are those of PoCL itself. */
+static void the_compiler_chooses_the_header(void **state)
+{
+	static const struct {
+		const char *lines, *options;
+		int value;
+	} cases[] = {
+		{ A_OR_B("#ifdef USE_A"), "-I inc -DUSE_A", 1 },
+		{ A_OR_B("#ifdef USE_A"), "-I inc", 2 },
+		{ A_OR_B("#if __OPENCL_VERSION__ >= 100"), "-Iinc -Werror", 1 },
+		{ A_OR_B("#if __has_include(<a.h>)"), "-Iinc", 1 },
+		{ A_OR_B("#if __has_include(<c.h>)"), "-Iinc", 2 },
+		{ QUOTE "#ifndef N\n#define N b\n#endif\n#include S(N.h)",
+		  "-Iinc -DN=a", 1 },
+		{ QUOTE "#define a b\n#undef a\n#include S(a.h)", "-Iinc", 1 },
+		{ "#include \"both.h\"", "-Iinc", 4 },
+		{ "#include <both.h>", "-Iinc", 4 },
+		{ "#include <next.h>", "-Iinc -Imore", 5 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		cl_program program = make_storing(cases[i].lines);
+
+		OK(clBuildProgram(program, 0, NULL, cases[i].options, NULL,
+				  NULL));
+		if (run_for_int(program) != cases[i].value)
+			fail_msg("%s with %s", cases[i].lines,
+				 cases[i].options);
+	}
+}
+
+static void a_header_that_cannot_be_told_fails_the_build(void **state)
+{
+	static const char *const cases[] = {
+		QUOTE "#include S(__OPENCL_VERSION__.h)",
+		"#define HAS(x) __has_include(x)\n" A_OR_B("#if HAS(<a.h>)"),
+	};
+	char log[8192];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		cl_program program = make_storing(cases[i]);
+
+		assert_int_equal(clBuildProgram(program, 0, NULL, "-Iinc", NULL,
+						NULL),
+				 CL_BUILD_PROGRAM_FAILURE);
+		OK(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG,
+					 sizeof(log), log, NULL));
+		assert_true(strstr(log, "cannot tell which file") ||
+			    strstr(log, "cannot_tell_which_file"));
+		OK(clReleaseProgram(program));
+	}
+}
+
 static void a_failed_build_leaves_a_log(void **state)
 {
 	cl_program program =
@@ -231,6 +324,11 @@ int main(void)
 		cmocka_unit_test(units_compile_with_headers_and_link),
 		cmocka_unit_test(
 			a_build_sees_the_clients_files_as_they_are_now),
+		cmocka_unit_test_setup(the_compiler_chooses_the_header,
+				       enter_headers),
+		cmocka_unit_test_setup(
+			a_header_that_cannot_be_told_fails_the_build,
+			enter_headers),
 		cmocka_unit_test(a_failed_build_leaves_a_log),
 		cmocka_unit_test(a_refused_launch_fails_at_its_call_every_time),
 		cmocka_unit_test(
