@@ -14,7 +14,6 @@ cuGetProcAddress		11030	4	driver_lookup
 cuGetProcAddress_v2		12000	5	driver_lookup
 cuInit				2000	1	tenant_init
 
-cuDeviceGetAttribute		2000	3	partition_attribute
 cuDeviceTotalMem_v2		3020	2	memory_total
 cuMemGetInfo_v2			3020	2	memory_info
 

@@ -20,12 +20,10 @@
 #define PARTITION_BORROWER_FLIGHT_NS (500 * NSEC_PER_USEC)
 /* Each loan that is taken needs a green context, and neighbours choose them. */
 #define PARTITION_LOANS_MAX 8
-#define PARTITION_TELL_VARIABLE "VGPU_TELL_OWN_SMS"
 
 static struct {
 	uint64_t slices; /* that a space profile owns */
 	uint64_t all;
-	bool tells_own;
 
 	/* Under green_lock */
 	struct vgpu_plan plan;
@@ -79,22 +77,6 @@ static void partition_start_planning(void)
 		partition.plan.mode = mode;
 }
 
-static bool partition_wants_own_count(void)
-{
-	const char *value = getenv(PARTITION_TELL_VARIABLE);
-
-	if (!value || !*value || !strcmp(value, "0"))
-		return false;
-	if (strcmp(value, "1") != 0) {
-		cards_complain("%s is ignored: it must be 0 or 1",
-			       PARTITION_TELL_VARIABLE);
-		return false;
-	}
-	cards_complain("%s is set, so cuBLAS may give wrong results",
-		       PARTITION_TELL_VARIABLE);
-	return true;
-}
-
 int partition_start(void)
 {
 	const char *name = tenant.cards[0].name;
@@ -117,19 +99,6 @@ int partition_start(void)
 	if (err)
 		cards_complain("%s: cannot split the card: CUDA error %d", name,
 			       err);
-	partition.tells_own = !err && partition_wants_own_count();
-	return err;
-}
-
-/* Told of 24 of an H200's SMs, cuBLAS leaves parts of a BF16 product unwritten. */
-int partition_attribute(struct call *call)
-{
-	int err = call_vendor(call);
-
-	if (!err && partition.tells_own &&
-	    (int)call->args[1] == CUDA_DEVICE_SM_COUNT)
-		*(int *)call_pointer(call, 0) =
-			(int)green_sm_count(partition.slices);
 	return err;
 }
 

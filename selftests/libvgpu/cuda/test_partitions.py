@@ -249,12 +249,10 @@ class Space(Logged):
     def test_a_launch_with_attributes_borrows_too(self):
         self.inside("a", borrows_with_attributes)
 
-    def test_it_is_told_of_all_sms_unless_it_asks_otherwise(self):
-        self.assertEqual(self.inside("a", counts), "132\n")
-        for value, due in (("0", r"\A132"), ("1", "cuBLAS.*\n24"),
-                           ("yes", "must be 0 or 1\n132")):
-            self.assertRegex(
-                self.inside("a", counts, VGPU_TELL_OWN_SMS=value), due)
+    def test_it_is_told_of_all_sms(self):
+        """Told of 24, cuBLAS leaves parts of a BF16 product unwritten."""
+        self.assertEqual(self.inside("a", counts, VGPU_TELL_OWN_SMS="1"),
+                         "132\n")
 
     def test_a_cooperative_kernel_that_does_not_fit_gets_the_card(self):
         self.inside("a", cooperates)
