@@ -9,6 +9,7 @@
 
 #include "daemon/kubernetes/pool.h"
 #include "daemon/kubernetes/service.h"
+#include "libvgpu/util/descriptor.h"
 
 #define MAIN_KUBELET_DIR "/var/lib/kubelet"
 #define MAIN_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -124,6 +125,7 @@ static void main_stop(int number)
 
 int main(int argc, char **argv)
 {
+	vgpu_descriptor_plug();
 	main_parse(argc, argv);
 	main_find_server();
 	signal(SIGPIPE, SIG_IGN);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/vgpuctl/command.h"
+#include "libvgpu/util/descriptor.h"
 
 static bool main_is_help(const char *word)
 {
@@ -104,6 +105,7 @@ int main(int argc, char **argv)
 	struct invocation call = {};
 	int status;
 
+	vgpu_descriptor_plug();
 	if (argc < 2) {
 		help_all(stderr);
 		return EXIT_USAGE;

@@ -14,6 +14,7 @@
 #include "libvgpu/control/protocol.h"
 #include "libvgpu/control/record.h"
 #include "libvgpu/control/settings.h"
+#include "libvgpu/util/descriptor.h"
 
 /* A daemon that has just started answers only after it has probed. */
 #define MANAGER_TIMEOUT_S 120
@@ -205,7 +206,8 @@ struct error *manager_last_error(struct vgpu_manager *manager)
 /* In a closed standard output's place, it would get what the program prints. */
 static int manager_socket(void)
 {
-	int high, fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int high, fd = vgpu_descriptor_lift(
+			  socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
 
 	if (fd < 0 || fd > STDERR_FILENO)
 		return fd;

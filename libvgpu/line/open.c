@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "libvgpu/line/line.h"
+#include "libvgpu/util/descriptor.h"
 
 /* GPU drivers spin for as long as they wait, and waking costs five launches. */
 #define OPEN_SPIN_SPARE_NS (10 * NSEC_PER_MSEC)
@@ -58,7 +59,8 @@ static int open_channel(struct line *line, const char *path, bool is_cpu)
 	err = err ?: vgpu_endpoint_start(&line->end);
 	if (err)
 		return err;
-	line->poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	line->poke =
+		vgpu_descriptor_lift(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (line->poke < 0)
 		return -errno;
 	vgpu_stream_init(&line->stream, line->end.rings, VGPU_SIDE_CLIENT,

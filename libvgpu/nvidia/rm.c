@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "libvgpu/nvidia/rm.h"
+#include "libvgpu/util/descriptor.h"
 
 /* The interface changes between branches. These agree on all of abi.h. */
 static const unsigned long rm_branches[] = { 570, 575, 580, 590, 595 };
@@ -86,7 +87,7 @@ int rm_share(struct rm_card *card, size_t bytes, uint32_t *memory,
 	if (err)
 		return err;
 	map.memory = *memory;
-	map.fd = kernel.open(RM_NODE, O_RDWR | O_CLOEXEC);
+	map.fd = vgpu_descriptor_lift(kernel.open(RM_NODE, O_RDWR | O_CLOEXEC));
 	if (map.fd < 0)
 		return -errno;
 	err = rm_ask(card->fd, RM_MAP, &map, &map.status);
@@ -156,8 +157,8 @@ int rm_open(struct rm_card *card, const char *uuid, char why[RM_WHY_SIZE])
 {
 	int err;
 
-	*card = (struct rm_card){ .fd = kernel.open(RM_NODE,
-						    O_RDWR | O_CLOEXEC) };
+	*card = (struct rm_card){ .fd = vgpu_descriptor_lift(kernel.open(
+					  RM_NODE, O_RDWR | O_CLOEXEC)) };
 	if (card->fd < 0)
 		return rm_explain(why, "open " RM_NODE, -errno);
 	err = rm_check_version(card->fd, why);

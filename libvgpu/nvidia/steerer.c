@@ -6,6 +6,7 @@
 
 #include "libvgpu/nvidia/groups.h"
 #include "libvgpu/nvidia/steerer.h"
+#include "libvgpu/util/descriptor.h"
 #include "libvgpu/util/thread.h"
 
 /* Until the mediator has answered the first report. */
@@ -244,7 +245,8 @@ bool steerer_start(struct steerer *steerer, struct vgpu_endpoint *end)
 	*steerer = (struct steerer){
 		.asleep = true,
 		.end = end,
-		.poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.poke = vgpu_descriptor_lift(
+			eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
 		.conduct_lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "libvgpu/transport/endpoint.h"
 
@@ -27,7 +28,7 @@ static int chardev_get_facts(struct vgpu_endpoint *end,
 
 static int chardev_dup(struct vgpu_endpoint *end)
 {
-	int fd = fcntl(end->fd, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(end->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
 	return fd < 0 ? -errno : fd;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libvgpu/transport/endpoint.h"
+#include "libvgpu/util/descriptor.h"
 
 static void endpoint_init(struct vgpu_endpoint *end, int fd)
 {
@@ -30,7 +31,8 @@ int vgpu_endpoint_adopt(struct vgpu_endpoint *end, int fd)
 
 static int endpoint_open(struct vgpu_endpoint *end, const char *path, int flags)
 {
-	int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	int fd = vgpu_descriptor_lift(
+		open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 
 	/* That is how opening a socket fails, in Linux and in gVisor. */
 	if (fd < 0)

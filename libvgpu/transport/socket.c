@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "libvgpu/transport/endpoint.h"
+#include "libvgpu/util/descriptor.h"
 
 /* What a reply brings besides the argument. */
 struct extras {
@@ -33,7 +34,8 @@ int vgpu_socket_connect(const char *path, int flags)
 			 "/proc/self/fd/%d", node);
 	}
 
-	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
+	fd = vgpu_descriptor_lift(
+		socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
 	err = fd < 0 ? errno : EINTR;
 	while (err == EINTR)
 		err = connect(fd, (void *)&address, sizeof(address)) ? errno :
@@ -75,13 +77,18 @@ static int socket_take_fds(struct msghdr *message, struct extras *extras,
 		count = MIN(count, ARRAY_SIZE(fds));
 		memcpy(fds, CMSG_DATA(control), count * sizeof(int));
 	}
+	for (size_t i = 0; i < count; i++) {
+		fds[i] = vgpu_descriptor_lift(fds[i]);
+		if (fds[i] < 0)
+			err = -EMFILE;
+	}
 	if (!err && count != extras->fd_count)
 		err = message->msg_flags & MSG_CTRUNC ? -EMFILE : -EPROTO;
 	for (size_t i = 0; i < count; i++) {
-		if (err)
-			close(fds[i]);
-		else
+		if (!err)
 			extras->fds[i] = fds[i];
+		else if (fds[i] >= 0)
+			close(fds[i]);
 	}
 	return err;
 }
@@ -100,6 +107,7 @@ static int socket_exchange(struct vgpu_endpoint *end, unsigned int cmd,
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
 	ssize_t fixed = (ssize_t)(sizeof(header) + _IOC_SIZE(cmd));
 	ssize_t bytes = socket_move(end->fd, &message, POLLOUT);
+	unsigned int plugs;
 
 	if (bytes < 0)
 		return (int)bytes;
@@ -110,7 +118,10 @@ static int socket_exchange(struct vgpu_endpoint *end, unsigned int cmd,
 	message.msg_iovlen = ARRAY_SIZE(parts);
 	message.msg_control = &control;
 	message.msg_controllen = sizeof(control);
+	/* Or another thread could print into a window before it is lifted. */
+	plugs = extras->fd_count ? vgpu_descriptor_plug() : 0;
 	bytes = socket_move(end->fd, &message, POLLIN);
+	vgpu_descriptor_unplug(plugs);
 	if (bytes < 0)
 		return (int)bytes;
 	if (bytes < fixed || header.cmd != cmd || header.result > 0)

@@ -15,6 +15,7 @@
 #include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/gate/gate.h"
+#include "libvgpu/util/descriptor.h"
 #include "libvgpu/util/hash.h"
 #include "libvgpu/util/thread.h"
 #include "libvgpu/wire/spin.h"
@@ -554,7 +555,8 @@ int pace_start(void)
 	for_each_member(member) {
 		vgpu_gate_init(&member->gate, &member->card->end);
 		member->gate.holds_caller = true;
-		member->poke = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		member->poke = vgpu_descriptor_lift(
+			eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 		if (member->poke < 0 ||
 		    !vgpu_thread_start(pace_thread, member)) {
 			cards_complain("cannot start a thread for %s",

@@ -10,12 +10,14 @@
 #include "libvgpu/cuda/direct/tally.h"
 #include "libvgpu/cuda/direct/tenant.h"
 #include "libvgpu/transport/discover.h"
+#include "libvgpu/util/descriptor.h"
 
 static bool tally_exchange(const char *request)
 {
 	static const struct timeval patience = { .tv_sec = 1 };
 	struct sockaddr_un address = { AF_UNIX };
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int fd = vgpu_descriptor_lift(
+		socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
 	char reply[256];
 	bool is_answered;
 
