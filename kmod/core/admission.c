@@ -140,10 +140,7 @@ int vgpu_core_tenant_set(struct vgpu_core_tenant *tenant,
 	if (err)
 		return err;
 
-	if (limits->bandwidth != tenant->limits.bandwidth) {
-		tenant->copy_clock = now;
-		tenant->last_copy_ns = 0;
-	}
+	vgpu_bandwidth_set(tenant, limits->bandwidth, now);
 	vgpu_sched_advance(tenant->lane, now);
 	vgpu_share_set_limits(tenant, limits);
 	vgpu_device_decide(tenant->lane);

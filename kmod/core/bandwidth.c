@@ -39,6 +39,35 @@ void vgpu_bandwidth_forgive(struct vgpu_core_tenant *tenant)
 	tenant->copy_clock = vgpu_min(tenant->copy_clock, until);
 }
 
+static __u64 repriced(__u64 until, __u64 old, __u64 rate, __u64 now)
+{
+	__u64 us = vgpu_div(vgpu_excess(until, now), 1000);
+
+	if (!rate)
+		return now;
+	/* The longest delay takes 32 bits, and the product must fit in 64. */
+	while (old >> 32) {
+		old >>= 1;
+		rate >>= 1;
+	}
+	us = vgpu_div(us * old, vgpu_max(rate, 1ULL));
+	return now + 1000 * vgpu_min(us, DELAY_MAX_SECONDS * 1000000ULL);
+}
+
+/* Before the limit changes. What is still owed is paid at the new @rate. */
+void vgpu_bandwidth_set(struct vgpu_core_tenant *tenant, __u64 rate, __u64 now)
+{
+	__u64 old = tenant->limits.bandwidth;
+	struct vgpu_core_gate *gate;
+
+	if (rate == old)
+		return;
+	tenant->copy_clock = repriced(tenant->copy_clock, old, rate, now);
+	tenant->last_copy_ns = 0;
+	for (gate = tenant->gates; gate; gate = gate->next)
+		gate->copy_until = repriced(gate->copy_until, old, rate, now);
+}
+
 /* A copy pays before it starts, so that one huge copy cannot dodge the limit. */
 __u64 vgpu_core_charge_copy(struct vgpu_core_gate *gate, __u64 bytes, __u64 now)
 {

@@ -87,7 +87,9 @@ static void publish(struct vgpu_core_gate *gate)
 	struct vgpu_lease lease = { .slices = slices_of(gate),
 				    .revoked = gate->page.revoked,
 				    .paging = gate->order,
-				    .steering = gate->meter.orders };
+				    .steering = gate->meter.orders,
+				    .bandwidth =
+					    gate->tenant->limits.bandwidth };
 
 	if (vgpu_is_steered(gate->tenant))
 		lease.flags |= VGPU_LEASE_STEERED;
@@ -113,6 +115,7 @@ static void publish(struct vgpu_core_gate *gate)
 	    lease.inflight_us == gate->page.inflight_us &&
 	    lease.flags == gate->page.flags &&
 	    lease.paging == gate->page.paging &&
+	    lease.bandwidth == gate->page.bandwidth &&
 	    same_steering(&lease.steering, &gate->page.steering))
 		return;
 	gate->page = lease;

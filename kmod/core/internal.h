@@ -119,6 +119,7 @@ void vgpu_space_review_loan(struct vgpu_core_tenant *tenant);
 
 /* bandwidth.c: copies. */
 void vgpu_bandwidth_count(struct vgpu_core_tenant *tenant, __u64 bytes);
+void vgpu_bandwidth_set(struct vgpu_core_tenant *tenant, __u64 rate, __u64 now);
 void vgpu_bandwidth_forgive(struct vgpu_core_tenant *tenant);
 
 /* share.c: what a tenant has used, and where it stands in line. */

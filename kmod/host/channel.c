@@ -177,6 +177,7 @@ static void channel_publish(struct vgpu_core_gate *gate,
 
 	WRITE_ONCE(page->slices, lease->slices);
 	WRITE_ONCE(page->inflight_us, lease->inflight_us);
+	WRITE_ONCE(page->bandwidth, lease->bandwidth);
 	WRITE_ONCE(page->flags, lease->flags);
 	WRITE_ONCE(page->revoked, lease->revoked);
 	WRITE_ONCE(page->paging, lease->paging);

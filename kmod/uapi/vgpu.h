@@ -108,6 +108,8 @@ struct vgpu_steering {
  *	it has answered an even one. If it has charged a buffer of 0 bytes, the
  *	vGPU may by then be on another device, whose facts VGPU_IOC_GET_FACTS gives.
  * @steering: with VGPU_LEASE_STEERED
+ * @bandwidth: with VGPU_LEASE_METER_COPIES, the limit in bytes per second. When
+ *	it changes, the gate scales what is left of each copy's delay to match.
  */
 struct vgpu_lease {
 	__aligned_u64 generation;
@@ -117,6 +119,7 @@ struct vgpu_lease {
 	__aligned_u64 revoked;
 	__aligned_u64 paging;
 	struct vgpu_steering steering;
+	__aligned_u64 bandwidth;
 };
 
 /**

@@ -32,6 +32,7 @@
 #define GATE_SLACK_MAX_NS (20 * NSEC_PER_MSEC)
 #define GATE_SIDE_REPORT_NS (5 * NSEC_PER_MSEC)
 
+#define GATE_DELAY_MAX_NS (3600 * NSEC_PER_SEC)
 #define GATE_REPORT_BYTES (256 * MIB)
 /* Odd, and large enough that slices and generations do not cancel in a stamp. */
 #define GATE_SCATTER 0x9e3779b97f4a7c15ULL
@@ -220,19 +221,48 @@ void vgpu_gate_completed(struct vgpu_gate *gate, uint64_t cost_ns, uint64_t now)
 	}
 }
 
-uint64_t vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes)
+static struct vgpu_delay gate_charge(struct vgpu_gate *gate, uint64_t bytes)
 {
 	struct vgpu_charge charge = { .bytes = bytes };
+	uint64_t before = gate_lease(gate, bandwidth), after;
 
-	if (gate_lease(gate, flags) & VGPU_LEASE_METER_COPIES) {
-		vgpu_endpoint_call(gate->end, VGPU_IOC_CHARGE_COPY, &charge);
-		return charge.delay_ns;
-	}
+	vgpu_endpoint_call(gate->end, VGPU_IOC_CHARGE_COPY, &charge);
+	after = gate_lease(gate, bandwidth);
+	/* If a change crossed the call, what is left unpaid falls on the next copy. */
+	return (struct vgpu_delay){ charge.delay_ns ?
+					    vgpu_now_ns() + charge.delay_ns :
+					    0,
+				    MIN(before ?: after, after ?: before) };
+}
+
+struct vgpu_delay vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes)
+{
+	if (gate_lease(gate, flags) & VGPU_LEASE_METER_COPIES)
+		return gate_charge(gate, bytes);
 	/* A tenant that never rests would never report its copies. */
 	gate->copied_bytes += bytes;
 	if (gate->copied_bytes >= GATE_REPORT_BYTES)
 		gate_report(gate, VGPU_GATE_WANT, gate->generation);
-	return 0;
+	return (struct vgpu_delay){ 0 };
+}
+
+bool vgpu_gate_delays(struct vgpu_gate *gate, struct vgpu_delay *delay,
+		      uint64_t now)
+{
+	uint64_t left = delay->until - MIN(delay->until, now);
+	uint64_t bandwidth = gate_lease(gate, bandwidth);
+
+	if (!(gate_lease(gate, flags) & VGPU_LEASE_METER_COPIES))
+		left = 0;
+	if (left && bandwidth && bandwidth != delay->bandwidth) {
+		double ns = (double)left * (double)delay->bandwidth /
+			    (double)bandwidth;
+
+		left = (uint64_t)MIN(ns, (double)GATE_DELAY_MAX_NS);
+		delay->bandwidth = bandwidth;
+	}
+	delay->until = left ? now + left : 0;
+	return left;
 }
 
 static uint64_t gate_linger(struct vgpu_gate *gate, uint64_t now)
@@ -308,5 +338,6 @@ uint64_t vgpu_gate_stamp(const struct vgpu_gate *gate)
 	return gate_lease(gate, generation) ^
 	       (gate_lease(gate, revoked) << 32) ^
 	       (gate_lease(gate, paging) << 56) ^
-	       (gate_lease(gate, slices) * GATE_SCATTER);
+	       (gate_lease(gate, slices) * GATE_SCATTER) ^
+	       (gate_lease(gate, bandwidth) * GATE_SCATTER * GATE_SCATTER);
 }

@@ -37,6 +37,11 @@ struct vgpu_gate {
 	uint64_t copied_bytes; /* not yet reported */
 };
 
+struct vgpu_delay {
+	uint64_t until; /* 0 once it is over */
+	uint64_t bandwidth; /* the limit that this was worked out for */
+};
+
 void vgpu_gate_init(struct vgpu_gate *gate, struct vgpu_endpoint *end);
 
 /* There is work: may it start now? If not, the gate has asked for a lease. */
@@ -46,8 +51,11 @@ bool vgpu_gate_is_flowing(const struct vgpu_gate *gate);
 void vgpu_gate_launched(struct vgpu_gate *gate, uint64_t cost_ns);
 void vgpu_gate_completed(struct vgpu_gate *gate, uint64_t cost_ns,
 			 uint64_t now);
-/* Counts a copy, and returns how long it must wait before it starts. */
-uint64_t vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes);
+/* Counts a copy, which must not start before its delay is over. */
+struct vgpu_delay vgpu_gate_meter(struct vgpu_gate *gate, uint64_t bytes);
+/* Whether it still lasts. Ask again after every event: the limit may change. */
+bool vgpu_gate_delays(struct vgpu_gate *gate, struct vgpu_delay *delay,
+		      uint64_t now);
 /* Follows the mediator, and returns when to poll again, or VGPU_FOREVER. */
 uint64_t vgpu_gate_poll(struct vgpu_gate *gate, bool has_work, uint64_t now);
 

@@ -82,6 +82,7 @@ static void arbiter_publish(struct vgpu_core_gate *gate,
 	__atomic_store_n(&page->slices, lease->slices, __ATOMIC_RELAXED);
 	__atomic_store_n(&page->inflight_us, lease->inflight_us,
 			 __ATOMIC_RELAXED);
+	__atomic_store_n(&page->bandwidth, lease->bandwidth, __ATOMIC_RELAXED);
 	__atomic_store_n(&page->flags, lease->flags, __ATOMIC_RELAXED);
 	__atomic_store_n(&page->paging, lease->paging, __ATOMIC_RELAXED);
 	__atomic_store_n(&page->steering.turn_us, lease->steering.turn_us,

@@ -13,7 +13,7 @@
 static uint64_t progress_at;
 /* Of the copy that is being tried: it has been counted, and starts then. */
 static bool is_metered;
-static uint64_t metered_until;
+static struct vgpu_delay delay;
 
 void pace_completed(uint64_t cost_ns, uint64_t now)
 {
@@ -28,19 +28,17 @@ uint64_t flow_progress_at(void)
 
 uint64_t flow_deadline(void)
 {
-	return metered_until && paging_cuda_is_home() ? metered_until :
-							VGPU_FOREVER;
+	return delay.until && paging_cuda_is_home() ? delay.until :
+						      VGPU_FOREVER;
 }
 
 static bool flow_admits(const struct work *work, uint64_t now)
 {
 	if (work->copy_bytes && !is_metered)
-		metered_until =
-			now + vgpu_gate_meter(&loop_gate, work->copy_bytes);
+		delay = vgpu_gate_meter(&loop_gate, work->copy_bytes);
 	is_metered = true;
-	if (now < metered_until)
+	if (vgpu_gate_delays(&loop_gate, &delay, now))
 		return false;
-	metered_until = 0;
 	return vgpu_gate_enter(&loop_gate, now) ||
 	       (loop_gate.inflight && !vgpu_gate_draining(&loop_gate) &&
 		now - MIN(progress_at, now) >= FLOW_STALL_NS);

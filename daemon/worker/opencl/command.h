@@ -63,7 +63,7 @@ struct command {
 	bool follows_all; /* waits for all before it, in any kind of queue */
 	bool is_barrier;
 
-	uint64_t not_before;
+	struct vgpu_delay delay;
 	uint64_t submitted_at;
 	uint64_t expected_ns; /* 0 if unknown */
 	uint64_t cost_ns; /* what the gate was told */

@@ -205,13 +205,13 @@ static void queue_submit(struct command *command, uint64_t now)
 static bool queue_meter(struct command *command, uint64_t now)
 {
 	if (command->copy_bytes) {
-		command->not_before =
-			now + vgpu_gate_meter(&loop_gate, command->copy_bytes);
+		command->delay =
+			vgpu_gate_meter(&loop_gate, command->copy_bytes);
 		command->copy_bytes = 0;
 	}
-	if (now >= command->not_before)
+	if (!vgpu_gate_delays(&loop_gate, &command->delay, now))
 		return true;
-	metered_until = MIN(metered_until, command->not_before);
+	metered_until = MIN(metered_until, command->delay.until);
 	return false;
 }
 

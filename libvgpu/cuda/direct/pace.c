@@ -61,9 +61,12 @@ static struct {
 	struct vgpu_spin spin;
 	bool spinning;
 	pthread_cond_t changed;
+	pthread_cond_t limit_changed; /* may have, so delayed copies look again */
 	bool lost, exiting;
 	bool opens; /* work is not followed: one piece stands for all of it */
-} pace = { .changed = PTHREAD_COND_INITIALIZER, .recount_at = VGPU_FOREVER };
+} pace = { .changed = PTHREAD_COND_INITIALIZER,
+	   .limit_changed = PTHREAD_COND_INITIALIZER,
+	   .recount_at = VGPU_FOREVER };
 
 /* That piece is in flight. Written under the tenant's lock. */
 bool pace_is_open;
@@ -335,7 +338,23 @@ bool pace_await_ebb(const struct work *work, uint64_t patience_ns)
 	return !pace.exiting;
 }
 
-static uint64_t pace_meter(uint64_t bytes)
+static void pace_wait_until(pthread_cond_t *condition, uint64_t at)
+{
+	struct timespec until = { (time_t)(at / NSEC_PER_SEC),
+				  (long)(at % NSEC_PER_SEC) };
+
+	pthread_cond_clockwait(condition, &tenant.lock, CLOCK_MONOTONIC,
+			       &until);
+}
+
+static void pace_delay(struct member *member, struct vgpu_delay delay)
+{
+	while (delay.until && !pace.lost && !pace.exiting &&
+	       vgpu_gate_delays(&member->gate, &delay, vgpu_now_ns()))
+		pace_wait_until(&pace.limit_changed, delay.until);
+}
+
+static void pace_meter(uint64_t bytes)
 {
 	int device = 0;
 
@@ -344,8 +363,8 @@ static uint64_t pace_meter(uint64_t bytes)
 	TENANT_GUARD();
 	for_each_member(member)
 		if (member->card == &tenant.cards[device])
-			return vgpu_gate_meter(&member->gate, bytes);
-	return 0;
+			pace_delay(member,
+				   vgpu_gate_meter(&member->gate, bytes));
 }
 
 static __attribute__((noinline)) int pace_await(struct work *work)
@@ -382,11 +401,10 @@ static __attribute__((noinline)) int pace_await(struct work *work)
 
 int pace_enter(struct work *work)
 {
-	uint64_t delay_ns = work->copy_bytes ? pace_meter(work->copy_bytes) : 0;
 	int err;
 
-	if (delay_ns)
-		pace_sleep(delay_ns);
+	if (work->copy_bytes)
+		pace_meter(work->copy_bytes);
 	pthread_mutex_lock(&tenant.lock);
 	err = !pace.opens && pace_admit_quickly(work) ? CUDA_OK :
 							pace_await(work);
@@ -490,6 +508,7 @@ static uint64_t pace_review(struct member *member, uint64_t now)
 	member->ticking = deadline != VGPU_FOREVER;
 	if (pace.waiters)
 		pthread_cond_broadcast(&pace.changed);
+	pthread_cond_broadcast(&pace.limit_changed);
 	return MIN(deadline, pace.recount_at);
 }
 
@@ -524,6 +543,7 @@ static void *pace_thread(void *data)
 		steering_stop();
 	}
 	pthread_cond_broadcast(&pace.changed);
+	pthread_cond_broadcast(&pace.limit_changed);
 	return NULL;
 }
 

@@ -119,6 +119,38 @@ static void the_bandwidth_limit_holds(struct sim *sim)
 	assert_int_equal(vgpu_core_charge_copy(gate, GIB, sim->now), 0);
 }
 
+static void what_is_owed_is_paid_at_the_new_limit(struct sim *sim)
+{
+	struct vgpu_limits limits = { .bandwidth = sim_random_scale(sim, MIB,
+								    64 * GIB) };
+	struct sim_tenant *tenant = sim_create(sim, limits);
+	struct vgpu_core_gate *core = add_gate(tenant);
+	struct vgpu_status status = { .lease = core->page };
+	struct vgpu_endpoint end = { .status = &status };
+	double owed = 2.0 * limits.bandwidth;
+	struct vgpu_delay delay = { .bandwidth = limits.bandwidth };
+	struct vgpu_gate gate;
+
+	vgpu_gate_init(&gate, &end);
+	delay.until = sim->now + vgpu_core_charge_copy(
+					 core, 3 * limits.bandwidth, sim->now);
+	sim->now += SECOND;
+	limits.bandwidth = sim_random_scale(sim, limits.bandwidth / 100,
+					    limits.bandwidth * 100);
+	assert_int_equal(sim_set(tenant, limits), 0);
+	status.lease = core->page;
+	owed *= (double)SECOND / limits.bandwidth;
+
+	assert_true(vgpu_gate_delays(&gate, &delay, sim->now));
+	sim_expect_within(sim, (delay.until - sim->now) / owed, 0.99, 1.01);
+	sim_expect_within(sim, vgpu_core_charge_copy(core, 0, sim->now) / owed,
+			  0.99, 1.01);
+
+	assert_int_equal(sim_set(tenant, (struct vgpu_limits){}), 0);
+	status.lease = core->page;
+	assert_false(vgpu_gate_delays(&gate, &delay, sim->now));
+}
+
 static void a_copy_that_is_never_made_is_forgiven(struct sim *sim)
 {
 	struct sim_tenant *tenant =
@@ -159,6 +191,7 @@ int main(void)
 		SIM_PROPERTY(as_many_fit_as_were_promised),
 		SIM_PROPERTY(a_lowered_quota_loses_nothing),
 		SIM_PROPERTY(the_bandwidth_limit_holds),
+		SIM_PROPERTY(what_is_owed_is_paid_at_the_new_limit),
 		SIM_PROPERTY(a_copy_that_is_never_made_is_forgiven),
 		SIM_PROPERTY(every_copy_is_counted_whatever_came_before),
 	};
