@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/worker/backend.h"
+#include "libvgpu/gate/patience.h"
 
 bool backend_pushes;
 static bool greeted;
@@ -22,6 +23,17 @@ void backend_complain(const char *format, ...)
 	va_end(args);
 	reply.text_count = strlen(text);
 	loop_send(&reply.header);
+}
+
+uint64_t backend_explain_wait(uint64_t now, uint64_t deadline)
+{
+	static struct vgpu_patience patience;
+	const char *line =
+		vgpu_patience_review(&patience, &loop_gate, now, &deadline);
+
+	if (line)
+		backend_complain("%s", line);
+	return deadline;
 }
 
 void backend_answer_data(uint32_t ticket, int status, uint64_t value,

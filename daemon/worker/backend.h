@@ -29,6 +29,8 @@ bool backend_handle_common(const struct vgpu_header *message, uint32_t hello);
 
 /* Has the client print a line. */
 void backend_complain(const char *format, ...) VGPU_PRINTF(1, 2);
+/* After polling the gate. Returns @deadline, or an earlier one of its own. */
+uint64_t backend_explain_wait(uint64_t now, uint64_t deadline);
 
 /* Sends a result, unless @ticket is 0. */
 void backend_answer_data(uint32_t ticket, int status, uint64_t value,

@@ -93,7 +93,7 @@ static void publish(struct vgpu_core_gate *gate)
 
 	if (vgpu_is_steered(gate->tenant))
 		lease.flags |= VGPU_LEASE_STEERED;
-	if (vgpu_is_steered(gate->tenant) && gate->tenant->usage.suspended)
+	if (gate->tenant->usage.suspended)
 		lease.flags |= VGPU_LEASE_SUSPENDED;
 	if (lane->core->shows_crowded && gate->order)
 		lease.flags |= VGPU_LEASE_CROWDED;

@@ -67,7 +67,7 @@ enum vgpu_channel_state {
 #define VGPU_LEASE_PAGE_ALL (1U << 4)
 /* The gate must send VGPU_IOC_REPORT_USE, and obey struct vgpu_steering. */
 #define VGPU_LEASE_STEERED (1U << 5)
-/* The vGPU is suspended: a steered gate with nothing to page out stops at once. */
+/* The vGPU is suspended. A steered gate with nothing to page out stops at once. */
 #define VGPU_LEASE_SUSPENDED (1U << 6)
 /* It runs beside the holder's. The gate reports every few ms, or loses it. */
 #define VGPU_LEASE_SIDE (1U << 7)

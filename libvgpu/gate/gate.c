@@ -261,6 +261,7 @@ bool vgpu_gate_delays(struct vgpu_gate *gate, struct vgpu_delay *delay,
 		left = (uint64_t)MIN(ns, (double)GATE_DELAY_MAX_NS);
 		delay->bandwidth = bandwidth;
 	}
+	gate->longest_delay_ns = MAX(gate->longest_delay_ns, left);
 	delay->until = left ? now + left : 0;
 	return left;
 }

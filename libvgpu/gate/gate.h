@@ -35,6 +35,7 @@ struct vgpu_gate {
 	uint64_t report_at; /* when that is due; 0 if it is not set yet */
 	uint64_t paged; /* the newest order to page that it has answered */
 	uint64_t copied_bytes; /* not yet reported */
+	uint64_t longest_delay_ns; /* of any copy */
 };
 
 struct vgpu_delay {

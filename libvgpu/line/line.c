@@ -217,6 +217,23 @@ static bool line_spin(struct line *line)
 	return stirred;
 }
 
+/* Returns how long it may sleep. */
+static uint64_t line_explain_start(struct line *line)
+{
+	uint64_t now;
+
+	if (!line->worker_due)
+		return VGPU_FOREVER;
+	now = vgpu_now_ns();
+	if (now < line->worker_due)
+		return line->worker_due - now;
+	line_complain(
+		line,
+		"waiting for a worker to start (is vgpud running, or is its host short of processor time?)");
+	line->worker_due = 0;
+	return VGPU_FOREVER;
+}
+
 void line_sleep(struct line *line)
 {
 	struct sight sight = line_look(line);
@@ -228,9 +245,11 @@ void line_sleep(struct line *line)
 	}
 	vgpu_stream_set_awake(&line->stream, VGPU_ASLEEP);
 	if (!line_stirred(&sight)) {
+		uint64_t timeout_ns = line_explain_start(line);
+
 		line->sleeping = true;
 		pthread_mutex_unlock(&line->lock);
-		err = vgpu_endpoint_wait(&line->end, line->poke, VGPU_FOREVER);
+		err = vgpu_endpoint_wait(&line->end, line->poke, timeout_ns);
 		pthread_mutex_lock(&line->lock);
 		line->sleeping = false;
 		pthread_cond_broadcast(&line->changed);

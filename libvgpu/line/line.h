@@ -37,6 +37,7 @@ struct line {
 	struct list tickets;
 	uint32_t last_ticket;
 	bool lost;
+	uint64_t worker_due; /* if it has none by then, it says so */
 	bool is_remote; /* windows are copies, so data must be pushed */
 	uint64_t features; /* to ask for; once it is open, those that it got */
 

@@ -82,6 +82,7 @@ static int open_greet(struct line *line, uint64_t context_bytes)
 	int status = line_request(line, &hello, &result);
 	uint32_t major = 0;
 
+	line->worker_due = 0;
 	if (result.bytes >= sizeof(major))
 		memcpy(&major, result.data, sizeof(major));
 	free(result.data);
@@ -109,6 +110,7 @@ int line_open(struct line *line, const char *path,
 	int err;
 
 	line->lost = false;
+	line->worker_due = vgpu_now_ns() + VGPU_LONG_WAIT_NS;
 	line->is_remote = vgpu_facts_number(facts, VGPU_FACT_REMOTE);
 	line->spin_ns = spare ? OPEN_SPIN_SPARE_NS : OPEN_SPIN_SHARED_NS;
 	vgpu_spin_init(&line->spin, spare);

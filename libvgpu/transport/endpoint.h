@@ -13,6 +13,9 @@
 #include "libvgpu/wire/facts.h"
 
 #define VGPU_FOREVER UINT64_MAX
+/* A program that waits for so long is told why. */
+#define VGPU_LONG_WAIT_SECONDS 5
+#define VGPU_LONG_WAIT_NS (VGPU_LONG_WAIT_SECONDS * NSEC_PER_SEC)
 
 struct vgpu_endpoint;
 

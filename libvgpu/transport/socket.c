@@ -12,6 +12,9 @@
 #include "libvgpu/transport/endpoint.h"
 #include "libvgpu/util/descriptor.h"
 
+/* A receive blocks for so long, and then socket_wait() takes over. */
+#define SOCKET_BLOCK_SECONDS 1
+
 /* What a reply brings besides the argument. */
 struct extras {
 	struct iovec tail; /* its length is set to what came */
@@ -21,6 +24,7 @@ struct extras {
 
 int vgpu_socket_connect(const char *path, int flags)
 {
+	static const struct timeval patience = { SOCKET_BLOCK_SECONDS };
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int fd, err, node = -1;
 
@@ -37,6 +41,9 @@ int vgpu_socket_connect(const char *path, int flags)
 	fd = vgpu_descriptor_lift(
 		socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
 	err = fd < 0 ? errno : EINTR;
+	if (fd >= 0)
+		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience,
+			   sizeof(patience));
 	while (err == EINTR)
 		err = connect(fd, (void *)&address, sizeof(address)) ? errno :
 								       0;
@@ -47,11 +54,24 @@ int vgpu_socket_connect(const char *path, int flags)
 	return err ? -err : fd;
 }
 
+static void socket_wait(int fd, short direction)
+{
+	struct pollfd ready = { .fd = fd, .events = direction };
+	static bool told;
+
+	if (poll(&ready, 1,
+		 (VGPU_LONG_WAIT_SECONDS - SOCKET_BLOCK_SECONDS) * 1000))
+		return;
+	if (!__atomic_exchange_n(&told, true, __ATOMIC_RELAXED))
+		dprintf(STDERR_FILENO,
+			"vgpu: waiting for vgpud, or the link to it, to answer (see 'vgpuctl doctor')\n");
+	poll(&ready, 1, -1);
+}
+
 /* Sends or receives, blocking even if the descriptor was handed over not to. */
 static ssize_t socket_move(int fd, struct msghdr *message, short direction)
 {
 	for (;;) {
-		struct pollfd ready = { .fd = fd, .events = direction };
 		ssize_t bytes = direction == POLLOUT ?
 					sendmsg(fd, message, MSG_NOSIGNAL) :
 					recvmsg(fd, message, MSG_CMSG_CLOEXEC);
@@ -59,7 +79,7 @@ static ssize_t socket_move(int fd, struct msghdr *message, short direction)
 		if (bytes >= 0)
 			return bytes ?: -EPIPE;
 		if (errno == EAGAIN)
-			poll(&ready, 1, -1);
+			socket_wait(fd, direction);
 		else if (errno != EINTR)
 			return -errno;
 	}

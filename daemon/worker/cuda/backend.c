@@ -147,6 +147,7 @@ static uint64_t backend_settle(uint64_t now, bool quiet)
 	/* A copy that waits out its limit needs no lease meanwhile. */
 	gate = vgpu_gate_poll(&loop_gate,
 			      held && flow_deadline() == VGPU_FOREVER, now);
+	gate = backend_explain_wait(now, gate);
 	return MIN(MIN(deadline, gate), paging_cuda_deadline());
 }
 

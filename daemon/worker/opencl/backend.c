@@ -66,7 +66,7 @@ static uint64_t backend_settle(uint64_t now, bool quiet)
 	uint64_t queues = queue_settle(now, quiet),
 		 builds = program_settle(now), pages = paging_settle(now);
 
-	return MIN(MIN(queues, builds), pages);
+	return backend_explain_wait(now, MIN(MIN(queues, builds), pages));
 }
 
 void backend_serve(int channel, unsigned int build_ms)

@@ -14,7 +14,7 @@
 #include "libvgpu/cuda/direct/pace.h"
 #include "libvgpu/cuda/direct/paging.h"
 #include "libvgpu/cuda/direct/tenant.h"
-#include "libvgpu/gate/gate.h"
+#include "libvgpu/gate/patience.h"
 #include "libvgpu/util/descriptor.h"
 #include "libvgpu/util/hash.h"
 #include "libvgpu/util/thread.h"
@@ -30,6 +30,7 @@
 #define PACE_TICK_SHARED_NS (150 * NSEC_PER_USEC)
 #define PACE_TICK_DRAINING_NS (15 * NSEC_PER_USEC)
 #define PACE_TICK_OPEN_NS (250 * NSEC_PER_MSEC)
+#define PACE_WAIT_MAX_NS (3600 * NSEC_PER_SEC)
 #define PACE_SPIN_NS (25 * NSEC_PER_MSEC)
 /* A pool with memory to spare may shrink at any synchronisation. */
 #define PACE_RECOUNT_NS (500 * NSEC_PER_MSEC)
@@ -44,6 +45,7 @@
 struct member {
 	struct card *card;
 	struct vgpu_gate gate;
+	struct vgpu_patience patience;
 	int poke;
 	bool ticking; /* its thread will look again soon, unasked */
 	uint64_t seen_submissions;
@@ -253,10 +255,33 @@ static bool pace_stamp_changed(void *stamp)
 	return pace_stamp() != *(uint64_t *)stamp;
 }
 
+static void pace_wait_until(pthread_cond_t *condition, uint64_t at)
+{
+	struct timespec until = { (time_t)(at / NSEC_PER_SEC),
+				  (long)(at % NSEC_PER_SEC) };
+
+	pthread_cond_clockwait(condition, &tenant.lock, CLOCK_MONOTONIC,
+			       &until);
+}
+
+/* Returns @deadline, or an earlier one of its own. */
+static uint64_t pace_explain(struct member *member, uint64_t now,
+			     uint64_t deadline)
+{
+	const char *line = vgpu_patience_review(&member->patience,
+						&member->gate, now, &deadline);
+
+	if (line)
+		cards_complain("%s: %s", member->card->name, line);
+	return deadline;
+}
+
 /* @stamp is from before the gates were tried. */
-static void pace_wait_for_lease(uint64_t stamp)
+static void pace_wait_for_lease(uint64_t stamp, uint64_t now)
 {
 	uint64_t submissions = pace.submissions;
+	uint64_t until = pace_explain(&pace.members[pace.kept], now,
+				      now + PACE_WAIT_MAX_NS);
 
 	if (!pace.spinning) {
 		pace.spinning = true;
@@ -268,7 +293,7 @@ static void pace_wait_for_lease(uint64_t stamp)
 	}
 	if (!pace.lost && !pace.exiting && pace.submissions == submissions &&
 	    !pace_stamp_changed(&stamp))
-		pthread_cond_wait(&pace.changed, &tenant.lock);
+		pace_wait_until(&pace.changed, until);
 }
 
 static void pace_sleep(uint64_t ns)
@@ -338,20 +363,13 @@ bool pace_await_ebb(const struct work *work, uint64_t patience_ns)
 	return !pace.exiting;
 }
 
-static void pace_wait_until(pthread_cond_t *condition, uint64_t at)
-{
-	struct timespec until = { (time_t)(at / NSEC_PER_SEC),
-				  (long)(at % NSEC_PER_SEC) };
-
-	pthread_cond_clockwait(condition, &tenant.lock, CLOCK_MONOTONIC,
-			       &until);
-}
-
 static void pace_delay(struct member *member, struct vgpu_delay delay)
 {
 	while (delay.until && !pace.lost && !pace.exiting &&
 	       vgpu_gate_delays(&member->gate, &delay, vgpu_now_ns()))
-		pace_wait_until(&pace.limit_changed, delay.until);
+		pace_wait_until(&pace.limit_changed,
+				pace_explain(member, vgpu_now_ns(),
+					     delay.until));
 }
 
 static void pace_meter(uint64_t bytes)
@@ -391,7 +409,7 @@ static __attribute__((noinline)) int pace_await(struct work *work)
 		if (pace_has_flight())
 			pace_wait_for_flight(now);
 		else
-			pace_wait_for_lease(stamp);
+			pace_wait_for_lease(stamp, now);
 		pace.waiters--;
 	}
 	pace_release_kept(vgpu_now_ns());
@@ -509,7 +527,7 @@ static uint64_t pace_review(struct member *member, uint64_t now)
 	if (pace.waiters)
 		pthread_cond_broadcast(&pace.changed);
 	pthread_cond_broadcast(&pace.limit_changed);
-	return MIN(deadline, pace.recount_at);
+	return pace_explain(member, now, MIN(deadline, pace.recount_at));
 }
 
 static void *pace_thread(void *data)

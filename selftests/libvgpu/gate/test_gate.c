@@ -4,10 +4,11 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <cmocka.h>
 
-#include "libvgpu/gate/gate.h"
+#include "libvgpu/gate/patience.h"
 
 #define US NSEC_PER_USEC
 #define MS NSEC_PER_MSEC
@@ -156,6 +157,58 @@ static void a_revoked_side_lease_drains(void **state)
 	assert_int_equal(heard.last.generation, 1);
 }
 
+static struct vgpu_patience patience;
+
+/* How many lines it is told in a minute; each must hold @word. */
+static int told(const char *word)
+{
+	uint64_t end = now + 60 * NSEC_PER_SEC;
+	int count = 0;
+
+	while (now < end) {
+		uint64_t next = end;
+		const char *line =
+			vgpu_patience_review(&patience, &gate, now, &next);
+
+		assert_true(next > now);
+		assert_true(!line || strstr(line, word));
+		count += !!line;
+		now = next;
+	}
+	return count;
+}
+
+static void a_long_wait_names_its_cause_once(void **state)
+{
+	begin(0);
+	status.lease.generation = 0;
+	assert_int_equal(told(""), 0);
+	assert_false(vgpu_gate_enter(&gate, now));
+	for (int round = 0; round < 2; round++) {
+		status.lease.flags = 0;
+		assert_int_equal(told("turn"), !round);
+		status.lease.flags = VGPU_LEASE_PARKED;
+		assert_int_equal(told("room"), !round);
+		status.lease.flags |= VGPU_LEASE_SUSPENDED;
+		assert_int_equal(told("suspended"), 1);
+	}
+}
+
+static void many_short_waits_are_no_long_one(void **state)
+{
+	begin(0);
+	patience = (struct vgpu_patience){ 0 };
+	status.lease.generation = 0;
+	for (int i = 0; i < 10; i++) {
+		uint64_t next = VGPU_FOREVER;
+
+		assert_false(vgpu_gate_enter(&gate, now));
+		assert_null(vgpu_patience_review(&patience, &gate, now, &next));
+		now = next - 1;
+		status.lease.revoked++;
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -169,6 +222,8 @@ int main(void)
 			a_side_lease_is_kept_over_gaps_and_reported_in_sums),
 		cmocka_unit_test(time_as_the_holder_is_not_reported),
 		cmocka_unit_test(a_revoked_side_lease_drains),
+		cmocka_unit_test(a_long_wait_names_its_cause_once),
+		cmocka_unit_test(many_short_waits_are_no_long_one),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
