@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+"""An OpenCL program's long waits, and its standard streams."""
+
+import ktap
+import manners
+from tenant import serve
+
+
+class OpenCL(manners.Cases):
+    @classmethod
+    def setUpClass(cls):
+        cls.host = cls.enterClassContext(serve())
+
+
+if __name__ == "__main__":
+    ktap.main()
