@@ -104,11 +104,13 @@ int macros_define(struct macros *macros, const char *definition)
 
 	while (*link && strcmp((*link)->definition, definition) != 0)
 		link = &(*link)->older;
-	macro = *link ?: malloc(sizeof(*macro) + bytes);
+	macro = *link;
+	if (macro)
+		*link = macro->older;
+	else
+		macro = malloc(sizeof(*macro) + bytes);
 	if (!macro)
 		return -ENOMEM;
-	if (*link)
-		*link = macro->older;
 	*macro = (struct macro){
 		*newest, macro_word_length(definition), macros->depth,
 		macros->branches[MIN(macros->depth, MACRO_BRANCHES_MAX - 1)]
