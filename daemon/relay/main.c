@@ -10,6 +10,7 @@
 
 #include "daemon/relay/identity.h"
 #include "daemon/relay/modes.h"
+#include "libvgpu/util/descriptor.h"
 
 static const char usage[] =
 	"usage: vgpu-relay --make-identity | --check-identity IDENTITY |\n"
@@ -32,6 +33,7 @@ static int main_make_identity(void)
 
 int main(int argc, char **argv)
 {
+	vgpu_descriptor_plug();
 	signal(SIGPIPE, SIG_IGN);
 	if (argc == 2 && !strcmp(argv[1], "--make-identity"))
 		return main_make_identity();

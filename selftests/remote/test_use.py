@@ -2,10 +2,13 @@
 """A remote program gets the same device, quota and ends as a local one."""
 
 import subprocess
+import sys
 import unittest
 
 import daemon
+import inside
 import ktap
+import manners
 import tenant
 from exported import LISTEN, Exported
 from load import Load
@@ -26,6 +29,13 @@ class Use(unittest.TestCase):
     def wait_for_its_memory(self):
         ktap.wait_for(lambda: not self.vgpu["memory_used_bytes"] and
                       not self.vgpu["channels"], "its memory to come back")
+
+    def test_it_needs_no_standard_streams(self):
+        closing = "0<&- 1>&- 2>&-"
+        subprocess.run(["env", *map("=".join, inside.SANITIZER.items()),
+                        "sh", "-c", f'exec "$@" {closing}', "sh",
+                        *self.vgpu.prefix, sys.executable, manners.__file__,
+                        "OpenCL", closing], check=True, timeout=120)
 
     def test_its_work_is_right_and_is_charged(self):
         with Load(self.vgpu.prefix) as load:
