@@ -38,7 +38,7 @@ class Vfio(kernel.DeviceTest):
              CONFIG: (3, 4096)})
         self.assertEqual([self.pci.ioctl(GET_IRQ_INFO, "4I", 0, index, 0)[2]
                           for index in (0, 1, MSIX, REQUEST)], [0, 0, 1, 1])
-        self.assertEqual(self.pci.read(REGISTERS, 0, 8), b"vGPU\1\0\1\0")
+        self.assertEqual(self.pci.read(REGISTERS, 0, 8), b"vGPU\2\0\1\0")
         self.assertEqual(self.a["vm_open"], b"")
 
     def test_lspci_understands_the_config_space(self):
