@@ -151,11 +151,8 @@ static bool loop_step(void)
 
 	if (vgpu_endpoint_ended(&loop_end))
 		loop_exit();
-	if (loop.backend->uses_processors) {
+	if (loop.backend->uses_processors)
 		slices_enter(vgpu_gate_slices(&loop_gate));
-		/* A light tenant's threads must be free to avoid a neighbour's. */
-		slices_spread(!loop_gate.light);
-	}
 	loop.sent |= moved;
 	heard = loop_decode();
 	now = vgpu_now_ns();

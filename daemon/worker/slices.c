@@ -22,9 +22,6 @@ struct processor {
 static struct processor processors[CPU_SETSIZE];
 static unsigned int processor_count, per_slice, slice_count;
 static uint64_t entered;
-static pid_t drivers[CPU_SETSIZE]; /* the threads that run kernels */
-static unsigned int driver_count;
-static bool spread;
 
 static int slices_core_of(int number)
 {
@@ -109,14 +106,10 @@ void slices_batch_other_threads(void)
 	DIR *threads = slices_list_threads();
 	pid_t thread;
 
-	while ((thread = slices_next_thread(threads))) {
-		if (thread == gettid() ||
-		    sched_getscheduler(thread) != SCHED_OTHER)
-			continue;
-		sched_setscheduler(thread, SCHED_BATCH, &param);
-		if (driver_count < ARRAY_SIZE(drivers))
-			drivers[driver_count++] = thread;
-	}
+	while ((thread = slices_next_thread(threads)))
+		if (thread != gettid() &&
+		    sched_getscheduler(thread) == SCHED_OTHER)
+			sched_setscheduler(thread, SCHED_BATCH, &param);
 }
 
 /* Returns whether any thread was elsewhere. */
@@ -141,29 +134,9 @@ void slices_enter(uint64_t slices)
 	if (slices == entered || !slice_count)
 		return;
 	entered = slices;
-	spread = false;
 	slices_to_set(slices, &set);
 	/* A thread that has not been moved yet may be starting another. */
 	for (int pass = 0; pass < SLICES_PASSES_MAX; pass++)
 		if (!slices_move_threads(&set))
 			break;
-}
-
-void slices_spread(bool wanted)
-{
-	cpu_set_t set;
-
-	/* With any other number of threads, some processors would be favoured. */
-	wanted &= !entered && driver_count == processor_count;
-	if (wanted == spread)
-		return;
-	spread = wanted;
-	for (unsigned int i = 0; i < driver_count; i++) {
-		slices_to_set(0, &set);
-		if (spread) {
-			CPU_ZERO(&set);
-			CPU_SET(processors[i].number, &set);
-		}
-		sched_setaffinity(drivers[i], sizeof(set), &set);
-	}
 }

@@ -3,7 +3,6 @@
 #ifndef WORKER_SLICES_H
 #define WORKER_SLICES_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -20,11 +19,5 @@ void slices_enter(uint64_t slices);
  * into those and switch back.
  */
 void slices_batch_other_threads(void);
-/*
- * Gives each of those threads a processor, if the worker has all. They are woken
- * while the client and the worker still run, so Linux often queues them on one
- * processor, and a short kernel ends before it balances them.
- */
-void slices_spread(bool wanted);
 
 #endif
