@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import NamedTuple, Optional, Sequence
 
 import cuda_groups
 import processes
@@ -73,14 +73,22 @@ def run(program: Program, side: Side, home: Path, seconds: float) -> Run:
         time.monotonic() - start)
 
 
-def compare(testbed: Testbed, program: Program) -> Outcome:
+def compare(testbed: Testbed, program: Program,
+            side: Optional[Side] = None) -> Outcome:
     native = ours = run(program, testbed.native,
                         testbed.scratch / "native-home", SECONDS_MAX)
     if native.passed:
-        ours = run(program, testbed.vgpu, testbed.scratch / "vgpu-home",
-                   SECONDS_MAX)
+        ours = run(program, side or testbed.vgpu,
+                   testbed.scratch / "vgpu-home", SECONDS_MAX)
     return Outcome(program.name, native.passed, native.passed - ours.passed,
                    ours.log)
+
+
+def compare_in_guest(testbed: Testbed, profile: str,
+                     program: Program) -> Outcome:
+    """A vGPU serves one VM at a time, so each program has its own."""
+    with Tenant(profile, "--device", "gpu0") as vgpu:
+        return compare(testbed, program, testbed.guest(vgpu))
 
 
 def compare_isolated(testbed: Testbed, in_guest: bool,
