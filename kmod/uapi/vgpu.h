@@ -326,6 +326,8 @@ struct vgpu_report {
 #define VGPU_USE_FRESH (1U << 1)
 /* Its work has just ended, as far as it knows, and no more has come. */
 #define VGPU_USE_LULL (1U << 2)
+/* It hears of no launch and no wait, so @think_ns says nothing. */
+#define VGPU_USE_BLIND (1U << 4)
 
 /**
  * struct vgpu_use - VGPU_IOC_REPORT_USE: a steered gate since its last report
@@ -337,6 +339,7 @@ struct vgpu_report {
  * @away_ns: the time before each other residency
  * @think_ns: the time outside pauses in which it did not wait for its work
  * @busy_permille: how busy the device has lately been, for anyone
+ * @aways: how many times @away_ns is the sum of
  * @flags: VGPU_USE_*
  *
  * Fails with EOPNOTSUPP without VGPU_LEASE_STEERED. vgpu_video.h has its other form.
@@ -349,7 +352,8 @@ struct vgpu_use {
 	__aligned_u64 queued_ns;
 	__aligned_u64 away_ns;
 	__aligned_u64 think_ns;
-	__u32 busy_permille;
+	__u16 busy_permille;
+	__u16 aways;
 	__u32 flags;
 };
 

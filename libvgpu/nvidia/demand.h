@@ -22,6 +22,7 @@ struct demand {
 	uint64_t running_ns; /* all that has ever passed in them */
 	uint64_t clocked_at;
 	bool stopped; /* the caller's to set, after demand_clock() */
+	bool blind; /* likewise: some of its work comes with no call that we hear */
 	unsigned int waiters;
 	uint64_t lull_since; /* 0 outside of one */
 

@@ -28,10 +28,12 @@ void residency_begin(struct residency *residency, uint64_t time)
 {
 	uint64_t gap = time - MIN(residency->left_at, time);
 
-	if (residency->left_at && residency->left_wanting)
+	if (residency->left_at && residency->left_wanting) {
 		residency->use.queued_ns += gap;
-	else if (residency->left_at)
+	} else if (residency->left_at) {
 		residency->use.away_ns += gap;
+		residency->use.aways++;
+	}
 	residency->use.switch_ns += RESIDENCY_OVERHEAD_NS + RESIDENCY_SWITCH_NS;
 	residency->resident = true;
 	residency->came_at = time;
@@ -97,12 +99,15 @@ struct vgpu_use residency_take(struct residency *residency,
 
 	if (demand->lull_since && now > demand->lull_since + RESIDENCY_LULL_NS)
 		use.flags = VGPU_USE_LULL;
+	if (demand->blind)
+		use.flags |= VGPU_USE_BLIND;
 	use.think_ns = sums.passed_ns - sums.waited_ns;
 	launching_ns = use.think_ns - sums.lull_ns;
 	use.sure_ns =
 		MAX(use.sure_ns, use.run_ns - MIN(launching_ns, use.run_ns));
 	/* A program need not wait for its last work before it goes quiet. */
-	if (!sums.launched && !sums.waited_ns && !use.switch_ns) {
+	if (!demand->blind && !sums.launched && !sums.waited_ns &&
+	    !use.switch_ns) {
 		use.idle_ns += use.run_ns - use.sure_ns;
 		use.run_ns = use.sure_ns;
 	}

@@ -40,7 +40,7 @@ void steerer_end_wait(struct steerer *steerer, enum steerer_wait kind)
 
 	pthread_mutex_lock(&steerer->demand_lock);
 	demand_end_wait(&steerer->demand, kind != STEERER_NO_WAIT, now);
-	if (kind == STEERER_WAIT_FOR_ALL && !steerer->blind) {
+	if (kind == STEERER_WAIT_FOR_ALL && !steerer->demand.blind) {
 		demand_begin_lull(&steerer->demand, now);
 		__atomic_store_n(&steerer->launched, false, __ATOMIC_RELAXED);
 	}
@@ -63,7 +63,7 @@ void steerer_record_launch(struct steerer *steerer)
 void steerer_go_blind(struct steerer *steerer)
 {
 	pthread_mutex_lock(&steerer->demand_lock);
-	__atomic_store_n(&steerer->blind, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&steerer->demand.blind, true, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&steerer->demand_lock);
 	steerer_record_launch(steerer);
 }
@@ -162,7 +162,6 @@ static struct vgpu_use steerer_take(struct steerer *steerer, uint64_t now)
 	pthread_mutex_lock(&steerer->demand_lock);
 	if (steerer->demand.sums.launched || steerer->demand.sums.waited_ns)
 		steerer->active_at = now;
-	steerer->demand.sums.launched |= steerer->blind;
 	use = residency_take(&steerer->residency, &steerer->demand, now);
 	__atomic_store_n(&steerer->launched, false, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&steerer->demand_lock);
@@ -253,8 +252,8 @@ static uint64_t steerer_step_processors(struct steerer *steerer, uint64_t most)
 	uint64_t report_ns;
 
 	if (steerer->asleep) {
-		bool is_blind =
-			__atomic_load_n(&steerer->blind, __ATOMIC_RELAXED);
+		bool is_blind = __atomic_load_n(&steerer->demand.blind,
+						__ATOMIC_RELAXED);
 
 		if (!sums.launched && !is_blind)
 			return most;

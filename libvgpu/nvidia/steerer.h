@@ -19,7 +19,6 @@ struct steerer {
 	/* Written under @demand_lock, and read without it too */
 	bool launched; /* since the last report, or the start of a lull */
 	bool asleep;
-	bool blind;
 
 	struct vgpu_endpoint *end;
 	int poke;

@@ -81,10 +81,13 @@ void vgpu_review_instance(struct vgpu_steer_instance *instance, __u64 now)
 	bool backlogged = false;
 
 	instance->greedy_gates = 0;
-	instance->steady = false;
+	instance->steady = instance->short_round = false;
 	for (gate = instance->gates; gate; gate = gate->next) {
 		vgpu_use_expire(gate, now);
 		instance->greedy_gates += gate->meter.greedy;
+		instance->short_round |= gate->meter.awake &&
+					 (!gate->meter.greedy ||
+					  now < gate->meter.short_round_until);
 		/* Nobody waits for it then, or owes it that time afterwards. */
 		if (now < gate->video_until)
 			continue;
@@ -153,8 +156,7 @@ static void sum_load(struct vgpu_steer *steer, struct vgpu_steer_load *load)
 			instance->greedy_gates ||
 			instance->member->priority !=
 				awake_from(steer->instances)->member->priority;
-		load->light_gates +=
-			instance->awake_gates - instance->greedy_gates;
+		load->short_round |= instance->short_round;
 		if (instance->greedy_gates) {
 			load->greedy++;
 			load->greedy_shares += instance->share;

@@ -34,7 +34,7 @@ struct vgpu_steer_rates {
 struct vgpu_steer_load {
 	__u32 awake, greedy;
 	__u32 gates; /* those at rest too */
-	__u32 light_gates;
+	bool short_round; /* some gate needs one */
 	__u32 light_priority; /* the highest */
 	__u32 backlogged_priority; /* and the highest of one that is backlogged */
 	__u64 light_share; /* the largest */
@@ -95,6 +95,7 @@ struct vgpu_steer_instance {
 
 	__u32 awake_gates, greedy_gates;
 	bool backlogged;
+	bool short_round; /* one of its gates needs one */
 	bool steady; /* greedy, and it has not missed a turn: it keeps its credit */
 	bool held; /* stopped, so that another may catch up or answer sooner */
 	__u64 held_at;
@@ -116,6 +117,8 @@ struct vgpu_steer_meter {
 	__u64 reported_at, ran_at;
 	__u64 think_ns; /* since it last ran */
 	__u64 light_until; /* long turns did not suit it */
+	__u64 frames_ns; /* it has run since it was last away */
+	__u64 short_round_until; /* it is blind, and its frames are short */
 	/*
 	 * It was slow to come back, even with others held; and so more than
 	 * once.

@@ -76,7 +76,7 @@ static __u64 turn_ns(const struct vgpu_steer_gate *gate,
 		return TURN_MIN_NS;
 	if (!gate->meter.greedy || instance->steer->awake_gates < 2)
 		return vgpu_max(ns, TURN_MIN_NS);
-	if (!load->light_gates) {
+	if (!load->short_round) {
 		usual = vgpu_div(load->capped ? ROUND_CAPPED_NS : ROUND_NS,
 				 load->greedy);
 		ns = vgpu_max(ns, vgpu_min(usual, timeslice_ns));

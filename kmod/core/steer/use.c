@@ -30,10 +30,12 @@
 #define GREEDY_FROM PERCENT(80)
 #define GREEDY_UNTIL PERCENT(50)
 #define LIGHT_NS (5 * VGPU_SECOND)
+#define SHORT_ROUND_NS VGPU_SECOND
 
 /* After so long, the device's figure tells whether holding others wastes it. */
 #define DOUBT_AFTER_NS (500 * VGPU_MS)
 #define DOUBT_BELOW PERCENT(60)
+#define DOUBT_BLIND_BELOW PERCENT(92)
 #define DOUBT_NS (10 * VGPU_SECOND)
 #define LATE_NS (200 * VGPU_MS)
 #define SLOW_NS VGPU_SECOND
@@ -120,6 +122,24 @@ static __u64 measure(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
 	return use->sure_ns + ns + measure_hidden(gate, use, passed, now);
 }
 
+static bool is_favoured(const struct vgpu_steer_gate *gate)
+{
+	return !gate->instance->held && gate->instance->steer->holding_since;
+}
+
+/* A blind gate's backlog is a guess, so it takes less to refute that. */
+static void weigh_doubt(struct vgpu_steer_gate *gate,
+			const struct vgpu_use *use, __u64 now)
+{
+	__u64 least = use->flags & VGPU_USE_BLIND ? DOUBT_BLIND_BELOW :
+						    DOUBT_BELOW;
+
+	if (is_favoured(gate) &&
+	    now - gate->instance->steer->holding_since > DOUBT_AFTER_NS &&
+	    (use->flags & VGPU_USE_FRESH) && busy_rate(use) < least)
+		gate->meter.doubted_until = now + DOUBT_NS;
+}
+
 /*
  * An instance that waits for each kernel leaves the device after each, as a
  * light one does. It differs in coming back at once. Behind a neighbour's turn
@@ -129,17 +149,12 @@ static __u64 measure(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
 static bool lives_in_waits(struct vgpu_steer_gate *gate,
 			   const struct vgpu_use *use, __u64 now)
 {
-	const struct vgpu_steer *steer = gate->instance->steer;
 	struct vgpu_steer_meter *meter = &gate->meter;
-	bool is_favoured = !gate->instance->held && steer->holding_since;
 	__u64 waking_ns = now < meter->slow_until ? 0 : use->switch_ns;
 
-	if (is_favoured && now - steer->holding_since > DOUBT_AFTER_NS &&
-	    (use->flags & VGPU_USE_FRESH) && busy_rate(use) < DOUBT_BELOW)
-		meter->doubted_until = now + DOUBT_NS;
 	if (meter->think_ns < use->run_ns / 2 + waking_ns)
 		return now >= meter->doubted_until;
-	if (!is_favoured || now < meter->slow_until ||
+	if (!is_favoured(gate) || now < meter->slow_until ||
 	    use->away_ns + use->queued_ns > use->run_ns)
 		return false;
 	/* Once may be the host's doing. */
@@ -150,13 +165,35 @@ static bool lives_in_waits(struct vgpu_steer_gate *gate,
 }
 
 /* The part of the time in which the gate had work. */
-static __u64 demand_in(const struct vgpu_use *use, __u64 used)
+static __u64 demand_in(const struct vgpu_use *use, __u64 used, __u64 away_ns)
 {
 	__u64 resident_ns = use->run_ns + use->idle_ns;
 	__u64 density = vgpu_div(used * VGPU_RATE_WHOLE, resident_ns);
 	__u64 wanted = resident_ns + use->queued_ns;
 
-	return vgpu_div(wanted * density, wanted + use->away_ns);
+	return vgpu_div(wanted * density, wanted + away_ns);
+}
+
+/*
+ * A blind gate may be waiting for each frame. It is known to come back at once
+ * only if it is away for less than a round and a frame. A long round would hide that.
+ */
+static __u64 demand_of_blind(struct vgpu_steer_gate *gate,
+			     const struct vgpu_use *use, __u64 used, __u64 now)
+{
+	const struct vgpu_steer *steer = gate->instance->steer;
+	struct vgpu_steer_meter *meter = &gate->meter;
+	__u64 frames_ns =
+		      vgpu_min(meter->frames_ns + use->run_ns, REPORT_MAX_NS),
+	      part;
+	__u64 little_ns = vgpu_min(frames_ns, use->aways * steer->round_ns);
+
+	meter->frames_ns = use->aways ? 0 : frames_ns;
+	if (frames_ns < 2 * use->aways * steer->timeslice_ns)
+		meter->short_round_until = now + SHORT_ROUND_NS;
+	part = demand_in(use, used,
+			 use->away_ns < little_ns ? 0 : use->away_ns);
+	return now < meter->doubted_until ? part / 2 : part;
 }
 
 static void update_demand(struct vgpu_steer_meter *meter, __u64 part,
@@ -197,8 +234,13 @@ static void judge(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
 			update_demand(meter, 0, passed, now);
 		return;
 	}
-	part = lives_in_waits(gate, use, now) ? VGPU_RATE_WHOLE :
-						demand_in(use, used);
+	weigh_doubt(gate, use, now);
+	if (use->flags & VGPU_USE_BLIND)
+		part = demand_of_blind(gate, use, used, now);
+	else if (lives_in_waits(gate, use, now))
+		part = VGPU_RATE_WHOLE;
+	else
+		part = demand_in(use, used, use->away_ns);
 	meter->backlogged = part >= BACKLOGGED && !(use->flags & VGPU_USE_LULL);
 	if (!vgpu_use_missed_turn(gate, now))
 		passed = vgpu_min(now - meter->ran_at, DEMAND_WINDOW_NS);
@@ -287,8 +329,8 @@ static bool has_just_begun(struct vgpu_steer_gate *gate,
 
 bool vgpu_use_valid(const struct vgpu_use *use)
 {
-	return !(use->flags &
-		 ~(VGPU_USE_RESTING | VGPU_USE_FRESH | VGPU_USE_LULL)) &&
+	return !(use->flags & ~(VGPU_USE_RESTING | VGPU_USE_FRESH |
+				VGPU_USE_LULL | VGPU_USE_BLIND)) &&
 	       use->busy_permille <= 1000 && use->sure_ns <= use->run_ns;
 }
 
@@ -304,6 +346,7 @@ __u64 vgpu_use_count(struct vgpu_steer_gate *gate, const struct vgpu_use *given,
 		.away_ns = vgpu_min(given->away_ns, REPORT_MAX_NS),
 		.think_ns = vgpu_min(given->think_ns, REPORT_MAX_NS),
 		.busy_permille = given->busy_permille,
+		.aways = given->aways,
 		.flags = given->flags,
 	};
 	__u64 passed, used;

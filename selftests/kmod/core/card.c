@@ -99,6 +99,7 @@ struct card_process *card_spawn(struct card_instance *instance,
 		.next_at = card.now + card_draw(process, 20 * MS),
 		.turn_ns = CARD_TURN_NS,
 		.residency.turn_ns = CARD_TURN_NS,
+		.demand.blind = load.blind,
 	};
 	vgpu_core_gate_add(&instance->core, &process->core, card.now);
 	vgpu_core_gate_report(&process->core, &want, card.now);
@@ -141,8 +142,9 @@ static void card_launch(struct card_process *process)
 	process->queued_ns += load->kernel_ns;
 	process->copy_left_ns = load->copy_ns;
 	process->next_at += load->launch_ns;
-	demand_launch(&process->demand, card.now);
-	if (process->launched < load->depth || load->polls)
+	if (!load->blind || !process->awake)
+		demand_launch(&process->demand, card.now);
+	if (process->launched < load->depth || load->polls || load->blind)
 		return;
 	if (load->hides)
 		demand_begin_lull(&process->demand, card.now);
@@ -169,7 +171,8 @@ static void card_run_program(struct card_process *process)
 	}
 	if (process->demand.waiters)
 		demand_end_wait(&process->demand, true, card.now);
-	demand_begin_lull(&process->demand, card.now);
+	if (!process->load.blind)
+		demand_begin_lull(&process->demand, card.now);
 	card_end_step(process);
 }
 

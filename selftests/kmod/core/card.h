@@ -29,6 +29,7 @@ struct card_load {
 	bool hides; /* it waits at once for an empty stream, and then polls */
 	bool polls; /* it never waits, and keeps its queue filled */
 	uint64_t wake_ns; /* it sleeps in a wait of over 1 ms, and wakes in this */
+	bool blind; /* its gate hears of no launch and no wait, as with Vulkan */
 };
 
 struct card_instance {

@@ -89,16 +89,11 @@ static void run_mix(const struct card_load *loads, size_t count, bool bare,
 		worked[i] = percent(card->instances[i].worked_ns);
 }
 
-static void a_mix_is_no_slower_than_on_the_bare_card(void)
+static void expect_speed_of_bare(const struct card_load *loads, size_t count,
+				 double least)
 {
-	const struct card_load kinds[] = { chat, chat, training, loading,
-					   notebook };
 	double alone, bare[6], ours[6], bare_sum = 0, our_sum = 0;
-	size_t count = seeded_between(2, 6);
-	struct card_load loads[6];
 
-	for (size_t i = 0; i < count; i++)
-		loads[i] = kinds[seeded_between(0, ARRAY_SIZE(kinds) - 1)];
 	run_mix(loads, count, true, bare);
 	run_mix(loads, count, false, ours);
 	for (size_t i = 0; i < count; i++) {
@@ -108,7 +103,19 @@ static void a_mix_is_no_slower_than_on_the_bare_card(void)
 		if (loads[i].kernel_ns == chat.kernel_ns)
 			expect_within(ours[i] / bare[i], 0.9, 2);
 	}
-	expect_within(our_sum / bare_sum, 0.98, 2);
+	expect_within(our_sum / bare_sum, least, 2);
+}
+
+static void a_mix_is_no_slower_than_on_the_bare_card(void)
+{
+	const struct card_load kinds[] = { chat, chat, training, loading,
+					   notebook };
+	size_t count = seeded_between(2, 6);
+	struct card_load loads[6];
+
+	for (size_t i = 0; i < count; i++)
+		loads[i] = kinds[seeded_between(0, ARRAY_SIZE(kinds) - 1)];
+	expect_speed_of_bare(loads, count, 0.98);
 }
 
 static void chats_are_never_stopped_even_as_they_start(void)
@@ -190,6 +197,42 @@ static void one_that_thinks_between_kernels_leaves_the_card_busy(void)
 	run_mix(loads, 2, true, bare);
 	run_mix(loads, 2, false, ours);
 	expect_within((ours[0] + ours[1]) / (bare[0] + bare[1]), 0.98, 2);
+}
+
+static struct card_load blind(struct card_load load)
+{
+	load.blind = true;
+	return load;
+}
+
+static void weights_hold_for_programs_that_wait_for_each_frame(void)
+{
+	const struct card_load frames = { seeded_between(21, 300) * 100 * US, 1,
+					  .pause_ns = 50 * US, .blind = true };
+	bool is_heavy = seeded_between(0, 1);
+	struct card_instance *one =
+		start(LIMITS(.weight = is_heavy ? 300 : 100), frames);
+
+	start(LIMITS(.weight = is_heavy ? 100 : 300),
+	      seeded_between(0, 1) ? frames : any_saturating());
+	settle_and_measure(2 * SECOND);
+	expect_near(part(one), is_heavy ? 75 : 25, 3);
+}
+
+static void blind_gates_leave_the_card_busy(void)
+{
+	const struct card_load game = { seeded_between(1, 12) * MS, 1,
+					.pause_ns =
+						seeded_between(2, 15) * MS };
+	const struct card_load kinds[] = { chat, game, game, training,
+					   loading };
+	const struct card_load loads[] = {
+		blind(kinds[seeded_between(0, ARRAY_SIZE(kinds) - 1)]),
+		blind(training)
+	};
+
+	/* A frame as long as a turn looks like a backlog, until that is tried. */
+	expect_speed_of_bare(loads, 2, 0.97);
 }
 
 static void more_processes_get_no_more(void)
@@ -545,14 +588,19 @@ static void no_report_breaks_the_accounts(void)
 		struct card_process *process =
 			&card->processes[seeded_between(0, 3)];
 		struct vgpu_use use = {
-			any_word(),	     any_word(),
-			any_word(),	     any_word(),
-			any_word(),	     any_word(),
-			any_word(),	     seeded_between(0, 1010),
-			seeded_between(0, 4)
+			any_word(),
+			any_word(),
+			any_word(),
+			any_word(),
+			any_word(),
+			any_word(),
+			any_word(),
+			seeded_between(0, 1010),
+			any_word(),
+			seeded_between(0, 4) | seeded_between(0, 1) * VGPU_USE_BLIND
 		};
 		bool valid = use.sure_ns <= use.run_ns &&
-			     use.busy_permille <= 1000 && use.flags < 8;
+			     use.busy_permille <= 1000;
 
 		assert_int_equal(vgpu_core_gate_use(&process->core, &use,
 						    card->now),
@@ -624,6 +672,8 @@ int main(void)
 		PROPERTY(launch_and_wait_gets_its_half_of_a_busy_card),
 		PROPERTY(so_it_does_if_it_is_slow_to_wake),
 		PROPERTY(one_that_thinks_between_kernels_leaves_the_card_busy),
+		PROPERTY(weights_hold_for_programs_that_wait_for_each_frame),
+		PROPERTY(blind_gates_leave_the_card_busy),
 		PROPERTY(more_processes_get_no_more),
 		PROPERTY(weights_hold_beside_chats),
 		PROPERTY(a_weight_leaves_the_card_busy),
