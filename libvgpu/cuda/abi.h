@@ -25,6 +25,7 @@ enum cuda_result {
 	CUDA_ILLEGAL_STATE = 401,
 	CUDA_NOT_FOUND = 500,
 	CUDA_NOT_READY = 600,
+	CUDA_LAUNCH_OUT_OF_RESOURCES = 701,
 	CUDA_CONTEXT_DESTROYED = 709,
 	CUDA_NOT_SUPPORTED = 801,
 	CUDA_DRIVER_MISMATCH = 803,
@@ -36,7 +37,8 @@ enum cuda_result {
 /* What a kernel has caused, and its context gives for every call from then on. */
 static inline bool cuda_is_fault(int result)
 {
-	return result >= 700 && result < 800;
+	return result >= 700 && result < 800 &&
+	       result != CUDA_LAUNCH_OUT_OF_RESOURCES;
 }
 
 #define CUDA_STREAM_LEGACY ((void *)1)

@@ -3,6 +3,8 @@
 
 #include "libvgpu/gate/account.h"
 
+_Atomic unsigned int vgpu_account_refusals;
+
 static int account_call(struct vgpu_account *account, unsigned int cmd,
 			uint64_t bytes)
 {
@@ -11,12 +13,18 @@ static int account_call(struct vgpu_account *account, unsigned int cmd,
 	return vgpu_endpoint_call(account->end, cmd, &charge);
 }
 
-static uint64_t account_due(const struct vgpu_account *account)
+/* Besides the buffers. */
+static uint64_t account_seen(const struct vgpu_account *account)
 {
 	uint64_t seen = account->is_moving ? account->before_move :
 					     account->seen + account->away;
 
-	return MAX(account->memory, seen - MIN(account->buffers, seen));
+	return seen - MIN(account->buffers, seen);
+}
+
+static uint64_t account_due(const struct vgpu_account *account)
+{
+	return MAX(account->memory, account_seen(account));
 }
 
 /* Growth never lowers the charge: the driver has yet to see a new buffer. */
@@ -116,6 +124,8 @@ bool vgpu_account_take(struct vgpu_account *account, uint64_t bytes)
 	else
 		err = account_grow(account, &account->seen, bytes);
 	pthread_mutex_unlock(&account->lock);
+	if (err)
+		vgpu_account_refusals++;
 	if (err == -ENOMEM && account->ran_short)
 		account->ran_short(account);
 	return !err;
@@ -130,6 +140,31 @@ void vgpu_account_add(struct vgpu_account *account, int64_t bytes)
 	else
 		account_raise(account);
 	pthread_mutex_unlock(&account->lock);
+}
+
+uint64_t vgpu_account_seen(struct vgpu_account *account)
+{
+	uint64_t bytes;
+
+	pthread_mutex_lock(&account->lock);
+	bytes = account_seen(account);
+	pthread_mutex_unlock(&account->lock);
+	return bytes;
+}
+
+uint64_t vgpu_account_correct(struct vgpu_account *account, uint64_t promised,
+			      uint64_t most)
+{
+	uint64_t others, seen, bytes;
+
+	pthread_mutex_lock(&account->lock);
+	others = account->memory - MIN(promised, account->memory);
+	seen = account_seen(account);
+	bytes = MIN(seen - MIN(others, seen), most);
+	account->memory = others + bytes;
+	account_settle(account);
+	pthread_mutex_unlock(&account->lock);
+	return bytes;
 }
 
 uint64_t vgpu_account_charged(struct vgpu_account *account)

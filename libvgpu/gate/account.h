@@ -30,6 +30,9 @@ struct vgpu_account {
 	bool (*is_frozen)(void);
 };
 
+/* Of vgpu_account_take(), in this process. */
+extern _Atomic unsigned int vgpu_account_refusals;
+
 /* What the whole vGPU has left of its quota, which may have been lowered. */
 static inline uint64_t vgpu_account_left(const struct vgpu_info *info)
 {
@@ -51,6 +54,13 @@ int vgpu_account_tell(struct vgpu_account *account, unsigned int cmd,
 bool vgpu_account_take(struct vgpu_account *account, uint64_t bytes);
 /* For what has happened already. What the quota cannot hold is owed until it can. */
 void vgpu_account_add(struct vgpu_account *account, int64_t bytes);
+uint64_t vgpu_account_seen(struct vgpu_account *account);
+/*
+ * For an estimate of memory that the driver has handed out by now: replaces @promised
+ * by what no other promise explains of all that is seen, up to @most, and returns that.
+ */
+uint64_t vgpu_account_correct(struct vgpu_account *account, uint64_t promised,
+			      uint64_t most);
 /* All that the mediator counts for it. */
 uint64_t vgpu_account_charged(struct vgpu_account *account);
 

@@ -214,12 +214,16 @@ def captured(cuda: Library, record: Callable[[int], object]) -> int:
 def in_graph(cuda: Library, size: int) -> Undo:
     graph = captured(cuda, lambda stream: cuda.cuMemFreeAsync(
         cuda.get("cuMemAllocAsync", size, stream), stream))
-    cuda.cuGraphLaunch(graph, 0)
 
     def undo() -> None:
         cuda.cuStreamSynchronize(0)
         cuda.cuGraphExecDestroy(graph)
         cuda.cuDeviceGraphMemTrim(0)
+    try:
+        cuda.cuGraphLaunch(graph, 0)
+    except Failure:
+        undo()
+        raise
     return undo
 
 

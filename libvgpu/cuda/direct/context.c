@@ -24,6 +24,18 @@ static struct holding *context_reserve(enum holding_kind kind, int device)
 	return holding;
 }
 
+/* Under MPS, or with a driver that we do not know, the estimate is all there is. */
+static int context_make(struct call *call, struct holding *holding)
+{
+	struct vgpu_account *account = &process.accounts[holding->device];
+	uint64_t before = vgpu_account_seen(account);
+	int err = call_vendor(call);
+
+	holding->is_seen = vgpu_account_seen(account) >
+			   before + holding->bytes / 2;
+	return err;
+}
+
 static int context_steer(int device)
 {
 	PROCESS_GUARD();
@@ -62,7 +74,7 @@ int context_create(struct call *call)
 	if (!holding)
 		return CUDA_OUT_OF_MEMORY;
 	pthread_mutex_lock(&context_lock);
-	err = ledger_allocate(call, holding);
+	err = ledger_settle(call, holding, context_make(call, holding));
 	pthread_mutex_unlock(&context_lock);
 	return err ?: context_steer(device);
 }
@@ -86,7 +98,7 @@ static int context_start_primary(struct call *call, int device)
 {
 	struct holding *holding =
 		context_reserve(HOLDING_PRIMARY_CONTEXT, device);
-	int err = holding ? call_vendor(call) : CUDA_OUT_OF_MEMORY;
+	int err = holding ? context_make(call, holding) : CUDA_OUT_OF_MEMORY;
 
 	PROCESS_GUARD();
 	if (err) {
@@ -149,4 +161,15 @@ int context_release(struct call *call)
 int context_reset(struct call *call)
 {
 	return context_end_primary(call, true);
+}
+
+int context_set_limit(struct call *call)
+{
+	int device, err = call_vendor(call);
+
+	if (driver.cuCtxGetDevice(&device) || !process_has(device))
+		return err;
+	PROCESS_GUARD();
+	ledger_review(device);
+	return err;
 }

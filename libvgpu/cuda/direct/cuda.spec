@@ -24,6 +24,7 @@ cuCtxCreate_v4			12050	4	context_create	at=3
 cuGLCtxCreate_v2		3020	3	context_create	at=2
 cuVDPAUCtxCreate_v2		3020	5	context_create	at=2
 cuCtxDestroy_v2			4000	1	context_destroy
+cuCtxSetLimit			3010	2	context_set_limit
 cuDevicePrimaryCtxRetain	7000	2	context_retain
 cuDevicePrimaryCtxRelease	7000	1	context_release
 cuDevicePrimaryCtxRelease_v2	11000	1	context_release

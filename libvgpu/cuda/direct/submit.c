@@ -9,7 +9,7 @@
 static int submit_perform(struct call *call, struct work *work)
 {
 	return work->copy_bytes ? steering_wait_for_some(call) :
-				  call_vendor(call);
+				  call_vendor_work(call);
 }
 
 static int submit(struct call *call, struct work *work)

@@ -31,6 +31,7 @@ class Ended(AssertionError):
 
 class Program:
     def __init__(self, command: Sequence[str]) -> None:
+        self.pieces = 0
         self.log = tempfile.TemporaryFile("a+", errors="replace")
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
@@ -51,7 +52,10 @@ class Program:
 
     def ask(self, order: str) -> str:
         self.tell(order)
-        return self.hear()
+        answer = self.hear()
+        if order in ("take", "again"):
+            self.pieces = self.pieces * (order == "take") + (answer == "ok")
+        return answer
 
     def close(self) -> None:
         """The end of its input ends it, and any child that it has left."""
@@ -68,6 +72,7 @@ class Program:
 class Judge(unittest.TestCase):
     host: Host
     seconds = 5  # for a figure to follow a change
+    batch = 1  # the driver takes memory from the card in multiples of this
 
     def card_use(self) -> int:
         """Of the whole card, as somebody outside the vGPUs reads it."""
@@ -80,6 +85,10 @@ class Judge(unittest.TestCase):
 
     def real(self) -> int:
         return self.card_use() - self.before
+
+    def spare(self, program: Program) -> int:
+        """The part of real use that the driver keeps ready for anyone."""
+        return -program.pieces * PIECE % self.batch
 
     def shown(self, vgpu: str) -> int:
         return int(self.host.query("show", vgpu)["memory_used_bytes"])
@@ -135,7 +144,7 @@ class Judge(unittest.TestCase):
         figures: list[int] = []
 
         def agree() -> bool:
-            figures[:] = [self.real(), self.shown(vgpu),
+            figures[:] = [self.real() - self.spare(program), self.shown(vgpu),
                           *map(int, program.ask("told").split())]
             real, *uses = figures[:2] + figures[3:]
             return all(abs(use - real) <= ERROR for use in uses)

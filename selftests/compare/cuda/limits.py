@@ -24,13 +24,15 @@ import ktap  # noqa: E402
 import suite  # noqa: E402
 from daemon import Daemon, Host  # noqa: E402
 from greedy import OPENCL_WAYS  # noqa: E402
-from judge import (ERROR, GREEDY, QUOTA, SHORT, Ended, Judge,  # noqa: E402
-                   Program)
+from judge import (ERROR, GREEDY, QUOTA, SHORT, WORK_SECONDS,  # noqa: E402
+                   Ended, Judge, Program)
 from libcuda import MIB, Library  # noqa: E402
 from takers import PIECE, RESIZING, TAKERS  # noqa: E402
 
 ESCAPES = ("script", "no_environment", "no_preload", "by_path")
 LEGACY = 512 * MIB
+# nvidia-uvm fills a list that all processes share, with 64 chunks at a time.
+MANAGED_BATCH = 128 * MIB
 GRAPHICS = ("vulkan", "egl")
 Case = Callable[[Any, str], None]
 
@@ -112,6 +114,8 @@ class Limits(Judge):
         if (way == "managed_pool" and
                 Library(self.libcuda).get("cuDriverGetVersion") < 13000):
             self.skipTest("it needs CUDA 13")
+        if way.startswith("managed"):
+            self.batch = MANAGED_BATCH
         self.check_way(way)
 
     @each(("plain", "small", "modules", "local", "stack"))
@@ -131,6 +135,20 @@ class Limits(Judge):
         vgpu = self.vgpu(2 * QUOTA)
         self.check_quota(self.start(*self.on(vgpu), *GREEDY, "torch"), vgpu,
                          2 * QUOTA)
+
+    def test_a_suspended_program_leaves_and_comes_back_to_its_limits(
+            self) -> None:
+        vgpu = self.vgpu()
+        program = self.start(*self.on(vgpu), *GREEDY, "plain")
+        for _ in range(2):
+            self.assertEqual(program.ask("take"), "ok")
+            program.tell(f"work {WORK_SECONDS / 4}")
+            self.host.ok("suspend", vgpu)
+            self.settle("it has left the card", lambda: self.real() <= ERROR)
+            self.host.ok("resume", vgpu)
+            self.assertGreater(float(program.hear()), 0)
+        self.check_quota(program, vgpu)
+        self.check_cap(program, vgpu)
 
     def test_what_a_tenant_is_told(self) -> None:
         self.need_torch()

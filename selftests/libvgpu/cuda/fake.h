@@ -82,6 +82,8 @@ void fake_card_control(uint32_t command, void *params);
 void fake_card_escape(int fd, unsigned int request, void *arg);
 void fake_card_watch(void *page);
 
+/* A launch does that first. */
+int fake_take_heap(void);
 void fake_make_group(int device);
 void fake_free_group(void);
 /* The clock that work runs by. It stands still while the group is stopped. */

@@ -7,6 +7,14 @@
 #include "selftests/libvgpu/cuda/fake.h"
 
 #define FAKE_COPIER 0x5c000100
+#define FAKE_STACKS (FAKE_COPIER + 2)
+#define FAKE_HEAP (FAKE_COPIER + 3)
+
+#define FAKE_LIMIT_STACK 0
+#define FAKE_LIMIT_HEAP 2
+#define FAKE_THREADS (256 * KIB)
+
+static uint64_t heap_to_take;
 
 static uint32_t fake_ask(uint32_t parent, uint32_t object, uint32_t class,
 			 const void *params)
@@ -37,6 +45,27 @@ FAKE(cuFakeGiveBack, uint32_t handle)
 	return ioctl(-1, RM_FREE, &request);
 }
 
+/* As on an H200, the old stacks go first, and are not taken back. */
+FAKE(cuCtxSetLimit, int limit, size_t bytes)
+{
+	if (!getenv("CUDA_FAKE_CONTEXT_TAKES"))
+		return CUDA_OK;
+	if (limit == FAKE_LIMIT_HEAP)
+		heap_to_take = bytes;
+	if (limit != FAKE_LIMIT_STACK)
+		return CUDA_OK;
+	cuFakeGiveBack(FAKE_STACKS);
+	return cuFakeTake(FAKE_STACKS, bytes * FAKE_THREADS);
+}
+
+int fake_take_heap(void)
+{
+	if (heap_to_take && cuFakeTake(FAKE_HEAP, heap_to_take))
+		return CUDA_LAUNCH_OUT_OF_RESOURCES;
+	heap_to_take = 0;
+	return CUDA_OK;
+}
+
 void fake_make_group(int device)
 {
 	struct rm_device_params params = { .instance = device + 1 };
@@ -55,7 +84,7 @@ void fake_make_group(int device)
 	fake_ask(FAKE_DEVICE, FAKE_COPIER, RM_CLASS_GROUP, NULL);
 	fake_ask(FAKE_COPIER, FAKE_COPIER + 1, 0xc86f, NULL);
 	if (taken)
-		cuFakeTake(FAKE_COPIER + 2, strtoull(taken, NULL, 10));
+		cuFakeTake(FAKE_STACKS, strtoull(taken, NULL, 10));
 }
 
 void fake_free_group(void)

@@ -87,7 +87,10 @@ int fake_launch(struct stream *stream, const uint32_t grid[3],
 		const uint32_t block[3], uint32_t **args)
 {
 	struct operation operation;
+	int err = fake_take_heap();
 
+	if (err)
+		return err;
 	if (fake_has_data()) {
 		if (block[0] > 1024)
 			return CUDA_INVALID_VALUE;

@@ -23,6 +23,7 @@ from nvidia_calls import Client, Refusal
 QUOTA = 1024 * MIB
 CARD_BYTES = 64 << 30
 IN_SYSTEM_MEMORY = 1 << 25
+STACK_LIMIT, HEAP_LIMIT = 0, 2
 FAKE_DECODE = 0xa06ffffe
 
 
@@ -106,6 +107,29 @@ def takes_more_than_it_asks_for(check):
     check.assertEqual(cuda.memory()[0], CONTEXT_BYTES + 700 * MIB)
     cuda.cuDevicePrimaryCtxRelease_v2(0)
     check.assertEqual(Client().sizes()[0], 0)
+
+
+def resizes_its_stacks(check):
+    cuda = Library().start()
+    cuda.cuCtxSetLimit(STACK_LIMIT, 256)
+    ready()
+    sys.stdin.readline()
+    cuda.cuCtxSetLimit(STACK_LIMIT, 2048)
+    check.assertEqual(cuda.memory()[0], 512 * MIB)
+    with check.assertRaises(Failure):
+        cuda.cuCtxSetLimit(STACK_LIMIT, 8192)
+    check.assertEqual(cuda.memory()[0], 0)
+
+
+def raises_its_heap(check):
+    cuda = Library().start()
+    kernel = libcuda.Kernel(cuda)
+    cuda.cuCtxSetLimit(HEAP_LIMIT, QUOTA)
+    with check.assertRaises(Failure) as failure:
+        kernel.launch(1)
+    check.assertEqual(failure.exception.code, OUT_OF_MEMORY)
+    cuda.cuCtxSetLimit(HEAP_LIMIT, 100 * MIB)
+    kernel.launch(1)
 
 
 def manages_memory(check):
@@ -239,6 +263,17 @@ class Memory(inside.OnFakeKernel):
 
     def test_cuda_pays_once_for_all_that_the_driver_takes(self):
         self.inside("a", takes_more_than_it_asks_for)
+
+    def test_a_context_pays_for_the_stacks_that_it_has(self):
+        process = self.start("a", resizes_its_stacks,
+                             CUDA_FAKE_CONTEXT_TAKES=str(CONTEXT_BYTES))
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        self.assertEqual(self.used("a"), 64 * MIB)
+        self.end(process, "\n")
+
+    def test_a_heap_past_the_quota_is_out_of_memory(self):
+        self.inside("a", raises_its_heap,
+                    CUDA_FAKE_CONTEXT_TAKES=str(CONTEXT_BYTES))
 
     def test_managed_memory_comes_on_top(self):
         self.inside("a", manages_memory)

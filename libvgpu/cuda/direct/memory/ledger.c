@@ -62,13 +62,26 @@ static bool ledger_try_charge(const struct holding *holding)
 	return ledger_charge(holding->device, holding->bytes, false);
 }
 
+/* Most of a context is its threads' stacks, which the driver resizes. */
+void ledger_review(int device)
+{
+	struct holding *holding;
+
+	calls_review(&process.payers[device]);
+	list_for_each(holding, &ledger_holdings, link)
+		if (holding->device == device && holding->is_seen)
+			holding->bytes = vgpu_account_correct(
+				&process.accounts[device], holding->bytes,
+				process.cards[device].context_bytes);
+}
+
 static bool ledger_charge_for(const struct holding *holding)
 {
 	PROCESS_GUARD();
 	if (ledger_try_charge(holding))
 		return true;
 	pool_squeeze();
-	calls_review(&process.payers[holding->device]);
+	ledger_review(holding->device);
 	return ledger_try_charge(holding);
 }
 
@@ -175,10 +188,8 @@ void ledger_cancel(struct holding *holding)
 	ledger_drop(holding);
 }
 
-int ledger_allocate(struct call *call, struct holding *holding)
+int ledger_settle(const struct call *call, struct holding *holding, int err)
 {
-	int err = call_vendor(call);
-
 	PROCESS_GUARD();
 	if (err)
 		ledger_drop(holding);

@@ -23,6 +23,7 @@ struct holding {
 	int device;
 	uint64_t bytes; /* charged */
 	bool is_managed;
+	bool is_seen; /* a context that the kernel's ledger has too */
 	void *context; /* whose end frees it, or NULL */
 	struct pageable *pageable; /* freed with it, under a hold */
 
@@ -46,17 +47,24 @@ struct holding *ledger_reserve_here(enum holding_kind kind, uint64_t bytes,
 				    int *err);
 /* For one that has been reserved. It drops the holding if it fails, past the quota. */
 bool ledger_make_managed(struct holding *holding);
-/* Ends the allocating @call: its first argument points at the new key. */
-int ledger_allocate(struct call *call, struct holding *holding);
+/* After the allocating @call has given @err. Its first argument points at the new key. */
+int ledger_settle(const struct call *call, struct holding *holding, int err);
 /* Ends the freeing @call, whose first argument is the key. */
 int ledger_free(struct call *call, enum holding_kind kind);
 /* Gives back what was reserved, or was taken out. */
 void ledger_cancel(struct holding *holding);
 
+static inline int ledger_allocate(struct call *call, struct holding *holding)
+{
+	return ledger_settle(call, holding, call_vendor(call));
+}
+
 /* These need the lock. */
 extern struct list ledger_holdings;
 bool ledger_charge(int device, uint64_t bytes, bool is_managed);
 void ledger_uncharge(int device, uint64_t bytes, bool is_managed);
+/* Brings the charge up to date with what the kernel driver has been seen to do. */
+void ledger_review(int device);
 void ledger_insert(struct holding *holding, uint64_t key);
 struct holding *ledger_find(enum holding_kind kind, uint64_t key);
 void ledger_take(struct holding *holding);

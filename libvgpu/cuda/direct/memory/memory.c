@@ -8,7 +8,6 @@
 #include "libvgpu/cuda/direct/runtime/reclaim.h"
 #include "libvgpu/cuda/direct/runtime/throttle.h"
 #include "libvgpu/cuda/driver/pageable.h"
-#include "libvgpu/nvidia/calls.h"
 
 /* The driver cuts small allocations from pages, and gives large ones their own. */
 #define MEMORY_GRAIN 512
@@ -156,7 +155,7 @@ static int memory_ask(int device, struct vgpu_info *info)
 		return CUDA_INVALID_DEVICE;
 	PROCESS_GUARD();
 	pool_recount();
-	calls_review(&process.payers[device]);
+	ledger_review(device);
 	return vgpu_endpoint_call(&process.cards[device].end, VGPU_IOC_GET_INFO,
 				  info) ?
 		       CUDA_DEVICE_UNAVAILABLE :

@@ -172,6 +172,14 @@ static int pool_give_up(void *stream)
 	return CUDA_OUT_OF_MEMORY;
 }
 
+/* An upload that runs out of memory keeps what it has got. */
+static int pool_end_upload(int err, void *stream)
+{
+	if (err == CUDA_OUT_OF_MEMORY || (!err && !pool_count_graphs()))
+		return pool_give_up(stream);
+	return err;
+}
+
 int pool_prepare_graph(void *graph, void *stream)
 {
 	int err;
@@ -183,15 +191,12 @@ int pool_prepare_graph(void *graph, void *stream)
 		return err;
 	err = driver.cuGraphUpload(graph, stream);
 	paging_release();
-	return err || pool_count_graphs() ? err : pool_give_up(stream);
+	return pool_end_upload(err, stream);
 }
 
 int pool_upload_graph(struct call *call)
 {
-	int err = paging_look(call);
-
-	return err || pool_count_graphs() ? err :
-					    pool_give_up(call_stream(call));
+	return pool_end_upload(paging_look(call), call_stream(call));
 }
 
 static bool pool_charge_growth(struct pool *pool, uint64_t bytes)

@@ -216,14 +216,14 @@ static int partition_detour(struct call *call, void *stream, uint64_t slices,
 	if (err && slices != partition.slices) {
 		partition.is_refused = err != CUDA_NOT_READY;
 		if (!partition.slices)
-			return call_vendor(call);
+			return call_vendor_work(call);
 		slices = partition.slices;
 		err = green_enter(stream, slices, &twin);
 	}
 	if (err)
 		return err;
 	memcpy(named, &twin, sizeof(twin));
-	err = call_vendor(call);
+	err = call_vendor_work(call);
 	back = green_leave(stream, slices);
 	return err ?: back;
 }
@@ -235,14 +235,14 @@ static int partition_perform(struct call *call, struct work *work)
 	int err = CUDA_OK;
 
 	if (!partition.slices && !partition.plan.mode)
-		return call_vendor(call);
+		return call_vendor_work(call);
 	pthread_mutex_lock(&green_lock);
 	slices = partition_choose(launch);
 	if (slices)
 		err = partition_detour(call, work->stream, slices,
 				       launch->named);
 	pthread_mutex_unlock(&green_lock);
-	return slices ? err : call_vendor(call);
+	return slices ? err : call_vendor_work(call);
 }
 
 static int partition_launch(struct call *call, const struct work *work,

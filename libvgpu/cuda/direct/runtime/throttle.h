@@ -24,7 +24,7 @@ static inline bool throttle_lets_pass(void)
 /* The note comes last, as a launch may compile for seconds before its work starts. */
 static inline int throttle_pass(struct call *call)
 {
-	int err = call_vendor(call);
+	int err = call_vendor_work(call);
 
 	steering_note_launch();
 	return err;
