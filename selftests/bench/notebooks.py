@@ -71,7 +71,7 @@ def torch_notebooks(testbed: Testbed) -> Figures:
     cuda_groups.need(testbed, "torch")
     room = FIT * ((HELD_GIB << 10) + BESIDES_MIB) << 20
     config = (f"[device]\nreserve = {testbed.device['memory_bytes'] - room}\n"
-              f"overcommit = {COUNT}00%\ncheckpoint_cuda = yes\n")
+              f"overcommit = {COUNT}00%\n")
     with (Daemon(config=config) as host, mock.patch.dict(os.environ, host.env),
           contextlib.ExitStack() as stack):
         all_of = [stack.enter_context(notebook(seed)) for seed in range(COUNT)]

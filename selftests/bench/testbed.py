@@ -19,7 +19,9 @@ from suite import BUILD, CACHE
 from tenant import Tenant
 
 COMMAND_SECONDS = 120
-ISOLATED = "[device]\nisolated = yes\n"
+# A suspension is timed without a checkpoint, which has a group of its own.
+CONFIG = LISTEN + "[device]\ncheckpoint_cuda = no\n"
+ISOLATED = "isolated = yes\n"
 
 
 class Unavailable(Exception):
@@ -53,7 +55,7 @@ class Testbed:
                             "OCL_ICD_PLATFORM_SORT=none"],
                            f"{platform}:{index}")
         os.environ.pop("OCL_ICD_FILENAMES", None)
-        self.daemon = stack.enter_context(Daemon(config=LISTEN))
+        self.daemon = stack.enter_context(Daemon(config=CONFIG))
         os.environ.update(self.daemon.env)
         self.half = Tenant("time-1of2", "--device", "gpu0")
         stack.callback(lambda: self.half.__exit__())
@@ -94,7 +96,7 @@ class Testbed:
     def set_isolated(self, isolated: bool) -> None:
         """A card takes a new setting only while it has no vGPUs."""
         with self.emptied():
-            self.daemon.configure(LISTEN + ISOLATED * isolated)
+            self.daemon.configure(CONFIG + ISOLATED * isolated)
             self.daemon.ok("reload")
         self.isolated = isolated
         self.vgpu = self.on(self.half)

@@ -132,7 +132,7 @@ static void host_check_paging(struct json_object *findings,
 			      const struct vgpu_record *device)
 {
 	static const char mend[] =
-		"set checkpoint_cuda, with driver 580 or later, or page_cuda";
+		"use driver 580 or later and leave checkpoint_cuda on, or set page_cuda";
 	const char *name = vgpu_record_string(device, "name");
 
 	if (!vgpu_record_number(device, "cuda") ||

@@ -498,6 +498,7 @@ struct config_device config_for_device(const struct config *config,
 	struct config_device device = {
 		.reserve = { CONFIG_RESERVE_PERCENT * SIZE_PERCENT_UNIT, true },
 		.overcommit_percent = 100,
+		.checkpoint_cuda = true,
 		.pci_parent = "no",
 	};
 

@@ -109,10 +109,12 @@ static void parent_check_paging(struct device *device)
 		return;
 	config->no_checkpoints = false;
 	config->idle_ms = 0;
-	if (device->config.checkpoint_cuda || device->config.idle_ms)
+	if ((device->config.checkpoint_cuda &&
+	     field_get(device->probed, "cuda", json_type_object)) ||
+	    device->config.idle_ms)
 		problem_set(
 			vgpud, "module", device->name,
-			"checkpoint_cuda and idle_timeout have no effect on %s: the vgpu.ko that is loaded is too old (load the new one)",
+			"CUDA's checkpoints and idle_timeout have no effect on %s: the vgpu.ko that is loaded is too old (load the new one)",
 			device->name);
 }
 

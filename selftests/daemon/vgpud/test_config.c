@@ -30,7 +30,7 @@ static const struct line {
 	{ "reserve", "0" },
 	{ "hang_timeout", "2min" },
 	{ "idle_timeout", "off" },
-	{ "checkpoint_cuda", "yes" },
+	{ "checkpoint_cuda", "no" },
 	{ "policy", "weighted" },
 	{ "profile", "Small", true },
 	{ "memory", "10%" },
@@ -116,7 +116,7 @@ static void check_sample(void)
 	assert_int_equal(second.overcommit_percent, 150);
 	assert_int_equal(second.paging_memory.value, 3 * GIB);
 	assert_true(second.page_cuda);
-	assert_true(!first.checkpoint_cuda && second.checkpoint_cuda);
+	assert_true(first.checkpoint_cuda && !second.checkpoint_cuda);
 	assert_int_equal(first.idle_ms, 1800000);
 	assert_int_equal(second.idle_ms, 0);
 	assert_int_equal(second.hang_ms, 120000);

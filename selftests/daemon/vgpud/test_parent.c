@@ -100,6 +100,7 @@ static void add(bool checkpoints, uint32_t idle_ms)
 				 .idle_ms = idle_ms,
 				 .steered = true },
 	};
+	json_object_object_add(device.probed, "cuda", json_object_new_object());
 	has_problem = false;
 	assert_int_equal(parent_register(&device, &error), 0);
 	json_object_put(device.probed);

@@ -23,6 +23,7 @@ from libcuda import MIB, OUT_OF_MEMORY, Failure, Kernel, Library
 
 HELD = 4 * MIB
 HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+OFF = "checkpoint_cuda = no\n"
 WHOLE = fake_cuda.CONTEXT_BYTES + HELD + 4096
 NOT_READY, NOT_SUPPORTED, UNKNOWN = 600, 801, 999
 MANAGED = 2
@@ -152,7 +153,7 @@ class Checkpoints(inside.OnFakeCards):
     config = NO_RESERVE
     names = "a"
     cards = {"steerable": True}
-    switch = "checkpoint_cuda = yes\n"
+    switch = ""
 
     @classmethod
     def daemon(cls):
@@ -427,7 +428,8 @@ class Moving(Checkpoints):
 
 
 class OnOneCardOnly(Checkpoints):
-    config = NO_RESERVE + "[device gpu0]\n"
+    config = NO_RESERVE + "[device gpu1]\n"
+    switch = OFF
 
     def test_no_process_moves_to_the_other(self):
         process = self.begin()
@@ -617,10 +619,10 @@ class Destroyed(Checkpoints):
         self.host.ok("create", "time-1of1", "--name", "a", "--device", "gpu0")
 
 
-class OffByDefault(Checkpoints):
+class Off(Checkpoints):
     config = room_for(1, "idle_timeout = 100ms\n")
     names = "ab"
-    switch = ""
+    switch = OFF
 
     def test_doctor_says_what_has_no_effect(self):
         said = " ".join(self.host.vgpuctl("doctor").stdout.split())
@@ -641,7 +643,7 @@ class OffByDefault(Checkpoints):
 class OffWhereTwoFit(Checkpoints):
     config = room_for(2)
     names = "ab"
-    switch = ""
+    switch = OFF
 
     def test_what_only_the_kernel_sees_is_refused_with_a_word_too(self):
         process = self.begin()

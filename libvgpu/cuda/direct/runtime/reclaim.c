@@ -366,9 +366,9 @@ uint64_t reclaim_deadline(void)
 static const char *reclaim_blame(void)
 {
 	if (!reclaim.has_driver && reclaim.pager.gate)
-		return "checkpoint_cuda needs NVIDIA's driver 580 or later (its operator can upgrade and set that, set page_cuda, or lower overcommit)";
+		return "checkpoint_cuda needs NVIDIA's driver 580 or later (its operator can upgrade it, set page_cuda, or lower overcommit)";
 	if (reclaim.pager.gate && !reclaim.reported && !reclaim_makes_room())
-		return "CUDA's memory is not paged (its operator can set checkpoint_cuda, which needs a current vgpu.ko, or page_cuda, or lower overcommit; see 'vgpuctl doctor')";
+		return "CUDA's memory is not paged (its operator can leave checkpoint_cuda on, which needs a current vgpu.ko, set page_cuda, or lower overcommit; see 'vgpuctl doctor')";
 	return "paging cannot make room for more (see which processes stay in 'vgpuctl show'; CUDA is paged only with checkpoint_cuda or page_cuda, and within paging_memory)";
 }
 
