@@ -13,12 +13,14 @@
 #define UVM_CALL_INITIALIZE 0x30000001
 #define UVM_CALL_MAP 33
 #define UVM_CALL_FREE 34
+#define UVM_CALL_ASK_PAGEABLE 39
 #define UVM_CALL_MIGRATE 51
 #define UVM_CALL_MAKE_LAUNCH_RANGE 65
 #define UVM_CALL_UNMAP 66
 #define UVM_CALL_MAKE_POOL 68
 #define UVM_CALL_MAKE_RANGE 73
 #define UVM_CALL_MAP_SPARSE 74
+#define UVM_CALL_TIE_PROCESS 75
 /* All of its calls but the first two have a number below this. */
 #define UVM_CALLS 128
 

@@ -20,7 +20,10 @@ struct area {
 };
 
 static struct list areas = { &areas, &areas };
-/* The ledger knows one space of addresses, so the file stays to the worker's end. */
+/*
+ * The ledger knows one space of addresses: that of the first file to use one, which
+ * stays to the worker's end. NVML starts UVM too, but only starts it.
+ */
 static struct node *space;
 static unsigned int range_count;
 
@@ -95,6 +98,16 @@ static bool uvm_has_room(struct tenant_call *call)
 	       call_refuse(call, RM_STATUS_NO_MEMORY, "too many ranges");
 }
 
+static bool uvm_claim_space(struct tenant_call *call)
+{
+	if (!space) {
+		space = call->node;
+		object_get(&space->object);
+	}
+	return call->node == space ||
+	       call_refuse(call, RM_STATUS_UNSUPPORTED, "a second space");
+}
+
 static struct area *area_new(struct tenant_call *call, uint64_t base,
 			     uint64_t bytes)
 {
@@ -103,10 +116,6 @@ static struct area *area_new(struct tenant_call *call, uint64_t base,
 	struct area *area;
 	uint32_t status;
 
-	if (call->node != space) {
-		call_refuse(call, RM_STATUS_INVALID, "a file that UVM lacks");
-		return NULL;
-	}
 	memory = uvm_has_room(call) ? backing_take(call, 0, bytes) : NULL;
 	if (!memory)
 		return NULL;
@@ -130,6 +139,8 @@ const struct backing *uvm_map(struct tenant_call *call, uint64_t address,
 {
 	struct area *area = area_find(address, bytes);
 
+	if (!uvm_claim_space(call))
+		return NULL;
 	/* The word of its end is still to come, and would free the new one. */
 	if (area && area->is_managed) {
 		call_refuse(call, 0, "managed memory in place of other");
@@ -162,15 +173,8 @@ static void uvm_initialize(struct tenant_call *call,
 {
 	uint64_t flags = params->flags;
 
-	if (space) {
-		call_refuse(call, RM_STATUS_UNSUPPORTED, "a second space");
-		return;
-	}
 	params->flags |= UVM_WITHOUT_HMM | UVM_WITHOUT_PROCESS;
-	if (call_make(call, params)) {
-		space = call->node;
-		object_get(&space->object);
-	}
+	call_make(call, params);
 	params->flags = flags;
 }
 
@@ -218,6 +222,13 @@ static void uvm_dispatch(struct tenant_call *call, void *params)
 	}
 }
 
+static bool uvm_uses_space(unsigned int request)
+{
+	return request != UVM_CALL_INITIALIZE &&
+	       request != UVM_CALL_TIE_PROCESS &&
+	       request != UVM_CALL_ASK_PAGEABLE;
+}
+
 void uvm_call(struct tenant_call *call, uint64_t argument)
 {
 	const struct allowed *allowed =
@@ -231,7 +242,8 @@ void uvm_call(struct tenant_call *call, uint64_t argument)
 	if (!allowed->bytes)
 		return;
 	params = call_fetch(call, argument, allowed->bytes);
-	if (!params || !call_check(call, allowed, params))
+	if (!params || !call_check(call, allowed, params) ||
+	    (uvm_uses_space(call->request) && !uvm_claim_space(call)))
 		return;
 	if (call->request == UVM_CALL_MIGRATE)
 		uvm_migrate(params);

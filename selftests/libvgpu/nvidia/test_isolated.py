@@ -265,10 +265,25 @@ def uses_uvm(check):
     rm.call(fd, 51, pack(80, (0, "Q", base + MIB), (8, "Q", MIB),
                          (40, "Q", base + 4100), (48, "I", 77)), 72)
     check.assertEqual(pool[1025], 77)
-    refused(check, UNSUPPORTED, open_uvm)
     refused(check, rm.FORBIDDEN, rm.call, fd, 37,
             pack(40, (0, "16s", bytes(16)), (24, "i", -1)), 36)
     rm.call(fd, 37, pack(40, (0, "16s", CARD_UUID), (24, "i", -1)), 36)
+
+
+def starts_uvm_for_nvml_too(check):
+    def start():
+        fd = open_uvm()
+        rm.call(os.open("/dev/nvidia-uvm", os.O_RDWR), 75, words(8, fd), 4)
+        rm.call(fd, 39, pack(8), 4)
+        return fd
+
+    before, cuda, after, base = start(), start(), start(), reserve(2 * MIB)
+    map_words(MIB, cuda, base)
+    for nvml in before, after:
+        refused(check, UNSUPPORTED, rm.call, nvml, 73, pack(24), 16)
+        fails(check, errno.EINVAL, map_words, MIB, nvml, base + MIB)
+        os.close(nvml)
+    rm.call(cuda, 73, pack(24, (0, "Q", base + MIB), (8, "Q", MIB)), 16)
 
 
 def gives_pinned_memory_back(check):
@@ -440,6 +455,9 @@ class Calls(Isolated):
 
     def test_pools_and_managed_memory_are_windows(self):
         self.inside("a", uses_uvm)
+
+    def test_nvml_can_start_uvm_before_or_after_cuda(self):
+        self.inside("a", starts_uvm_for_nvml_too)
 
     if MEDIATOR != "kernel":  # a VM has too little memory and speed
         def test_pinned_memory_is_bounded_and_comes_back(self):
