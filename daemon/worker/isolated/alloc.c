@@ -133,6 +133,10 @@ void alloc_object(struct tenant_call *call, struct rm_request *request)
 			    request->class);
 		return;
 	}
+	if (allowed->is_refused) {
+		*call->status = RM_STATUS_FORBIDDEN;
+		return;
+	}
 	if (address && allowed->bytes) {
 		params = call_fetch(call, address, allowed->bytes);
 		if (!params || !call_check(call, allowed, params))

@@ -39,7 +39,7 @@ struct allowed {
 	const char *name;
 	uint16_t first_branch, last_branch;
 	uint32_t bytes;
-	bool is_ignored, lists_cards;
+	bool is_ignored, is_refused, lists_cards;
 	struct rule rules[ALLOWED_RULES_MAX];
 };
 

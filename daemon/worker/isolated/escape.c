@@ -43,7 +43,9 @@ static void escape_control(struct tenant_call *call, struct rm_control *control)
 			    control->command);
 		return;
 	}
-	if (allowed->is_ignored)
+	if (allowed->is_refused)
+		control->status = RM_STATUS_UNSUPPORTED;
+	if (allowed->is_refused || allowed->is_ignored)
 		return;
 	if (control->bytes) {
 		params = call_fetch(call, call_original(call, &control->params),

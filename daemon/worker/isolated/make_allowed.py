@@ -9,6 +9,7 @@ from pathlib import Path
 LINE = re.compile(r"(?:(\d+)-(\d+) )?(escape|control|class|uvm) (0x\w+) (\S+) "
                   r"\S+ (\d+|any)((?: \S+)*)")
 RULE = re.compile(r"(\w+)=[\w.]+@(\d+)(?:\*\w+@(\d+))?(?:\*(\w+))?")
+FLAGS = "ignored", "refused", "cards"
 WIDTHS = {"client": 4, "card": 16, "file": 4, "long_file": 8, "null": 8,
           "export": 4, "list": 8, "status": 4, "with": 4, "without": 4}
 
@@ -28,12 +29,12 @@ def entry(line: str) -> str:
     if not match:
         sys.exit(f"allowed.txt: this is no call: {line}")
     first, last, kind, number, name, size, rest = match.groups()
-    flags = [word for word in rest.split() if word in ("ignored", "cards")]
+    flags = [word for word in rest.split() if word in FLAGS]
     rules = [rule(word, 0 if size == "any" else int(size))
              for word in rest.split() if word not in flags]
     return (f'\t{{ ALLOWED_{kind.upper()}, {number}, "{name}", {first or 0}, '
             f"{last or 999}, {size.replace('any', 'ALLOWED_ANY_SIZE')}, "
-            f"{int('ignored' in flags)}, {int('cards' in flags)}, "
+            f"{', '.join(str(int(flag in flags)) for flag in FLAGS)}, "
             f"{{ {', '.join(rules) or '{ 0 }'} }} }},")
 
 

@@ -331,6 +331,15 @@ def reads_the_status_page(check):
                       {11: 0xff000000})
 
 
+def asks_as_nvml_does(check):
+    client = Client()
+    rm.call(client.fd, 0xc23046d7, numa := pack(560), 4)
+    check.assertEqual(numa.raw[:4], b"\xff" * 4)
+    refused(check, rm.FORBIDDEN, client.make, 0xc640, pack(8), client.handle)
+    refused(check, UNSUPPORTED, client.control, SUBDEVICE, 0x20801819,
+            pack(32))
+
+
 def oversteps(check):
     client = Client()
     memory = client.memory(2 * MIB)
@@ -471,6 +480,10 @@ class Calls(Isolated):
 
     def test_the_status_page_tells_nothing_of_the_card(self):
         self.inside("a", reads_the_status_page)
+
+    def test_what_nvml_does_without_is_refused_quietly(self):
+        self.inside("a", asks_as_nvml_does)
+        self.assertNotRegex(self.host.log(), "0xd7|0xc640|0x20801819")
 
     def test_what_the_tables_lack_is_refused_and_logged(self):
         self.inside("a", oversteps)
