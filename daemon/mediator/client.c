@@ -130,6 +130,9 @@ static int client_answer_program(struct client *client, struct call *call)
 	case VGPU_SOCKET_ASK_FOR_PASS:
 		pass_give(client_process(client), client->user);
 		return 0;
+	case VGPU_SOCKET_WINDOW_SHARE:
+		return client->channel ? window_share(client->channel, call) :
+					 -ENOTCONN;
 	case VGPU_IOC_GET_ACTIVITY:
 		return activity_answer(call, instance, client->pid);
 	default:

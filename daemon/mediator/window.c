@@ -125,6 +125,41 @@ int window_alloc(struct channel *channel, struct call *call)
 	return 0;
 }
 
+static const struct window *window_find_key(struct instance *instance,
+					    uint64_t key, uint64_t bytes)
+{
+	struct channel *channel;
+
+	list_for_each(channel, &instance->channels, node)
+		for (uint32_t id = 0; id < VGPU_WINDOWS_MAX; id++)
+			if (channel->windows[id].key == key &&
+			    channel->windows[id].bytes == bytes)
+				return &channel->windows[id];
+	return NULL;
+}
+
+int window_share(struct channel *channel, struct call *call)
+{
+	uint64_t key = call->window.offset;
+	const struct window *twin =
+		window_find_key(channel->instance, key, call->window.bytes);
+	int err = key ? window_alloc(channel, call) : -EINVAL;
+	struct window *window;
+
+	if (err)
+		return err;
+	window = &channel->windows[call->window.id];
+	if (twin && dup3(twin->fd, window->fd, O_CLOEXEC) < 0) {
+		err = -errno;
+		call->rights.count = 0;
+		window_remove(channel, call->window.id);
+		return err;
+	}
+	window->key = key;
+	call->window.flags = twin ? VGPU_SOCKET_WINDOW_JOINED : 0;
+	return 0;
+}
+
 int window_free(struct channel *channel, uint32_t id)
 {
 	if (id <= VGPU_WINDOW_RINGS || id >= VGPU_WINDOWS_MAX)

@@ -7,6 +7,7 @@
 
 int window_alloc_rings(struct channel *channel, uint64_t offset);
 int window_alloc(struct channel *channel, struct call *call);
+int window_share(struct channel *channel, struct call *call);
 int window_free(struct channel *channel, uint32_t id);
 /* The rings too. */
 void window_free_all(struct channel *channel);

@@ -19,6 +19,7 @@ struct window {
 	struct place start;
 	uint64_t bytes, used;
 	uint64_t reach; /* nothing from here on has been given out */
+	bool is_shared; /* with other processes, so it is never used again */
 	struct ticket detached;
 };
 
@@ -94,25 +95,25 @@ static void heap_trim(struct heap *heap, const struct window *keep)
 	}
 }
 
-static struct window *heap_add_window(struct heap *heap, uint64_t bytes)
+static struct window *heap_ask_for_window(struct heap *heap, unsigned int cmd,
+					  struct vgpu_window *request)
 {
 	struct vgpu_wire_attach_window attach = {
 		.header.opcode = VGPU_WIRE_ATTACH_WINDOW
 	};
-	struct vgpu_window request = { .bytes = bytes };
+	uint64_t bytes = request->bytes;
 	struct window *window = calloc(1, sizeof(*window));
 	struct extent *all = malloc(sizeof(*all));
 	void *data;
 
 	if (!window || !all || heap->conn->lost ||
-	    vgpu_endpoint_map(&heap->conn->end, VGPU_IOC_WINDOW_ALLOC, &request,
-			      &data)) {
+	    vgpu_endpoint_map(&heap->conn->end, cmd, request, &data)) {
 		free(window);
 		free(all);
 		return NULL;
 	}
 	window->heap = heap;
-	window->start = (struct place){ data, request.id, 0 };
+	window->start = (struct place){ data, request->id, 0 };
 	window->bytes = bytes;
 	list_init(&window->extents);
 	list_init(&window->free);
@@ -124,10 +125,16 @@ static struct window *heap_add_window(struct heap *heap, uint64_t bytes)
 	list_add_tail(&window->link, &heap->windows);
 	heap->bytes += bytes;
 
-	attach.window = request.id;
+	attach.window = request->id;
 	connection_send(heap->conn, &attach.header);
 	connection_announce(heap->conn);
 	return window;
+}
+
+static struct window *heap_add_window(struct heap *heap, uint64_t bytes)
+{
+	return heap_ask_for_window(heap, VGPU_IOC_WINDOW_ALLOC,
+				   &(struct vgpu_window){ .bytes = bytes });
 }
 
 void heap_start(struct connection *conn, struct heap *staging,
@@ -229,6 +236,21 @@ struct extent *heap_alloc(struct heap *heap, uint64_t bytes)
 	return window_alloc(heap_grow(heap, bytes), bytes);
 }
 
+struct extent *heap_share(struct heap *heap, uint64_t key, uint64_t bytes)
+{
+	struct vgpu_window request = { .bytes = bytes, .offset = key };
+	struct window *window =
+		heap_ask_for_window(heap, VGPU_SOCKET_WINDOW_SHARE, &request);
+
+	if (!window)
+		return NULL;
+	window->is_shared = true;
+	if (request.flags & VGPU_SOCKET_WINDOW_JOINED)
+		window->reach = bytes;
+	return extent_take(
+		list_entry(window->extents.next, struct extent, link), bytes);
+}
+
 /* Joins the extent at @node to @gap if it is free. */
 static void extent_absorb(struct extent *gap, struct list *node)
 {
@@ -256,7 +278,9 @@ void heap_free(struct extent *extent)
 	extent_absorb(extent, extent->link.prev);
 	extent_absorb(extent, extent->link.next);
 	list_add_tail(&extent->free_link, window->free.next);
-	if (!window->used)
+	if (window->is_shared && !window->heap->conn->lost)
+		window_retire(window);
+	else if (!window->used)
 		heap_trim(window->heap, window);
 }
 

@@ -71,14 +71,17 @@ ENTRY(void *, mmap, void *address, size_t bytes, int prot, int flags, int fd,
       off_t offset)
 {
 	const int shared = MAP_SHARED | MAP_ANONYMOUS;
-	void *mapping;
+	void *mapping = MAP_FAILED;
 
 	/* It ends whatever was there, as munmap() does. */
 	if (flags & MAP_FIXED)
 		session_unmapping(address, bytes);
 	if (!(flags & MAP_ANONYMOUS) && files_kind(fd))
 		return session_mmap(address, bytes, prot, flags, fd, offset);
-	mapping = mmap(address, bytes, prot, flags, fd, offset);
+	if ((flags & shared) == MAP_SHARED && !offset)
+		mapping = session_mmap_events(address, bytes, prot, flags, fd);
+	if (mapping == MAP_FAILED)
+		mapping = mmap(address, bytes, prot, flags, fd, offset);
 	if (mapping != MAP_FAILED && (flags & shared) == shared)
 		loans_note_fresh(mapping, bytes);
 	return mapping;

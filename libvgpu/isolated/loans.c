@@ -128,6 +128,33 @@ void *loans_map(void *address, size_t bytes, int prot, int flags,
 	return mapping;
 }
 
+void *loans_map_events(void *address, int prot, int flags,
+		       const struct event_file *file)
+{
+	struct loan *loan = calloc(1, sizeof(*loan));
+	void *mapping = MAP_FAILED;
+	const struct place *place;
+
+	if (loan)
+		loan->extent = heap_share(&heap, file->key, file->bytes);
+	if (!loan || !loan->extent) {
+		free(loan);
+		return MAP_FAILED;
+	}
+	list_add_tail(&loan->link, &loans);
+	place = &loan->extent->place;
+	if (!loan->extent->is_zero ||
+	    pread(file->fd, place->data, file->bytes, 0) > 0)
+		mapping = loans_map(address, file->bytes, prot, flags,
+				    (struct vgpu_nv_place){ place->window });
+	if (mapping != MAP_FAILED) {
+		loan->fresh_at = (uintptr_t)mapping;
+		watched_add(loan->fresh_at);
+	}
+	loans_review(loan);
+	return mapping;
+}
+
 /* For a range that is a window already. */
 static bool loans_pin_again(struct vgpu_nv_range range, const struct maps *maps,
 			    struct place *place)

@@ -9,6 +9,7 @@
 
 #include "libvgpu/client/connection.h"
 #include "libvgpu/client/heap.h"
+#include "libvgpu/isolated/events.h"
 #include "libvgpu/wire/nvidia.h"
 
 void loans_start(struct connection *conn);
@@ -25,6 +26,9 @@ void loans_unmapped(uintptr_t address, size_t bytes);
 /* mmap() of a part of a window. */
 void *loans_map(void *address, size_t bytes, int prot, int flags,
 		struct vgpu_nv_place place);
+/* mmap() of all of the window that stands for @file. */
+void *loans_map_events(void *address, int prot, int flags,
+		       const struct event_file *file);
 
 /*
  * This thread has just made that shared anonymous mapping, as NVIDIA's libraries do

@@ -16,8 +16,8 @@ endforeach
 
 # It takes the place of the other libvgpu-preload.so, and so has its name.
 shared_library('vgpu-preload',
-  'entry.c', 'files.c', 'heir.c', 'loans.c', 'maps.c', 'pieces.c', 'session.c',
-  'swap.c', 'system.c', 'trap.c', 'watched.c',
+  'entry.c', 'events.c', 'files.c', 'heir.c', 'loans.c', 'maps.c', 'pieces.c',
+  'session.c', 'swap.c', 'system.c', 'trap.c', 'watched.c',
   client_sources, preload_sources,
   dependencies: cards_dep,
   link_args: [

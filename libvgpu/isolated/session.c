@@ -302,6 +302,18 @@ void *session_mmap(void *address, size_t bytes, int prot, int flags, int fd,
 	return mapping;
 }
 
+void *session_mmap_events(void *address, size_t bytes, int prot, int flags,
+			  int fd)
+{
+	struct event_file file;
+
+	if (!session.is_open || !events_find_file(fd, &file) ||
+	    file.bytes != ALIGN_UP(bytes, VGPU_NV_PAGE))
+		return MAP_FAILED;
+	SESSION_GUARD();
+	return loans_map_events(address, prot, flags, &file);
+}
+
 void session_unmapping(void *address, size_t bytes)
 {
 	struct vgpu_nv_unmap unmap = { .header.opcode = VGPU_NV_UNMAP,

@@ -19,6 +19,9 @@ int session_close(int fd);
 int session_ioctl(int fd, unsigned int request, void *arg);
 void *session_mmap(void *address, size_t bytes, int prot, int flags, int fd,
 		   off_t offset);
+/* Fails unless that is all of a file of CUDA's events, and a window can stand for it. */
+void *session_mmap_events(void *address, size_t bytes, int prot, int flags,
+			  int fd);
 /* Before the program unmaps or replaces any range. */
 void session_unmapping(void *address, size_t bytes);
 

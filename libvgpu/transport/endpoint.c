@@ -59,7 +59,8 @@ int vgpu_endpoint_open_nowait(struct vgpu_endpoint *end, const char *path)
 int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 		      struct vgpu_window *window, void **address)
 {
-	bool is_new = cmd == VGPU_IOC_WINDOW_ALLOC;
+	bool is_new = cmd == VGPU_IOC_WINDOW_ALLOC ||
+		      cmd == VGPU_SOCKET_WINDOW_SHARE;
 	bool is_status = !is_new && window->id == VGPU_WINDOW_STATUS;
 	int fd = end->ops->get_window(end, cmd, window);
 	void *mapping;

@@ -24,7 +24,7 @@ struct vgpu_endpoint_ops {
 	int (*call)(struct vgpu_endpoint *end, unsigned int cmd, void *arg);
 	int (*get_capabilities)(struct vgpu_endpoint *end,
 				struct vgpu_capability_list *capabilities);
-	/* WINDOW_ALLOC or _QUERY; returns a descriptor to map and close. */
+	/* WINDOW_ALLOC, _SHARE or _QUERY; returns a descriptor to map and close. */
 	int (*get_window)(struct vgpu_endpoint *end, unsigned int cmd,
 			  struct vgpu_window *window);
 	int (*get_events)(struct vgpu_endpoint *end);
@@ -59,7 +59,7 @@ void vgpu_endpoint_close(struct vgpu_endpoint *end);
 /* Closes only the descriptors: the child of a fork has no mappings. */
 void vgpu_endpoint_abandon(struct vgpu_endpoint *end);
 
-/* @cmd is WINDOW_ALLOC or WINDOW_QUERY. munmap() undoes the mapping. */
+/* @cmd is WINDOW_ALLOC, _SHARE or _QUERY. munmap() undoes the mapping. */
 int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 		      struct vgpu_window *window, void **address);
 /*

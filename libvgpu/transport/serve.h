@@ -38,6 +38,7 @@ struct window {
 	uint64_t bytes; /* 0 for an unused id */
 	uint64_t offset; /* not 0 if the file is a VM's aperture */
 	uint32_t flags; /* for its worker's WINDOW_QUERY */
+	uint64_t key; /* 0 unless it came from VGPU_SOCKET_WINDOW_SHARE */
 };
 
 int window_make(struct window *window, uint64_t bytes);

@@ -35,6 +35,14 @@ struct vgpu_socket_header {
 #define VGPU_SOCKET_WINDOW_UNMAPPED \
 	_IOW(VGPU_IOC_TYPE, 0x81, struct vgpu_window)
 
+/*
+ * WINDOW_ALLOC with a key in @offset, which is not 0. If a channel of the same vGPU has
+ * a window of that key and size, the new one has the same pages, and the reply's flags
+ * say so. Each counts against the aperture.
+ */
+#define VGPU_SOCKET_WINDOW_SHARE _IOWR(VGPU_IOC_TYPE, 0x82, struct vgpu_window)
+#define VGPU_SOCKET_WINDOW_JOINED (1U << 30)
+
 /* See vgpu_discover_ask_for_pass(). */
 #define VGPU_SOCKET_ASK_FOR_PASS _IO(VGPU_IOC_TYPE, 0x8f)
 

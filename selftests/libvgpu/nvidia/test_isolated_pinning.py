@@ -6,13 +6,14 @@ import mmap
 import os
 import struct
 import sys
+import tempfile
 import threading
 
 import inside
 import nvidia_calls as rm
 from daemon import MEDIATOR
 from test_isolated import (MAP_FIXED, MIB, TOKEN, Client, Context, Isolated,
-                           Peer, map_words, refused, reserve)
+                           Peer, map_words, refused, reserve, unmap)
 
 
 def private_words(size):
@@ -125,6 +126,52 @@ def registers_shared_memory(check):
     refused(check, rm.NO_MEMORY, client.pin, reserve(MIB), MIB)
 
 
+def shares_events(check):
+    def imports(check, peer):
+        context = Context()
+        peer.receive()
+        events = map_words(size, os.open(file.name, os.O_RDWR))
+        check.assertEqual(events[2:4], [5, 6])
+        pin(context, events)
+        context.run_in(events)
+        peer.send()
+        peer.receive()
+        context.run_in(events)
+        check.assertEqual(events[0], 3 * TOKEN)
+
+    size = 0x14000
+    with tempfile.NamedTemporaryFile(dir="/dev/shm",
+                                     prefix="cuda.shm.") as file:
+        file.truncate(size)
+        os.pwrite(file.fileno(), b"\5", 8)
+        peer, context = Peer(check, imports), Context()
+        (events := map_words(size, file.fileno()))[3] = 6
+        handle = pin(context, events)
+        context.run_in(events)
+        peer.send()
+        peer.receive()
+        check.assertEqual(events[0], 2 * TOKEN)
+        context.free(handle)
+        unmap(events)
+        context.map(context.host_memory(4096), 4096)[0] = 1
+        peer.send()
+        peer.join()
+        for _ in range(300):  # more than a channel has windows
+            handle = pin(context, events := map_words(size, file.fileno()))
+            context.free(handle)
+            unmap(events)
+
+
+def marks_events(check):
+    """Prints what it finds, and holds the file while another vGPU looks."""
+    context = Context()
+    events = map_words(4096, os.open(sys.stdin.readline().strip(), os.O_RDWR))
+    pin(context, events)
+    found, events[2] = events[2], 1
+    print(found, flush=True)
+    sys.stdin.read()
+
+
 def forks_with_registered_memory(check):
     def writes(check, peer):
         peer.receive()
@@ -178,6 +225,24 @@ class Registering(Isolated):
 
     def test_a_child_has_a_copy_and_no_window(self):
         self.inside("a", forks_with_registered_memory)
+
+    if MEDIATOR != "kernel":  # it has no windows that processes share
+        def test_two_processes_pin_the_same_file_of_events(self):
+            self.inside("a", shares_events)
+
+        def test_another_vgpu_has_other_events(self):
+            self.host.ok("create", "time-1of4", "--name", "d", "--device",
+                         "gpu0", "--memory", "256M")
+            self.addCleanup(self.host.vgpuctl, "destroy", "d", "--force")
+            file = self.enterContext(tempfile.NamedTemporaryFile(
+                dir="/dev/shm", prefix="cuda.shm."))
+            file.truncate(4096)
+            for vgpu, found in ("a", "0\n"), ("d", "0\n"), ("a", "1\n"):
+                process = self.start(vgpu, marks_events)
+                self.addCleanup(process.stdin.close)
+                self.addCleanup(process.stdout.close)
+                print(file.name, file=process.stdin, flush=True)
+                self.assertEqual(process.stdout.readline(), found)
 
     if MEDIATOR != "kernel":  # a VM has too little memory
         def test_a_large_quota_pins_8_gib(self):
