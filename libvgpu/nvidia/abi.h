@@ -31,6 +31,7 @@
 #define RM_WRAPPED _IOWR(RM_IOCTL_TYPE, 0xd3, struct rm_wrapped)
 /* We only pass these on. */
 #define RM_MAP_FOR_CARD_NUMBER 0x57
+#define RM_UNMAP_FOR_CARD_NUMBER 0x58
 #define RM_OPEN_EVENT_NUMBER 0xce
 #define RM_ATTACH_CARDS_NUMBER 0xd4
 
@@ -182,9 +183,19 @@ struct rm_map {
 	int32_t fd;
 };
 
-/* Only its start is the same in every branch. */
+#define RM_PLACE_FIXED (1U << 15)
+
+/* Only its start is the same in every branch. It ends with an address and a status. */
 struct rm_map_for_card {
 	uint32_t client, device, space, memory;
+	uint64_t offset, bytes;
+	uint32_t flags;
+};
+
+struct rm_unmap_for_card {
+	uint32_t client, device, space, memory, flags;
+	uint64_t address, bytes;
+	uint32_t status;
 };
 
 #define RM_PIN_SCATTERED (1U << 4)

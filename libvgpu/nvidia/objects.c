@@ -92,6 +92,7 @@ void objects_remove(struct rm_object *object)
 		list_del(&object->device_link);
 		vidmem_put(object->memory);
 		lot_put(object->lot);
+		free(object->note);
 		free(object);
 		count--;
 	}

@@ -16,6 +16,7 @@ struct rm_object {
 	struct rm_object *device; /* that it is, or lies below; or NULL */
 	struct vidmem *memory; /* a reference, or NULL */
 	bool is_in_use; /* the owner's to set: the card has been given it */
+	void *note; /* the owner's, from malloc(); it is freed with the object */
 
 	/* A device's */
 	struct list device_link;

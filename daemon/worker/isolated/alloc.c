@@ -203,6 +203,9 @@ void alloc_pinned(struct tenant_call *call, struct rm_pin *pin)
 	if (!memory)
 		return;
 	pin->status = backing_give(memory, &place, is_new ? 0 : pin->flags);
+	if (is_new)
+		call_set_original(call, &pin->address,
+				  (uint64_t)pin->object << 32);
 	if (mapper && !pin->status)
 		node_prepare_map(mapper, memory, 0, backing_of(memory)->bytes);
 	else

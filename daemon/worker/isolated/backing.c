@@ -3,6 +3,7 @@
 
 #include "daemon/worker/isolated/backing.h"
 #include "daemon/worker/isolated/card.h"
+#include "daemon/worker/isolated/placement.h"
 #include "libvgpu/nvidia/calls.h"
 #include "libvgpu/nvidia/objects.h"
 #include "libvgpu/wire/region.h"
@@ -135,11 +136,29 @@ uint32_t backing_exchange(struct vidmem *memory,
 	return old.status ?: backing_give(memory, handle, 0);
 }
 
+static uint32_t backing_replace_video(struct vidmem *memory,
+				      struct rm_object *object)
+{
+	const struct rm_request place = { object->client,
+					  object->device->handle,
+					  object->handle };
+	const struct backing *backing = backing_of(memory);
+	struct placements *placements = object->note;
+	uint32_t status;
+
+	if (!placement_copy(object, backing->data, backing->bytes))
+		return RM_STATUS_NO_MEMORY;
+	object->note = NULL;
+	status = backing_exchange(memory, &place);
+	status = status ?: placement_restore(placements);
+	free(placements);
+	return status;
+}
+
 struct vidmem *backing_find(struct tenant_call *call, uint32_t client,
 			    uint32_t handle)
 {
-	const struct rm_object *object = objects_find(client, handle);
-	struct rm_request place = { client, 0, handle };
+	struct rm_object *object = objects_find(client, handle);
 	struct vidmem *memory = object ? object->memory : NULL;
 	uint32_t status;
 
@@ -153,12 +172,13 @@ struct vidmem *backing_find(struct tenant_call *call, uint32_t client,
 			    memory ? ", which the card already uses" : "");
 		return NULL;
 	}
-	place.parent = object->device->handle;
 	memory = backing_take(call, 0, vidmem_bytes(memory));
-	status = memory ? backing_exchange(memory, &place) : 0;
+	status = memory ? backing_replace_video(memory, object) : 0;
 	if (!status)
 		return memory;
 	backing_put(memory);
-	call_refuse(call, status, "video memory that could not be exchanged");
+	call_refuse(call, status,
+		    "video memory that could not be exchanged: status %#x",
+		    status);
 	return NULL;
 }

@@ -49,7 +49,8 @@ uint32_t backing_exchange(struct vidmem *memory,
 
 /*
  * A reference to the backing of one of the tenant's objects. Video memory becomes
- * one, unless it is in use. Fails as the functions of call.h do.
+ * one, unless something but the card's own mappings has it.
+ * Fails as the functions of call.h do.
  */
 struct vidmem *backing_find(struct tenant_call *call, uint32_t client,
 			    uint32_t handle);

@@ -26,14 +26,14 @@ int card_open_node(int control)
 	return err;
 }
 
-void *card_map(struct rm_map *map)
+void *card_map(int control, struct rm_map *map)
 {
 	void *address = MAP_FAILED;
 
-	map->fd = card_open_node(card.own.fd);
+	map->fd = card_open_node(control);
 	if (map->fd < 0)
 		return NULL;
-	if (!rm_ioctl(card.own.fd, RM_MAP, map) && !map->status)
+	if (!rm_ioctl(control, RM_MAP, map) && !map->status)
 		address = mmap(NULL, map->bytes, PROT_READ | PROT_WRITE,
 			       MAP_SHARED, map->fd, 0);
 	close(map->fd);

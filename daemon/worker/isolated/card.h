@@ -22,7 +22,7 @@ bool card_open(const char *uuid, char why[RM_WHY_SIZE]);
  * make calls. Returns a negative errno if it fails.
  */
 int card_open_node(int control);
-/* Maps an object of the worker's own client. NULL if it cannot. */
-void *card_map(struct rm_map *map);
+/* Maps an object of a client of @control into the worker. NULL if it cannot. */
+void *card_map(int control, struct rm_map *map);
 
 #endif

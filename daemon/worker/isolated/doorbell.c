@@ -36,6 +36,7 @@ static struct {
 	_Atomic unsigned int waiters;
 	enum doorbell_state state;
 	uint64_t rung_at;
+	_Atomic uint64_t rung;
 	struct ring rings[DOORBELL_CHANNELS_MAX];
 	size_t count;
 
@@ -61,6 +62,7 @@ static void doorbell_look(void)
 		if (!ring->has_token || put == ring->seen)
 			continue;
 		ring->seen = put;
+		doorbell.rung++;
 		__atomic_store_n(doorbell.real, ring->token, __ATOMIC_SEQ_CST);
 		steerer_note_launch(doorbell.steerer);
 		doorbell.rung_at = vgpu_now_ns();
@@ -102,7 +104,7 @@ bool doorbell_open(uint32_t class, struct steerer *steerer)
 	if (rm_alloc(&card.own, card.own.subdevice, class, NULL, 0,
 		     &map.memory))
 		return false;
-	page = card_map(&map);
+	page = card_map(card.own.fd, &map);
 	if (!page)
 		log_fatal("cannot map the card's doorbell: status %#x",
 			  map.status);
@@ -140,6 +142,11 @@ void doorbell_set_token(uint32_t client, uint32_t channel, uint32_t token)
 		ring->has_token = true;
 	}
 	pthread_mutex_unlock(&doorbell.lock);
+}
+
+uint64_t doorbell_count_rings(void)
+{
+	return doorbell.rung;
 }
 
 void doorbell_forget_freed(void)

@@ -21,6 +21,7 @@ void doorbell_add(uint32_t client, uint32_t channel, struct vidmem *memory,
 		  const uint32_t *put);
 /* What names the channel at the doorbell. It is not rung for until that is known. */
 void doorbell_set_token(uint32_t client, uint32_t channel, uint32_t token);
+uint64_t doorbell_count_rings(void);
 /* After anything has been freed. */
 void doorbell_forget_freed(void);
 

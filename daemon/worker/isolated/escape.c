@@ -8,6 +8,7 @@
 #include "daemon/worker/isolated/doorbell.h"
 #include "daemon/worker/isolated/escape.h"
 #include "daemon/worker/isolated/passing.h"
+#include "daemon/worker/isolated/placement.h"
 #include "daemon/worker/isolated/share.h"
 #include "daemon/worker/isolated/version.h"
 #include "libvgpu/nvidia/objects.h"
@@ -162,18 +163,6 @@ static void escape_map(struct tenant_call *call, struct rm_map *map)
 			 map->offset % VGPU_NV_PAGE + map->bytes);
 }
 
-static void escape_map_for_card(struct tenant_call *call,
-				struct rm_map_for_card *map)
-{
-	struct rm_object *object;
-
-	if (!call_make(call, map))
-		return;
-	object = objects_find(map->client, map->memory);
-	if (object)
-		object->is_in_use = true;
-}
-
 static void escape_attach_cards(struct tenant_call *call, uint32_t *ids,
 				size_t bytes)
 {
@@ -202,7 +191,9 @@ static void escape_dispatch(struct tenant_call *call, void *arg, size_t bytes)
 	case _IOC_NR(RM_MAP):
 		return escape_map(call, arg);
 	case RM_MAP_FOR_CARD_NUMBER:
-		return escape_map_for_card(call, arg);
+		return placement_add(call, arg);
+	case RM_UNMAP_FOR_CARD_NUMBER:
+		return placement_remove(call, arg);
 	case _IOC_NR(RM_LIST_CARDS):
 		if (call_make(call, arg))
 			visible_filter_cards(arg, bytes);

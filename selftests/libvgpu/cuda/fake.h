@@ -80,6 +80,8 @@ enum {
 /* The parts of the kernel driver's calls that fake_card.c answers */
 void fake_card_control(uint32_t command, void *params);
 void fake_card_escape(int fd, unsigned int request, void *arg);
+/* Whether that memory has been mapped for the card. */
+bool fake_card_has(uint32_t memory);
 void fake_card_watch(void *page);
 
 void fake_make_group(int device);

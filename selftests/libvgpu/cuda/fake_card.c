@@ -5,7 +5,9 @@
  * second word of the memory that was pinned last says. At once it adds the token to
  * the first word, and raises the event. A file to which something is exported gets
  * the export's note, or for a single object its handle. An import needs such a file.
- * A call that would open an object to other processes is fatal.
+ * A call that would open an object to other processes is fatal, and so is a mapping for
+ * the card that does not snoop. Video memory that the card has is full of 'v'. When
+ * pinned memory is mapped for the card, its third word gains the address.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -23,8 +25,11 @@
 #define FAKE_GET_EXPORT_INFO 0x3d08
 #define FAKE_SHARE_NUMBER 0x35
 #define FAKE_NOTE_BYTES 64
+#define FAKE_SNOOP 0x10
+#define FAKE_PLACE_STEP 0x1000000
 
 static uint32_t *_Atomic pinned;
+static uint32_t pinned_handle, placed_handle;
 static _Atomic int event_fd = -1;
 
 static void *fake_card_run(void *doorbell)
@@ -96,6 +101,25 @@ void fake_card_control(uint32_t command, void *params)
 	fake_card_pass(command, params);
 }
 
+bool fake_card_has(uint32_t memory)
+{
+	return memory == placed_handle;
+}
+
+static void fake_card_place(const struct rm_map_for_card *map,
+			    uint64_t *address)
+{
+	static uint64_t last;
+
+	if (!(map->flags & FAKE_SNOOP))
+		abort();
+	if (!(map->flags & RM_PLACE_FIXED))
+		*address = last += FAKE_PLACE_STEP;
+	if (map->memory == pinned_handle)
+		pinned[2] += *address;
+	placed_handle = map->memory;
+}
+
 void fake_card_escape(int fd, unsigned int request, void *arg)
 {
 	struct rm_card_info *cards = arg;
@@ -104,8 +128,12 @@ void fake_card_escape(int fd, unsigned int request, void *arg)
 	for (int i = 0; request == RM_LIST_CARDS && i < FAKE_DEVICES; i++)
 		cards[i] = (struct rm_card_info){ true, .id = FAKE_DEVICES - i,
 						  .minor = FAKE_DEVICES - i };
-	if (request == RM_PIN)
+	if (request == RM_PIN) {
 		pinned = (void *)pin->address;
+		pinned_handle = pin->object;
+	}
+	if (_IOC_NR(request) == RM_MAP_FOR_CARD_NUMBER)
+		fake_card_place(arg, arg + _IOC_SIZE(request) - 16);
 	if (_IOC_NR(request) == RM_OPEN_EVENT_NUMBER)
 		event_fd = fd;
 	if (_IOC_NR(request) == FAKE_SHARE_NUMBER)

@@ -241,7 +241,9 @@ static void fake_map(const struct rm_map *map)
 	close(pages);
 	address = mmap(NULL, map->bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
 		       map->fd, 0);
-	if (map->bytes == RM_DOORBELL_BYTES)
+	if (fake_card_has(map->memory))
+		memset(address, 'v', map->bytes);
+	else if (map->bytes == RM_DOORBELL_BYTES)
 		fake_card_watch(address);
 	else if (map->bytes > 4096)
 		records = address;

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+"""The calls of isolated graphics and video, on the fake driver."""
+
+import os
+import struct
+
+import inside
+from nvidia_calls import DEVICE, pack, words
+from test_isolated import (MIB, UNSUPPORTED, Context, Isolated, map_words,
+                           refused)
+
+VIDEO = 0x76767676  # what the fake card has written
+
+
+class Drawer(Context):
+    def __init__(self):
+        super().__init__()
+        self.space = self.make(0x70, pack(24))
+
+    def place(self, handle, size):
+        """Maps it for the card, and returns the address."""
+        request = words(64, self.handle, DEVICE, self.space, handle, 0, 0,
+                        size)
+        self.escape(0x57, request, 56)
+        return struct.unpack_from("Q", request, 48)[0]
+
+    def unplace(self, handle, address, size=0):
+        self.escape(0x58, words(48, self.handle, DEVICE, self.space, handle,
+                                0, 0, address, 0, size), 40)
+
+    def old_memory(self, kind, size, flags, fd=-1):
+        request = pack(
+            56, (0, "I", self.handle), (4, "I", DEVICE),
+            (8, "I", handle := next(self.handles)), (12, "I", kind),
+            (16, "I", flags), (32, "Q", max(size - 1, 0)), (48, "i", fd))
+        self.escape(0x27, request, 40)
+        return handle, struct.unpack_from("Q", request, 32)[0] + 1
+
+
+def allocates_as_nvdec_does(check):
+    drawer = Drawer()
+    for size, flags in (0xb0, 0x5010), (0x30000, 0x2010):
+        handle, _ = drawer.old_memory(0x3e, size, flags,
+                                      fd := drawer.open_node())
+        memory = map_words(max(size, 4096), fd)
+        os.close(fd)
+        address = drawer.place(handle, size)
+        check.assertEqual(memory[2], address)
+
+
+def maps_what_the_card_has(check):
+    drawer = Drawer()
+    handle = drawer.memory(2 * MIB, "plain")
+    first, gone, second = (drawer.place(handle, MIB) for _ in range(3))
+    drawer.unplace(handle, gone)
+    memory = drawer.map(handle, 2 * MIB)
+    check.assertEqual(memory[:4], [0, 0, first + second, 0])
+    check.assertEqual(drawer.used(), 0)
+
+
+def maps_what_the_card_has_written(check):
+    drawer = Drawer()
+    address = drawer.place(handle := drawer.memory(2 * MIB), MIB)
+    drawer.run_in(drawer.work)
+    memory = drawer.map(handle, 2 * MIB)
+    check.assertEqual(memory[1:3], [VIDEO, VIDEO + address])
+    check.assertEqual(memory[MIB // 4 - 1:MIB // 4 + 1], [VIDEO, 0])
+
+
+def maps_what_cannot_be_exchanged(check):
+    drawer = Drawer()
+    many, part, copied = (drawer.memory(2 * MIB) for _ in range(3))
+    for _ in range(5):
+        drawer.place(many, MIB)
+    drawer.unplace(part, drawer.place(part, MIB), 4096)
+    drawer.duplicate(drawer, copied)
+    for handle in many, part, copied:
+        refused(check, UNSUPPORTED, drawer.map, handle, 4096)
+
+
+class Graphics(Isolated):
+    def test_host_memory_comes_by_the_old_call_and_is_snooped(self):
+        self.inside("a", allocates_as_nvdec_does)
+
+    def test_a_window_takes_the_places_of_video_memory(self):
+        self.inside("a", maps_what_the_card_has)
+
+    def test_that_window_has_what_the_card_wrote(self):
+        self.inside("a", maps_what_the_card_has_written)
+
+    def test_memory_that_is_held_in_other_ways_is_not_mapped(self):
+        self.inside("a", maps_what_cannot_be_exchanged)
+
+
+if __name__ == "__main__":
+    inside.main()
