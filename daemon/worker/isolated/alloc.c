@@ -180,7 +180,7 @@ void alloc_in_heap(struct tenant_call *call, struct rm_heap *heap)
 		alloc_video_in_heap(call, heap);
 }
 
-void alloc_pinned(struct tenant_call *call, struct rm_pin *pin)
+static void alloc_pinned(struct tenant_call *call, struct rm_pin *pin)
 {
 	const struct rm_request place = { pin->client, pin->parent,
 					  pin->object };
@@ -210,4 +210,36 @@ void alloc_pinned(struct tenant_call *call, struct rm_pin *pin)
 		node_prepare_map(mapper, memory, 0, backing_of(memory)->bytes);
 	else
 		backing_put(memory);
+}
+
+/*
+ * Graphics asks for the card's registers, or for all of its memory. An unprivileged
+ * caller can use neither, and gets only a handle and a size. Ours has one empty page.
+ */
+static void alloc_placeholder(struct tenant_call *call, struct rm_pin *pin)
+{
+	const struct rm_request place = { pin->client, pin->parent,
+					  pin->object };
+	struct vgpu_info info = { 0 };
+	struct vidmem *memory = alloc_has_room(call) ?
+					backing_take(call, 0, VGPU_NV_PAGE) :
+					NULL;
+
+	if (!memory)
+		return;
+	pin->status = backing_give(memory, &place, 0);
+	backing_put(memory);
+	pin->limit = UINT32_MAX;
+	if (pin->class == RM_CLASS_VIDEO_MEMORY &&
+	    !vgpu_endpoint_call(&loop_end, VGPU_IOC_GET_INFO, &info))
+		pin->limit = info.memory_limit_bytes - 1;
+}
+
+void alloc_by_old_call(struct tenant_call *call, struct rm_pin *pin)
+{
+	if (pin->class == RM_CLASS_REGISTERS ||
+	    pin->class == RM_CLASS_VIDEO_MEMORY)
+		alloc_placeholder(call, pin);
+	else
+		alloc_pinned(call, pin);
 }

@@ -185,7 +185,7 @@ static void escape_dispatch(struct tenant_call *call, void *arg, size_t bytes)
 	case _IOC_NR(RM_HEAP):
 		return alloc_in_heap(call, arg);
 	case _IOC_NR(RM_PIN):
-		return alloc_pinned(call, arg);
+		return alloc_by_old_call(call, arg);
 	case _IOC_NR(RM_FREE):
 		return escape_free(call, arg);
 	case _IOC_NR(RM_MAP):

@@ -6,8 +6,8 @@ import struct
 
 import inside
 from nvidia_calls import DEVICE, pack, words
-from test_isolated import (MIB, UNSUPPORTED, Context, Isolated, map_words,
-                           refused)
+from test_isolated import (INVALID, MIB, QUOTA, UNSUPPORTED, Context,
+                           Isolated, map_words, refused)
 
 VIDEO = 0x76767676  # what the fake card has written
 
@@ -48,6 +48,16 @@ def allocates_as_nvdec_does(check):
         check.assertEqual(memory[2], address)
 
 
+def starts_as_egl_does(check):
+    drawer = Drawer()
+    for kind, size in (0x3f, 1 << 32), (0x40, QUOTA):
+        handle, told = drawer.old_memory(kind, 0, 0x4000)
+        check.assertEqual((told, drawer.used()), (size, 0))
+        refused(check, INVALID, drawer.map, handle, 4096, 0x9000)
+        drawer.free(handle)
+    drawer.escape(0x41, words(56, drawer.handle, DEVICE), 48)
+
+
 def maps_what_the_card_has(check):
     drawer = Drawer()
     handle = drawer.memory(2 * MIB, "plain")
@@ -81,6 +91,9 @@ def maps_what_cannot_be_exchanged(check):
 class Graphics(Isolated):
     def test_host_memory_comes_by_the_old_call_and_is_snooped(self):
         self.inside("a", allocates_as_nvdec_does)
+
+    def test_registers_and_all_memory_are_only_handles(self):
+        self.inside("a", starts_as_egl_does)
 
     def test_a_window_takes_the_places_of_video_memory(self):
         self.inside("a", maps_what_the_card_has)
