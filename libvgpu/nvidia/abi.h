@@ -24,6 +24,7 @@
 #define RM_DUPLICATE _IOWR(RM_IOCTL_TYPE, 0x34, struct rm_duplicate)
 #define RM_HEAP _IOWR(RM_IOCTL_TYPE, 0x4a, struct rm_heap)
 #define RM_MAP _IOWR(RM_IOCTL_TYPE, 0x4e, struct rm_map)
+#define RM_MAKE_VIEW _IOWR(RM_IOCTL_TYPE, 0x54, struct rm_view)
 #define RM_LIST_CARDS \
 	_IOWR(RM_IOCTL_TYPE, 0xc8, struct rm_card_info[RM_CARDS_MAX])
 #define RM_REGISTER _IOWR(RM_IOCTL_TYPE, 0xc9, int32_t)
@@ -43,10 +44,12 @@
 
 #define RM_CLASS_ROOT 0
 #define RM_CLASS_PLAIN_ROOT 1
+#define RM_CLASS_VIEW 2
 #define RM_CLASS_HOST_MEMORY 0x3e
 #define RM_CLASS_REGISTERS 0x3f
 #define RM_CLASS_VIDEO_MEMORY 0x40
 #define RM_CLASS_CLIENT 0x41
+#define RM_CLASS_ADDRESSES 0x70
 #define RM_CLASS_PINNED_MEMORY 0x71
 #define RM_CLASS_DEVICE 0x80
 #define RM_CLASS_STATUS_PAGE 0xde
@@ -182,6 +185,20 @@ struct rm_map {
 	uint64_t offset, bytes, address;
 	uint32_t status, flags;
 	int32_t fd;
+};
+
+/* Names a part of some memory, as for a channel's errors. */
+struct rm_view {
+	uint32_t client, unused_subdevice, object, unused[3], memory;
+	uint64_t unused_range[2];
+	uint32_t status;
+};
+
+#define RM_NO_SPACE UINT32_MAX
+
+struct rm_addresses_params {
+	uint64_t unused_range[2];
+	uint32_t space;
 };
 
 #define RM_PLACE_FIXED (1U << 15)

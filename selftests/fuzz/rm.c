@@ -115,6 +115,7 @@ static void driver_escape(unsigned int request, void *arg)
 	struct rm_alloc *alloc = arg;
 	struct rm_free *freed = arg;
 	struct rm_heap *heap = arg;
+	struct rm_view *view = arg;
 	struct rm_pin *pin = arg;
 
 	if (request == RM_ALLOC) {
@@ -130,6 +131,8 @@ static void driver_escape(unsigned int request, void *arg)
 		copy->status = driver_make(copy->client, copy->object);
 	} else if (request == RM_HEAP && heap->function == RM_HEAP_ALLOC) {
 		heap->status = driver_make(heap->client, heap->plain.memory);
+	} else if (request == RM_MAKE_VIEW) {
+		view->status = driver_make(view->client, view->object);
 	} else if (request == RM_PIN) {
 		driver_touch(pin->address, pin->limit + 1);
 		pin->status = driver_make(pin->client, pin->object);

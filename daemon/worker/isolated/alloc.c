@@ -94,6 +94,15 @@ bool alloc_has_room(struct tenant_call *call)
 	       call_refuse(call, RM_STATUS_NO_MEMORY, "too many objects");
 }
 
+/* For what the ledger does not note. */
+static void alloc_count(uint32_t client, uint32_t parent, uint32_t handle,
+			uint32_t class)
+{
+	pthread_mutex_lock(&vidmem_lock);
+	must_have(objects_add(client, parent, handle, class));
+	pthread_mutex_unlock(&vidmem_lock);
+}
+
 static void alloc_checked(struct tenant_call *call, struct rm_request *request,
 			  void *params)
 {
@@ -154,9 +163,16 @@ void alloc_object(struct tenant_call *call, struct rm_request *request)
 /* At a fixed address, the driver takes more than it tells. */
 static void alloc_video_in_heap(struct tenant_call *call, struct rm_heap *heap)
 {
-	if (!(heap->plain.flags & RM_MEMORY_VIRTUAL))
-		heap->plain.flags &= ~RM_MEMORY_FIXED;
+	heap->plain.flags &= ~RM_MEMORY_FIXED;
 	alloc_video_memory(call, heap);
+}
+
+static void alloc_addresses_in_heap(struct tenant_call *call,
+				    struct rm_heap *heap)
+{
+	if (call_make(call, heap))
+		alloc_count(heap->client, heap->parent, heap->plain.memory,
+			    RM_CLASS_ADDRESSES);
 }
 
 /* Of its other functions some have pointers, and the libraries need none. */
@@ -172,8 +188,9 @@ void alloc_in_heap(struct tenant_call *call, struct rm_heap *heap)
 			    "function %u of the heap", heap->function);
 	else if (!alloc_has_room(call))
 		return;
-	else if (!(heap->plain.flags & RM_MEMORY_VIRTUAL) &&
-		 heap->plain.attributes & RM_MEMORY_NOT_VIDEO)
+	else if (heap->plain.flags & RM_MEMORY_VIRTUAL)
+		alloc_addresses_in_heap(call, heap);
+	else if (heap->plain.attributes & RM_MEMORY_NOT_VIDEO)
 		alloc_host_memory(call, heap, place, &heap->plain.memory,
 				  &heap->plain.bytes);
 	else
@@ -214,21 +231,21 @@ static void alloc_pinned(struct tenant_call *call, struct rm_pin *pin)
 
 /*
  * Graphics asks for the card's registers, or for all of its memory. An unprivileged
- * caller can use neither, and gets only a handle and a size. Ours has one empty page.
+ * caller can use neither. It gets a size, and a handle that has nothing behind it.
  */
 static void alloc_placeholder(struct tenant_call *call, struct rm_pin *pin)
 {
-	const struct rm_request place = { pin->client, pin->parent,
-					  pin->object };
+	struct rm_addresses_params nothing = { .space = RM_NO_SPACE };
+	struct rm_alloc alloc = { { pin->client, pin->parent, pin->object,
+				    RM_CLASS_ADDRESSES, (uintptr_t)&nothing },
+				  sizeof(nothing) };
 	struct vgpu_info info = { 0 };
-	struct vidmem *memory = alloc_has_room(call) ?
-					backing_take(call, 0, VGPU_NV_PAGE) :
-					NULL;
 
-	if (!memory)
+	call->request = RM_ALLOC;
+	if (!alloc_has_room(call) || !call_make(call, &alloc))
 		return;
-	pin->status = backing_give(memory, &place, 0);
-	backing_put(memory);
+	pin->object = alloc.request.object;
+	pin->status = alloc.status;
 	pin->limit = UINT32_MAX;
 	if (pin->class == RM_CLASS_VIDEO_MEMORY &&
 	    !vgpu_endpoint_call(&loop_end, VGPU_IOC_GET_INFO, &info))
@@ -242,4 +259,20 @@ void alloc_by_old_call(struct tenant_call *call, struct rm_pin *pin)
 		alloc_placeholder(call, pin);
 	else
 		alloc_pinned(call, pin);
+}
+
+/* The driver would free it with its memory, so that cannot be exchanged any more. */
+void alloc_view(struct tenant_call *call, struct rm_view *view)
+{
+	struct rm_object *memory = objects_find(view->client, view->memory);
+
+	if (!memory || !memory->device) {
+		call_refuse(call, RM_STATUS_INVALID, "a view of nothing");
+		return;
+	}
+	if (!alloc_has_room(call) || !call_make(call, view))
+		return;
+	memory->is_in_use = true;
+	alloc_count(view->client, memory->device->handle, view->object,
+		    RM_CLASS_VIEW);
 }

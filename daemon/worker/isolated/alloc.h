@@ -12,5 +12,6 @@ bool alloc_has_room(struct tenant_call *call);
 void alloc_object(struct tenant_call *call, struct rm_request *request);
 void alloc_in_heap(struct tenant_call *call, struct rm_heap *heap);
 void alloc_by_old_call(struct tenant_call *call, struct rm_pin *pin);
+void alloc_view(struct tenant_call *call, struct rm_view *view);
 
 #endif

@@ -186,6 +186,8 @@ static void escape_dispatch(struct tenant_call *call, void *arg, size_t bytes)
 		return alloc_in_heap(call, arg);
 	case _IOC_NR(RM_PIN):
 		return alloc_by_old_call(call, arg);
+	case _IOC_NR(RM_MAKE_VIEW):
+		return alloc_view(call, arg);
 	case _IOC_NR(RM_FREE):
 		return escape_free(call, arg);
 	case _IOC_NR(RM_MAP):

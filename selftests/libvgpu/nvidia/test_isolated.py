@@ -338,6 +338,8 @@ def asks_as_nvml_does(check):
     refused(check, rm.FORBIDDEN, client.make, 0xc640, pack(8), client.handle)
     refused(check, UNSUPPORTED, client.control, SUBDEVICE, 0x20801819,
             pack(32))
+    refused(check, UNSUPPORTED, client.control,
+            client.make(0xde, pack(8), SUBDEVICE), 0xde0001, words(8, 4))
 
 
 def oversteps(check):

@@ -5,7 +5,8 @@ import os
 import struct
 
 import inside
-from nvidia_calls import DEVICE, pack, words
+from daemon import MEDIATOR
+from nvidia_calls import DEVICE, NO_MEMORY, pack, words
 from test_isolated import (INVALID, MIB, QUOTA, UNSUPPORTED, Context,
                            Isolated, map_words, refused)
 
@@ -27,6 +28,11 @@ class Drawer(Context):
     def unplace(self, handle, address, size=0):
         self.escape(0x58, words(48, self.handle, DEVICE, self.space, handle,
                                 0, 0, address, 0, size), 40)
+
+    def view(self, handle):
+        self.escape(0x54, words(56, self.handle, 0, view := next(self.handles),
+                                2, 0, 0, handle), 48)
+        return view
 
     def old_memory(self, kind, size, flags, fd=-1):
         request = pack(
@@ -53,8 +59,10 @@ def starts_as_egl_does(check):
     for kind, size in (0x3f, 1 << 32), (0x40, QUOTA):
         handle, told = drawer.old_memory(kind, 0, 0x4000)
         check.assertEqual((told, drawer.used()), (size, 0))
-        refused(check, INVALID, drawer.map, handle, 4096, 0x9000)
+        refused(check, UNSUPPORTED, drawer.map, handle, 4096)
         drawer.free(handle)
+    drawer.free(drawer.view(drawer.host_memory(4096)))
+    refused(check, INVALID, drawer.view, 1)
     drawer.escape(0x41, words(56, drawer.handle, DEVICE), 48)
 
 
@@ -79,13 +87,25 @@ def maps_what_the_card_has_written(check):
 
 def maps_what_cannot_be_exchanged(check):
     drawer = Drawer()
-    many, part, copied = (drawer.memory(2 * MIB) for _ in range(3))
+    many, part, copied, viewed = (drawer.memory(2 * MIB) for _ in range(4))
     for _ in range(5):
         drawer.place(many, MIB)
     drawer.unplace(part, drawer.place(part, MIB), 4096)
     drawer.duplicate(drawer, copied)
-    for handle in many, part, copied:
+    drawer.view(viewed)
+    for handle in many, part, copied, viewed:
         refused(check, UNSUPPORTED, drawer.map, handle, 4096)
+
+
+def floods_with_addresses(check):
+    def reserve():
+        drawer.escape(0x4a, pack(
+            184, (0, "I", drawer.handle), (4, "I", DEVICE), (8, "I", 2),
+            (44, "I", next(drawer.handles)), (52, "I", 1 << 19)), 20)
+
+    drawer = Drawer()
+    refused(check, NO_MEMORY, lambda: [reserve() for _ in range(65536)])
+    refused(check, NO_MEMORY, drawer.view, drawer.space)
 
 
 class Graphics(Isolated):
@@ -103,6 +123,10 @@ class Graphics(Isolated):
 
     def test_memory_that_is_held_in_other_ways_is_not_mapped(self):
         self.inside("a", maps_what_cannot_be_exchanged)
+
+    if MEDIATOR != "kernel":  # a VM is too slow
+        def test_addresses_and_views_count_as_objects(self):
+            self.inside("a", floods_with_addresses)
 
 
 if __name__ == "__main__":
