@@ -24,6 +24,7 @@
 #define RM_DUPLICATE _IOWR(RM_IOCTL_TYPE, 0x34, struct rm_duplicate)
 #define RM_HEAP _IOWR(RM_IOCTL_TYPE, 0x4a, struct rm_heap)
 #define RM_MAP _IOWR(RM_IOCTL_TYPE, 0x4e, struct rm_map)
+#define RM_MAKE_VIEW _IOWR(RM_IOCTL_TYPE, 0x54, struct rm_view)
 #define RM_LIST_CARDS \
 	_IOWR(RM_IOCTL_TYPE, 0xc8, struct rm_card_info[RM_CARDS_MAX])
 #define RM_REGISTER _IOWR(RM_IOCTL_TYPE, 0xc9, int32_t)
@@ -31,6 +32,7 @@
 #define RM_WRAPPED _IOWR(RM_IOCTL_TYPE, 0xd3, struct rm_wrapped)
 /* We only pass these on. */
 #define RM_MAP_FOR_CARD_NUMBER 0x57
+#define RM_UNMAP_FOR_CARD_NUMBER 0x58
 #define RM_OPEN_EVENT_NUMBER 0xce
 #define RM_ATTACH_CARDS_NUMBER 0xd4
 
@@ -42,9 +44,12 @@
 
 #define RM_CLASS_ROOT 0
 #define RM_CLASS_PLAIN_ROOT 1
+#define RM_CLASS_VIEW 2
 #define RM_CLASS_HOST_MEMORY 0x3e
+#define RM_CLASS_REGISTERS 0x3f
 #define RM_CLASS_VIDEO_MEMORY 0x40
 #define RM_CLASS_CLIENT 0x41
+#define RM_CLASS_ADDRESSES 0x70
 #define RM_CLASS_PINNED_MEMORY 0x71
 #define RM_CLASS_DEVICE 0x80
 #define RM_CLASS_STATUS_PAGE 0xde
@@ -182,9 +187,33 @@ struct rm_map {
 	int32_t fd;
 };
 
-/* Only its start is the same in every branch. */
+/* Names a part of some memory, as for a channel's errors. */
+struct rm_view {
+	uint32_t client, unused_subdevice, object, unused[3], memory;
+	uint64_t unused_range[2];
+	uint32_t status;
+};
+
+#define RM_NO_SPACE UINT32_MAX
+
+struct rm_addresses_params {
+	uint64_t unused_range[2];
+	uint32_t space;
+};
+
+#define RM_PLACE_FIXED (1U << 15)
+
+/* Only its start is the same in every branch. It ends with an address and a status. */
 struct rm_map_for_card {
 	uint32_t client, device, space, memory;
+	uint64_t offset, bytes;
+	uint32_t flags;
+};
+
+struct rm_unmap_for_card {
+	uint32_t client, device, space, memory, flags;
+	uint64_t address, bytes;
+	uint32_t status;
 };
 
 #define RM_PIN_SCATTERED (1U << 4)

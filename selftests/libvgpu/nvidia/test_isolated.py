@@ -265,10 +265,25 @@ def uses_uvm(check):
     rm.call(fd, 51, pack(80, (0, "Q", base + MIB), (8, "Q", MIB),
                          (40, "Q", base + 4100), (48, "I", 77)), 72)
     check.assertEqual(pool[1025], 77)
-    refused(check, UNSUPPORTED, open_uvm)
     refused(check, rm.FORBIDDEN, rm.call, fd, 37,
             pack(40, (0, "16s", bytes(16)), (24, "i", -1)), 36)
     rm.call(fd, 37, pack(40, (0, "16s", CARD_UUID), (24, "i", -1)), 36)
+
+
+def starts_uvm_for_nvml_too(check):
+    def start():
+        fd = open_uvm()
+        rm.call(os.open("/dev/nvidia-uvm", os.O_RDWR), 75, words(8, fd), 4)
+        rm.call(fd, 39, pack(8), 4)
+        return fd
+
+    before, cuda, after, base = start(), start(), start(), reserve(2 * MIB)
+    map_words(MIB, cuda, base)
+    for nvml in before, after:
+        refused(check, UNSUPPORTED, rm.call, nvml, 73, pack(24), 16)
+        fails(check, errno.EINVAL, map_words, MIB, nvml, base + MIB)
+        os.close(nvml)
+    rm.call(cuda, 73, pack(24, (0, "Q", base + MIB), (8, "Q", MIB)), 16)
 
 
 def gives_pinned_memory_back(check):
@@ -314,6 +329,17 @@ def reads_the_status_page(check):
     page = client.map(client.make(0xde, pack(8), SUBDEVICE), 8192)
     check.assertEqual({i: word for i, word in enumerate(page) if word},
                       {11: 0xff000000})
+
+
+def asks_as_nvml_does(check):
+    client = Client()
+    rm.call(client.fd, 0xc23046d7, numa := pack(560), 4)
+    check.assertEqual(numa.raw[:4], b"\xff" * 4)
+    refused(check, rm.FORBIDDEN, client.make, 0xc640, pack(8), client.handle)
+    refused(check, UNSUPPORTED, client.control, SUBDEVICE, 0x20801819,
+            pack(32))
+    refused(check, UNSUPPORTED, client.control,
+            client.make(0xde, pack(8), SUBDEVICE), 0xde0001, words(8, 4))
 
 
 def oversteps(check):
@@ -441,6 +467,9 @@ class Calls(Isolated):
     def test_pools_and_managed_memory_are_windows(self):
         self.inside("a", uses_uvm)
 
+    def test_nvml_can_start_uvm_before_or_after_cuda(self):
+        self.inside("a", starts_uvm_for_nvml_too)
+
     if MEDIATOR != "kernel":  # a VM has too little memory and speed
         def test_pinned_memory_is_bounded_and_comes_back(self):
             self.inside("a", gives_pinned_memory_back)
@@ -453,6 +482,10 @@ class Calls(Isolated):
 
     def test_the_status_page_tells_nothing_of_the_card(self):
         self.inside("a", reads_the_status_page)
+
+    def test_what_nvml_does_without_is_refused_quietly(self):
+        self.inside("a", asks_as_nvml_does)
+        self.assertNotRegex(self.host.log(), "0xd7|0xc640|0x20801819")
 
     def test_what_the_tables_lack_is_refused_and_logged(self):
         self.inside("a", oversteps)
