@@ -87,6 +87,7 @@ static void channel_free(struct channel *channel)
 	window_free_all(channel);
 	for (int side = 0; side < SIDES; side++)
 		status_fini(&channel->ends[side]);
+	spare_fini(&channel->spare);
 	if (channel->worker_socket >= 0)
 		close(channel->worker_socket);
 	if (channel->pidfd >= 0)
@@ -206,6 +207,7 @@ int channel_open(struct instance *instance, pid_t client,
 	err = window_alloc_rings(channel, offset);
 	for (int side = 0; side < SIDES; side++)
 		err = err ?: status_init(&channel->ends[side]);
+	err = err ?: spare_init(&channel->spare);
 	err = err ?: channel_await_worker(channel);
 	if (!err)
 		*made = channel;
@@ -228,5 +230,6 @@ int channel_open_direct(struct instance *instance, pid_t client, uid_t user,
 	channel->on_host = pidns_is_ours(client);
 	err = direct_check_trust(channel, instance->device);
 	err = err ?: status_init(&channel->ends[SIDE_WORKER]);
+	err = err ?: spare_init(&channel->spare);
 	return channel_settle(channel, err ?: direct_start(channel, fd));
 }

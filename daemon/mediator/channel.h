@@ -4,6 +4,7 @@
 #define MEDIATOR_CHANNEL_H
 
 #include "daemon/mediator/instance.h"
+#include "daemon/mediator/spare.h"
 #include "daemon/shared/process.h"
 #include "kmod/core/channel/watchdog.h"
 #include "libvgpu/transport/serve.h"
@@ -27,6 +28,7 @@ struct channel {
 	struct instance *instance;
 	uint64_t id;
 	struct channel_end ends[SIDES];
+	struct spare spare;
 	struct event *timeout; /* of the wait for a worker */
 	bool has_client;
 	const struct window *aperture; /* of a VM, while that is here */

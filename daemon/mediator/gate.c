@@ -81,6 +81,20 @@ void gate_move_locked(struct channel *channel, struct scheduler *from,
 		gate_detach_locked(channel, now);
 }
 
+static int gate_charge_memory(struct channel *channel, const struct call *call,
+			      uint64_t now)
+{
+	enum vgpu_core_memory kind = vgpu_core_memory_of(call->header.cmd);
+	struct vgpu_core_gate *gate = &channel->gate;
+	uint64_t bytes = call->charge.bytes;
+	int err = vgpu_core_charge_memory(gate, kind, bytes, now);
+
+	if (err &&
+	    spare_collect_locked(&channel->instance->device->scheduler, now))
+		err = vgpu_core_charge_memory(gate, kind, bytes, now);
+	return err;
+}
+
 static int gate_charge(struct channel *channel, struct call *call, uint64_t now)
 {
 	const struct vgpu_core *core =
@@ -95,12 +109,19 @@ static int gate_charge(struct channel *channel, struct call *call, uint64_t now)
 	if (err)
 		return err;
 	if (cmd != VGPU_IOC_CHARGE_COPY)
-		return vgpu_core_charge_memory(&channel->gate,
-					       vgpu_core_memory_of(cmd),
-					       charge->bytes, now);
+		return gate_charge_memory(channel, call, now);
 	charge->delay_ns =
 		vgpu_core_charge_copy(&channel->gate, charge->bytes, now);
 	return 0;
+}
+
+static int gate_give_spare(struct channel *channel, struct call *call)
+{
+	const struct window *window = &channel->spare.window;
+
+	call->window = (struct vgpu_window){ .bytes = window->bytes };
+	call->rights.fds[call->rights.count++] = window->fd;
+	return call_reply(channel->worker_socket, call, 0);
 }
 
 static int gate_answer(struct channel *channel, struct call *call, uint64_t now)
@@ -113,6 +134,9 @@ static int gate_answer(struct channel *channel, struct call *call, uint64_t now)
 		scheduler_call_main_locked(channel);
 		return 0;
 	}
+	if (call->header.cmd == VGPU_IOC_GET_INFO)
+		spare_collect_locked(&channel->instance->device->scheduler,
+				     now);
 	switch (call->header.cmd) {
 	case VGPU_IOC_REPORT:
 		vgpu_core_gate_report(gate, &call->report, now);
@@ -123,7 +147,10 @@ static int gate_answer(struct channel *channel, struct call *call, uint64_t now)
 	case VGPU_IOC_UNCHARGE_MEMORY:
 	case VGPU_IOC_UNCHARGE_BUFFER:
 		vgpu_core_uncharge_memory(gate, kind, call->charge.bytes, now);
+		spare_offer_locked(channel, now);
 		return 0;
+	case VGPU_SOCKET_GET_SPARE:
+		return gate_give_spare(channel, call);
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_BUFFER:
 	case VGPU_IOC_CHARGE_COPY:
@@ -157,13 +184,16 @@ void gate_serve(struct channel *channel, bool hung_up)
 	}
 	err = call_receive(channel->worker_socket, &call);
 	gone = err == -EPIPE;
-	now = scheduler_lock(scheduler);
+	now = scheduler_lock_lightly(scheduler);
 	if (!err) {
 		status_set_locked(channel, VGPU_CHANNEL_LIVE);
 		err = gate_answer(channel, &call, now);
 	} else if (err == -EAGAIN) {
 		err = 0;
 	}
+	/* No spare outlasts its channel. */
+	if (err)
+		spare_collect_locked(scheduler, now);
 	/* A worker's memory stays charged until it has been killed. */
 	if (err && (channel->is_direct || (gone && hung_up)))
 		gate_detach_locked(channel, now);

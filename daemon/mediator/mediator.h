@@ -8,7 +8,8 @@
  * makes windows. The two meet under the scheduler's lock.
  *
  * Calls go one way: request, device, instance, vm, client, channel, gate,
- * status, scheduler. News goes back through struct mediator_ops and struct scheduler_ops.
+ * status, scheduler, spare. News goes back through struct mediator_ops and struct
+ * scheduler_ops.
  */
 #ifndef MEDIATOR_MEDIATOR_H
 #define MEDIATOR_MEDIATOR_H

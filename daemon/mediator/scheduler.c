@@ -17,10 +17,18 @@
 /* Not real time: a worker that floods us must not take a CPU from the host. */
 #define SCHEDULER_NICE (-15)
 
-uint64_t scheduler_lock(struct scheduler *scheduler)
+uint64_t scheduler_lock_lightly(struct scheduler *scheduler)
 {
 	pthread_mutex_lock(&scheduler->lock);
 	return vgpu_now_ns();
+}
+
+uint64_t scheduler_lock(struct scheduler *scheduler)
+{
+	uint64_t now = scheduler_lock_lightly(scheduler);
+
+	spare_collect_locked(scheduler, now);
+	return now;
 }
 
 /* A timerfd has no slack, unlike the timeout of a poll. */
@@ -144,7 +152,7 @@ static int scheduler_resume(struct scheduler *scheduler)
 	struct channel *channel, *ahead;
 	int timeout;
 
-	scheduler_lock(scheduler);
+	scheduler_lock_lightly(scheduler);
 	list_for_each_safe(channel, ahead, &scheduler->paused, paused) {
 		if (service_wait_ms(&channel->instance->scheduling))
 			continue;
@@ -158,7 +166,7 @@ static int scheduler_resume(struct scheduler *scheduler)
 
 static bool scheduler_tick(struct scheduler *scheduler)
 {
-	uint64_t now = scheduler_lock(scheduler);
+	uint64_t now = scheduler_lock_lightly(scheduler);
 	bool stopping = scheduler->stopping;
 
 	vgpu_core_tick(&scheduler->core, now);
@@ -221,6 +229,7 @@ int scheduler_start(struct scheduler *scheduler, struct event_base *base,
 	scheduler->armed = VGPU_CORE_NEVER;
 	list_init(&scheduler->changed);
 	list_init(&scheduler->paused);
+	list_init(&scheduler->spares);
 	vgpu_core_init(&scheduler->core, scheduler->ops->core, config);
 	if (scheduler->epoll < 0 || scheduler->timer < 0 ||
 	    scheduler->bell < 0 ||

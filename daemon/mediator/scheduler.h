@@ -36,6 +36,7 @@ struct scheduler {
 	uint64_t armed; /* the timer's deadline */
 	struct list changed; /* channels that need the main thread */
 	struct list paused; /* channels whose requests must wait */
+	struct list spares; /* channels whose spare is open */
 	bool stopping;
 };
 
@@ -47,8 +48,13 @@ void scheduler_halt(struct scheduler *scheduler);
 int scheduler_restart(struct scheduler *scheduler);
 void scheduler_fini(struct scheduler *scheduler);
 
-/* Returns the time. Unlocking sets the timer to the core's deadline. */
+/*
+ * Collects the spares, so that the core's figures are exact, and returns the time.
+ * Unlocking sets the timer to the core's deadline.
+ */
 uint64_t scheduler_lock(struct scheduler *scheduler);
+/* For the scheduler's thread, which collects only where it must. */
+uint64_t scheduler_lock_lightly(struct scheduler *scheduler);
 void scheduler_unlock(struct scheduler *scheduler);
 
 /* Begin and end the serving of @channel's worker socket. */

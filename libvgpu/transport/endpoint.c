@@ -61,7 +61,8 @@ int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 {
 	bool is_new = cmd == VGPU_IOC_WINDOW_ALLOC ||
 		      cmd == VGPU_SOCKET_WINDOW_SHARE;
-	bool is_status = !is_new && window->id == VGPU_WINDOW_STATUS;
+	bool is_status = cmd == VGPU_IOC_WINDOW_QUERY &&
+			 window->id == VGPU_WINDOW_STATUS;
 	int fd = end->ops->get_window(end, cmd, window);
 	void *mapping;
 	int err;
@@ -137,6 +138,8 @@ void vgpu_endpoint_close(struct vgpu_endpoint *end)
 		munmap(end->rings, VGPU_RINGS_BYTES);
 	if (end->status)
 		munmap((void *)end->status, VGPU_STATUS_BYTES);
+	if (end->spare)
+		munmap((void *)end->spare, VGPU_SOCKET_SPARE_BYTES);
 	vgpu_endpoint_abandon(end);
 }
 
@@ -176,6 +179,9 @@ int vgpu_endpoint_wait(struct vgpu_endpoint *end, int poke, uint64_t timeout_ns)
 		    (fds[i].revents && !read(fds[i].fd, taken, bytes)))
 			err = -EPIPE;
 	}
+	/* A mediator that was killed has left it open. */
+	if (err && end->spare)
+		*end->spare = 0;
 	vgpu_endpoint_tell_rationed(end);
 	return err;
 }

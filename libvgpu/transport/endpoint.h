@@ -24,7 +24,7 @@ struct vgpu_endpoint_ops {
 	int (*call)(struct vgpu_endpoint *end, unsigned int cmd, void *arg);
 	int (*get_capabilities)(struct vgpu_endpoint *end,
 				struct vgpu_capability_list *capabilities);
-	/* WINDOW_ALLOC, _SHARE or _QUERY; returns a descriptor to map and close. */
+	/* WINDOW_ALLOC, _SHARE, _QUERY or GET_SPARE; returns a descriptor to close. */
 	int (*get_window)(struct vgpu_endpoint *end, unsigned int cmd,
 			  struct vgpu_window *window);
 	int (*get_events)(struct vgpu_endpoint *end);
@@ -40,6 +40,8 @@ struct vgpu_endpoint {
 	const struct vgpu_status *status;
 	void *rings;
 	pthread_mutex_t reply_lock; /* from a request to its reply, on a socket */
+	_Atomic uint64_t *_Atomic spare; /* see VGPU_SOCKET_GET_SPARE; or NULL */
+	_Atomic bool has_asked_for_spare;
 };
 
 /* Returns a descriptor for the socket at @path, or a negative errno. */
@@ -59,7 +61,7 @@ void vgpu_endpoint_close(struct vgpu_endpoint *end);
 /* Closes only the descriptors: the child of a fork has no mappings. */
 void vgpu_endpoint_abandon(struct vgpu_endpoint *end);
 
-/* @cmd is WINDOW_ALLOC, _SHARE or _QUERY. munmap() undoes the mapping. */
+/* @cmd is one that get_window() takes. munmap() undoes the mapping. */
 int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 		      struct vgpu_window *window, void **address);
 /*

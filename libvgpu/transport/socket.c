@@ -2,6 +2,7 @@
 /* The endpoint of the userspace mediator. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -169,10 +170,48 @@ static int socket_exchange(struct vgpu_endpoint *end, unsigned int cmd,
 	return err;
 }
 
+/* Without it, each charge and uncharge is a call. */
+static void socket_map_spare(struct vgpu_endpoint *end)
+{
+	struct vgpu_window window = { 0 };
+	void *page;
+	int cancels;
+
+	if (atomic_exchange(&end->has_asked_for_spare, true))
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancels);
+	if (!vgpu_endpoint_map(end, VGPU_SOCKET_GET_SPARE, &window, &page))
+		end->spare = page;
+	pthread_setcancelstate(cancels, NULL);
+}
+
+/* False if the mediator must be called. */
+static bool socket_use_spare(struct vgpu_endpoint *end, bool takes,
+			     const struct vgpu_charge *charge)
+{
+	_Atomic uint64_t *spare = end->spare;
+	uint64_t word = spare ? *spare : 0, bytes = charge->bytes;
+
+	while (word & VGPU_SOCKET_SPARE_OPEN) {
+		if (bytes > (takes ? word - VGPU_SOCKET_SPARE_OPEN : ~word))
+			break;
+		if (atomic_compare_exchange_weak(
+			    spare, &word, takes ? word - bytes : word + bytes))
+			return true;
+	}
+	return false;
+}
+
 static int socket_call(struct vgpu_endpoint *end, unsigned int cmd, void *arg)
 {
+	bool is_charge = cmd == VGPU_IOC_CHARGE_MEMORY;
 	struct extras none = { 0 };
 
+	if ((is_charge || cmd == VGPU_IOC_UNCHARGE_MEMORY) &&
+	    socket_use_spare(end, is_charge, arg))
+		return 0;
+	if (is_charge)
+		socket_map_spare(end);
 	return socket_exchange(end, cmd, arg, &none);
 }
 

@@ -43,6 +43,19 @@ struct vgpu_socket_header {
 #define VGPU_SOCKET_WINDOW_SHARE _IOWR(VGPU_IOC_TYPE, 0x82, struct vgpu_window)
 #define VGPU_SOCKET_WINDOW_JOINED (1U << 30)
 
+/*
+ * For a worker or a direct client. The reply is as that to WINDOW_QUERY, and its page
+ * starts with the spare: a word of 64 bits, which both sides change atomically. It
+ * holds bytes that the channel has been charged and no longer uses.
+ *
+ * While it has the bit _OPEN, adding to it stands for UNCHARGE_MEMORY, and taking
+ * from it for a CHARGE_MEMORY that succeeds. The mediator may open it after an
+ * UNCHARGE_MEMORY. It may swap it for 0 at any time, and uncharges what it held.
+ */
+#define VGPU_SOCKET_GET_SPARE _IOWR(VGPU_IOC_TYPE, 0x83, struct vgpu_window)
+#define VGPU_SOCKET_SPARE_OPEN (1ULL << 63)
+#define VGPU_SOCKET_SPARE_BYTES 4096
+
 /* See vgpu_discover_ask_for_pass(). */
 #define VGPU_SOCKET_ASK_FOR_PASS _IO(VGPU_IOC_TYPE, 0x8f)
 

@@ -5,6 +5,8 @@ import contextlib
 import itertools
 import os
 import random
+import select
+import signal
 
 import inside
 import ktap
@@ -158,12 +160,44 @@ def holds_and_forks(check):
     input()
 
 
+def reuses(check):
+    cuda = Library().start()
+    for _ in range(3):
+        for _ in range(100):
+            libcuda.plain(cuda, QUOTA - CONTEXT_BYTES)()
+        print("freed", flush=True)
+        input()
+
+
+def takes_the_rest(check):
+    cuda = Library().start()
+    libcuda.plain(cuda, QUOTA - 2 * CONTEXT_BYTES)
+    check.assertRaises(Failure, libcuda.plain, cuda, 2 * MIB)
+
+
 class Memory(inside.OnFakeCards):
     def test_every_kind_is_counted_and_refused(self):
         self.inside("a", every_kind)
 
     def test_no_order_of_calls_makes_the_count_drift(self):
         self.inside("a", any_order)
+
+    def test_a_sibling_gets_what_a_stopped_process_has_freed(self):
+        process = self.start("a", reuses)
+        self.assertEqual(process.stdout.readline(), "freed\n")
+        process.send_signal(signal.SIGSTOP)
+        self.inside("a", takes_the_rest)
+
+    def test_freed_memory_is_taken_again_without_the_mediator(self):
+        process = self.start("a", reuses)
+        self.assertEqual(process.stdout.readline(), "freed\n")
+        # vgpud goes first, as its questions make the mediator take it back.
+        for pid in self.host.process.pid, self.host.mediator():
+            os.kill(pid, signal.SIGSTOP)
+            self.addCleanup(os.kill, pid, signal.SIGCONT)
+            print(file=process.stdin, flush=True)
+            self.assertTrue(select.select([process.stdout], [], [], 60)[0])
+            self.assertEqual(process.stdout.readline(), "freed\n")
 
     def test_a_pool_cannot_round_up_past_the_quota(self):
         self.inside("a", pool_rounds_up)
