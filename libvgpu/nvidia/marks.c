@@ -108,14 +108,30 @@ uint64_t marks_slot(uint64_t block, unsigned int index)
 	return block + index % MARKS_SLOTS * MARKS_SLOT_SPAN;
 }
 
+static uint64_t marks_length(uint64_t bytes)
+{
+	return MIN(ALIGN_UP(bytes, MARKS_GRAIN) / MARKS_GRAIN,
+		   MARKS_SLOT_SPAN - 1);
+}
+
 bool marks_set(int fd, uint64_t slot, uint64_t bytes)
 {
-	uint64_t length = MIN(ALIGN_UP(bytes, MARKS_GRAIN) / MARKS_GRAIN,
-			      MARKS_SLOT_SPAN - 1);
+	uint64_t length = marks_length(bytes);
 
 	return slot && marks_open() && marks_is_node(fd) &&
 	       (!length || marks_lock(fd, F_RDLCK, slot, length)) &&
 	       marks_lock(fd, F_UNLCK, slot + length, MARKS_SLOT_SPAN - length);
+}
+
+bool marks_resize(int fd, uint64_t slot, uint64_t old_bytes, uint64_t bytes)
+{
+	uint64_t length = marks_length(bytes);
+
+	if (!slot || !marks_is_node(fd))
+		return false;
+	if (length && bytes >= old_bytes)
+		return marks_lock(fd, F_RDLCK, slot, length);
+	return marks_lock(fd, F_UNLCK, slot + length, MARKS_SLOT_SPAN - length);
 }
 
 static int marks_compare(const void *one, const void *other)
@@ -255,14 +271,19 @@ static void marks_try_claim(uint64_t block, void *data)
 		search->found(block, search->data);
 }
 
-void marks_claim_orphans(uint64_t tag,
+void marks_claim_orphans(uint64_t tag, uint64_t own,
 			 void (*found)(uint64_t block, void *data), void *data)
 {
-	uint64_t first = marks_first_block(tag);
+	uint64_t first = marks_first_block(tag), end = first + MARKS_TAG_SPAN;
+	struct search search = { found, data };
 
-	if (marks_open())
-		marks_visit(first, first + MARKS_TAG_SPAN, MARKS_BLOCK_SPAN,
-			    marks_try_claim, &(struct search){ found, data });
+	if (!marks_open())
+		return;
+	marks_visit(first, own ?: end, MARKS_BLOCK_SPAN, marks_try_claim,
+		    &search);
+	if (own)
+		marks_visit(own + MARKS_BLOCK_SPAN, end, MARKS_BLOCK_SPAN,
+			    marks_try_claim, &search);
 }
 
 void marks_forked(void)

@@ -31,6 +31,8 @@ uint64_t marks_slot(uint64_t block, unsigned int index);
 
 /* Makes @fd's mark @bytes long, or with 0 removes it. False if it cannot. */
 bool marks_set(int fd, uint64_t slot, uint64_t bytes);
+/* The same in one call less, where the mark is known to be of @old_bytes. */
+bool marks_resize(int fd, uint64_t slot, uint64_t old_bytes, uint64_t bytes);
 /* A mark of a fixed length, which stays until it is let go as often as it was held. */
 void marks_hold(int fd, uint64_t slot, uint64_t bytes);
 void marks_let_go(int fd, uint64_t slot);
@@ -43,9 +45,10 @@ uint64_t marks_read_block(uint64_t block);
 
 /*
  * Claims each of @tag's blocks that has marks and no claim, and calls @found with
- * it. Blocks that we had claimed before are among them.
+ * it. Blocks that we had claimed before are among them, but for @own, which is one
+ * of @tag's or MARKS_NONE.
  */
-void marks_claim_orphans(uint64_t tag,
+void marks_claim_orphans(uint64_t tag, uint64_t own,
 			 void (*found)(uint64_t block, void *data), void *data);
 
 /* In the child of a fork, which must not keep its parent's claims. */

@@ -124,14 +124,23 @@ static struct block *block_add(const struct payer *payer, uint64_t start)
 	return block;
 }
 
-static struct block *block_of(const struct payer *payer)
+static struct block *block_find_own(const struct payer *payer)
 {
 	struct block *block;
-	uint64_t start;
 
 	list_for_each(block, &blocks, link)
 		if (block->payer == payer && !block->is_adopted)
 			return block;
+	return NULL;
+}
+
+static struct block *block_of(const struct payer *payer)
+{
+	struct block *block = block_find_own(payer);
+	uint64_t start;
+
+	if (block)
+		return block;
 	start = payer->tag ? marks_claim_new(payer->tag) : MARKS_NONE;
 	/* It may be one that we had adopted, and that has just lost its last mark. */
 	list_for_each(block, &blocks, link) {
@@ -202,12 +211,20 @@ bool lot_is_closed(const struct lot *lot)
 /* A closed file's number may be another's by now, which must not get its mark. */
 static void lot_add(struct lot *lot, int64_t bytes)
 {
+	uint64_t old_bytes = lot->bytes;
+	bool is_known = lot->is_marked || !old_bytes;
+
 	if (lot_is_closed(lot))
 		lot->fd = -1;
 	lot->bytes += bytes;
-	if (lot->fd >= 0)
-		lot->is_marked = marks_set(lot->fd, lot->slot, lot->bytes) &&
-				 lot->bytes;
+	if (lot->fd < 0)
+		return;
+	if (is_known)
+		lot->is_marked =
+			marks_resize(lot->fd, lot->slot, old_bytes, lot->bytes);
+	else
+		lot->is_marked = marks_set(lot->fd, lot->slot, lot->bytes);
+	lot->is_marked = lot->is_marked && lot->bytes;
 }
 
 static void vidmem_adopt(uint64_t start, void *payer)
@@ -228,8 +245,11 @@ static void vidmem_adopt(uint64_t start, void *payer)
 
 static void vidmem_adopt_orphans(const struct payer *payer)
 {
+	const struct block *own = block_find_own(payer);
+
 	if (payer->tag)
-		marks_claim_orphans(payer->tag, vidmem_adopt, (void *)payer);
+		marks_claim_orphans(payer->tag, own ? own->start : MARKS_NONE,
+				    vidmem_adopt, (void *)payer);
 }
 
 void vidmem_review(const struct payer *payer)
