@@ -240,7 +240,9 @@ class Suspending(Checkpoints):
         self.assertEqual(self.finish(process), "")
 
     def test_what_only_the_kernel_saw_stays_charged_and_comes_back(self):
-        quota = self.show("memory_limit_bytes")
+        self.addCleanup(self.host.ok, "set", "a", "--memory",
+                        str(self.show("memory_limit_bytes")))
+        self.host.ok("set", "a", "--memory", str(quota := 1024 * MIB))
         process = self.begin(CUDA_FAKE_CONTEXT_TAKES=str(quota))
         self.host.ok("suspend", "a")
         self.assertEqual((self.resident(), self.used("a")), (0, quota))
