@@ -60,6 +60,7 @@ static inline bool cuda_is_fault(int result)
 #define CUDA_POOL_USED 7
 #define CUDA_GRAPH_MEMORY_RESERVED 2
 #define CUDA_NODE_ALLOC 10
+#define CUDA_NODE_FREE 11
 #define CUDA_LOCATION_DEVICE 1
 #define CUDA_ALLOCATION_PINNED 1
 #define CUDA_ALLOCATION_MANAGED 2

@@ -63,8 +63,6 @@ cuMemGetAddressRange_v2		3020	3	paging_look
 cuTexObjectCreate		5000	4	paging_look
 cuGraphAddMemcpyNode		10000	6	paging_look
 cuGraphAddMemsetNode		10000	6	paging_look
-cuGraphInstantiateWithFlags	11040	3	paging_look
-cuGraphInstantiateWithParams	12000	3	paging_look	ptsz
 cuGraphExecUpdate		10020	4	paging_look
 cuGraphExecUpdate_v2		12000	3	paging_look
 cuStreamWriteValue32		8000	4	paging_touch	ptsz stream=0
@@ -104,6 +102,11 @@ cuDeviceGraphMemTrim		11040	1	pool_trim
 cuGraphAddMemAllocNode		11040	5	pool_add_alloc_node	at=4
 cuGraphAddNode			12020	5	pool_add_node	at=4
 cuGraphAddNode_v2		12030	6	pool_add_node	at=5
+cuGraphInstantiate		10000	5	graph_instantiate
+cuGraphInstantiate_v2		11000	5	graph_instantiate
+cuGraphInstantiateWithFlags	11040	3	graph_instantiate
+cuGraphInstantiateWithParams	12000	3	graph_instantiate	ptsz
+cuGraphExecDestroy		10000	1	graph_destroy
 cuGraphUpload			11010	2	pool_upload_graph	ptsz stream=1
 
 cuStreamBeginCapture		10000	1	capture_begin	ptsz stream=0

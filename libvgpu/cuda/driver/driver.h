@@ -26,6 +26,11 @@
 	X(cuEventRecord, void *event, void *stream)                          \
 	X(cuGetProcAddress, const char *name, void **address, int version,   \
 	  uint64_t flags)                                                    \
+	X(cuGraphGetNodes, void *graph, void **nodes, size_t *count)         \
+	X(cuGraphMemAllocNodeGetParams, void *node,                          \
+	  struct cuda_alloc_node *alloc)                                     \
+	X(cuGraphMemFreeNodeGetParams, void *node, uint64_t *address)        \
+	X(cuGraphNodeGetType, void *node, int *type)                         \
 	X(cuGraphUpload, void *graph, void *stream)                          \
 	X(cuLaunchKernel, void *function, uint32_t gx, uint32_t gy,          \
 	  uint32_t gz, uint32_t bx, uint32_t by, uint32_t bz,                \

@@ -207,8 +207,12 @@ static struct card_load blind(struct card_load load)
 
 static void weights_hold_for_programs_that_wait_for_each_frame(void)
 {
-	const struct card_load frames = { seeded_between(21, 300) * 100 * US, 1,
-					  .pause_ns = 50 * US, .blind = true };
+	uint64_t ns = seeded_between(21, 300) * 100 * US;
+	/* EGL sleeps in its waits, and is late for each frame. */
+	const struct card_load frames = {
+		ns, 1, .pause_ns = seeded_between(0, MIN(ns / 6, MS)),
+		.blind = true
+	};
 	bool is_heavy = seeded_between(0, 1);
 	struct card_instance *one =
 		start(LIMITS(.weight = is_heavy ? 300 : 100), frames);

@@ -58,8 +58,14 @@ struct operation {
 
 /* Its operations run in the order in which they were added. */
 struct graph {
-	uint64_t ns, bytes;
-	size_t count;
+	uint64_t ns;
+	uint64_t bytes,
+		live_bytes; /* the most that it holds at once, and at its end */
+	size_t count, step_count;
+	/* An allocation, whose own address is that of its memory, or a free. */
+	struct memory_node {
+		uint64_t bytes, freed;
+	} steps[4 * FAKE_OPERATIONS_MAX];
 	struct operation operations[FAKE_OPERATIONS_MAX];
 };
 
@@ -84,6 +90,8 @@ void fake_card_escape(int fd, unsigned int request, void *arg);
 bool fake_card_has(uint32_t memory);
 void fake_card_watch(void *page);
 
+int fake_capture_alloc(struct graph *graph, uint64_t *address, size_t bytes);
+int fake_capture_free(struct graph *graph, uint64_t address);
 /* A launch does that first. */
 int fake_take_heap(void);
 void fake_make_group(int device);

@@ -19,7 +19,7 @@ struct pool {
 };
 
 static struct pool default_pool, orphans;
-static uint64_t graph_bytes, next_address = FIRST_ADDRESS;
+static uint64_t next_address = FIRST_ADDRESS;
 /* A pooled allocation's address is its place here. */
 static struct {
 	struct pool *pool;
@@ -234,10 +234,8 @@ FAKE(cuMemAllocFromPoolAsync, uint64_t *address, size_t bytes,
      struct pool *pool, struct stream *stream)
 {
 	*address = 0;
-	if (fake_stream(stream)->capture) {
-		stream->capture->bytes += bytes;
-		return CUDA_OK;
-	}
+	if (fake_stream(stream)->capture)
+		return fake_capture_alloc(stream->capture, address, bytes);
 	while (++*address < POOLED_MAX && pooled[*address].pool)
 		continue;
 	if (*address == POOLED_MAX)
@@ -256,54 +254,11 @@ FAKE(cuMemAllocAsync, uint64_t *address, size_t bytes, struct stream *stream)
 
 FAKE(cuMemFreeAsync, uint64_t address, struct stream *stream)
 {
+	if (fake_stream(stream)->capture)
+		return fake_capture_free(stream->capture, address);
 	if (address < POOLED_MAX && pooled[address].pool) {
 		pooled[address].pool->used -= pooled[address].bytes;
 		pooled[address].pool = NULL;
 	}
-	return CUDA_OK;
-}
-
-FAKE(cuGraphInstantiateWithFlags, struct graph **executable,
-     struct graph *graph, uint64_t flags)
-{
-	*executable = malloc(sizeof(*graph));
-	**executable = *graph;
-	return CUDA_OK;
-}
-
-FAKE(cuGraphDestroy, struct graph *graph)
-{
-	free(graph);
-	return CUDA_OK;
-}
-
-FAKE(cuGraphExecDestroy, struct graph *graph)
-{
-	return cuGraphDestroy(graph);
-}
-
-FAKE(cuGraphUpload, struct graph *graph, struct stream *stream)
-{
-	graph_bytes = MAX(graph_bytes, graph->bytes);
-	return CUDA_OK;
-}
-
-FAKE(cuGraphLaunch, struct graph *graph, struct stream *stream)
-{
-	for (size_t i = 0; i < graph->count; i++)
-		fake_perform(stream, &graph->operations[i]);
-	fake_run(stream, graph->ns);
-	return cuGraphUpload(graph, stream);
-}
-
-FAKE(cuDeviceGetGraphMemAttribute, int device, int which, uint64_t *bytes)
-{
-	*bytes = device ? 0 : graph_bytes;
-	return CUDA_OK;
-}
-
-FAKE(cuDeviceGraphMemTrim, int device)
-{
-	graph_bytes = 0;
 	return CUDA_OK;
 }

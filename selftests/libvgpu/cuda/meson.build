@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # They have the vendor's names, as the libraries that ours stand before do.
 shared_library('cuda',
-  'fake.c', 'fake_card.c', 'fake_data.c', 'fake_group.c', 'fake_kernel.c', 'fake_memory.c',
+  'fake.c', 'fake_card.c', 'fake_data.c', 'fake_graph.c', 'fake_group.c', 'fake_kernel.c', 'fake_memory.c',
   'fake_checkpoint.c', 'fake_probe.c', 'fake_rm.c', 'fake_virtual.c',
   include_directories: top,
   # It has no locks, and is not under test. A checkpoint hears of every call.

@@ -51,6 +51,24 @@ def any_order(check):
     check.assertEqual(cuda.memory()[0], CONTEXT_BYTES)
 
 
+def graphs_of_many_pieces(check):
+    def launch(at_once):
+        def record(stream):
+            for _ in range(2):
+                for address in [cuda.get("cuMemAllocAsync", 128 * MIB, stream)
+                                for _ in range(at_once)]:
+                    cuda.cuMemFreeAsync(address, stream)
+        cuda.cuGraphLaunch(libcuda.captured(cuda, record), 0)
+
+    cuda = Library().start()
+    launch(5)
+    with check.assertRaises(Failure) as refusal:
+        launch(6)
+    check.assertEqual(refusal.exception.code, OUT_OF_MEMORY)
+    check.assertEqual(cuda.get("cuFakeGraphPeak"), 5 * 128 * MIB)
+    launch(5)
+
+
 def pool_rounds_up(check):
     cuda = Library().start()
     libcuda.plain(cuda, QUOTA - CONTEXT_BYTES - 16 * MIB)
@@ -164,6 +182,9 @@ class Memory(inside.OnFakeCards):
 
     def test_no_order_of_calls_makes_the_count_drift(self):
         self.inside("a", any_order)
+
+    def test_a_graph_that_cannot_fit_never_reaches_the_driver(self):
+        self.inside("a", graphs_of_many_pieces)
 
     def test_a_pool_cannot_round_up_past_the_quota(self):
         self.inside("a", pool_rounds_up)

@@ -11,6 +11,7 @@ enum holding_kind {
 	HOLDING_ARRAY,
 	HOLDING_CONTEXT,
 	HOLDING_PRIMARY_CONTEXT, /* by device */
+	HOLDING_GRAPH, /* an executable one, which its pool pays for */
 	HOLDING_HANDLE,
 	HOLDING_MAPPING,
 	HOLDING_PAGEABLE,

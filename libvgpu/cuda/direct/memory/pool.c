@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "libvgpu/cuda/direct/memory/graph.h"
 #include "libvgpu/cuda/direct/memory/ledger.h"
 #include "libvgpu/cuda/direct/memory/pool.h"
 #include "libvgpu/cuda/direct/runtime/capture.h"
@@ -26,7 +27,6 @@ struct pool {
 /* Spans an allocation, so that each is charged for its own growth. */
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list pools = { &pools, &pools };
-static bool graphs_allocate;
 
 static struct pool *pool_find(void *handle, int device)
 {
@@ -127,7 +127,7 @@ static int pool_note_graph_alloc(int device, uint64_t bytes)
 			       &info) ||
 	    bytes > info.memory_limit_bytes)
 		return CUDA_OUT_OF_MEMORY;
-	__atomic_store_n(&graphs_allocate, true, __ATOMIC_RELAXED);
+	graph_any_allocates = true;
 	return CUDA_OK;
 }
 
@@ -172,7 +172,34 @@ static int pool_give_up(void *stream)
 	return CUDA_OUT_OF_MEMORY;
 }
 
-/* An upload that runs out of memory keeps what it has got. */
+static bool pool_has_room(int device, uint64_t need)
+{
+	const struct pool *pool = pool_find(NULL, device);
+	uint64_t charged = pool ? pool->charged : 0;
+	struct vgpu_info info = { 0 };
+
+	if (need <= charged)
+		return true;
+	ledger_review(device);
+	vgpu_endpoint_call(&process.cards[device].end, VGPU_IOC_GET_INFO,
+			   &info);
+	return need - charged <= vgpu_account_left(&info);
+}
+
+/* An upload that runs out of memory in driver 580 never gives back what it has got. */
+static bool pool_may_upload(void *graph)
+{
+	uint64_t need;
+	int device = 0;
+
+	PROCESS_GUARD();
+	need = graph_need(graph, &device);
+	if (pool_has_room(device, need))
+		return true;
+	pool_squeeze();
+	return pool_has_room(device, need);
+}
+
 static int pool_end_upload(int err, void *stream)
 {
 	if (err == CUDA_OUT_OF_MEMORY || (!err && !pool_count_graphs()))
@@ -184,9 +211,9 @@ int pool_prepare_graph(void *graph, void *stream)
 {
 	int err;
 
-	if (!__atomic_load_n(&graphs_allocate, __ATOMIC_RELAXED))
+	if (!graph_any_allocates)
 		return CUDA_OK;
-	err = paging_fetch();
+	err = pool_may_upload(graph) ? paging_fetch() : CUDA_OUT_OF_MEMORY;
 	if (err)
 		return err;
 	err = driver.cuGraphUpload(graph, stream);
@@ -196,6 +223,8 @@ int pool_prepare_graph(void *graph, void *stream)
 
 int pool_upload_graph(struct call *call)
 {
+	if (!pool_may_upload(call_pointer(call, 0)))
+		return CUDA_OUT_OF_MEMORY;
 	return pool_end_upload(paging_look(call), call_stream(call));
 }
 
