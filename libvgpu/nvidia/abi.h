@@ -45,14 +45,18 @@
 #define RM_CLASS_ROOT 0
 #define RM_CLASS_PLAIN_ROOT 1
 #define RM_CLASS_VIEW 2
+#define RM_CLASS_ANY_EVENT 5
 #define RM_CLASS_HOST_MEMORY 0x3e
 #define RM_CLASS_REGISTERS 0x3f
 #define RM_CLASS_VIDEO_MEMORY 0x40
 #define RM_CLASS_CLIENT 0x41
 #define RM_CLASS_ADDRESSES 0x70
 #define RM_CLASS_PINNED_MEMORY 0x71
+#define RM_CLASS_FILE_EVENT 0x79
 #define RM_CLASS_DEVICE 0x80
+#define RM_CLASS_SEMAPHORES 0xda
 #define RM_CLASS_STATUS_PAGE 0xde
+#define RM_CLASS_MAPPER 0xfe
 #define RM_CLASS_SUBDEVICE 0x2080
 #define RM_CLASS_FIRMWARE 0x2081
 #define RM_CLASS_EVENT_BUFFER 0x90cd
@@ -81,6 +85,7 @@
 #define RM_SUBDEVICE_TRACE_SWITCHES 0x20801238
 #define RM_SUBDEVICE_MEMORY_INFO_LIST 0x20801301
 #define RM_SUBDEVICE_MEMORY_INFO 0x20801303
+#define RM_SUBDEVICE_SEMAPHORE_LAYOUT 0x20801352
 #define RM_SUBDEVICE_GET_LOAD 0x20802096
 #define RM_EVENT_BUFFER_ENABLE 0x90cd0101
 #define RM_EVENT_BUFFER_FLUSH 0x90cd0104
@@ -199,6 +204,17 @@ struct rm_view {
 struct rm_addresses_params {
 	uint64_t unused_range[2];
 	uint32_t space;
+};
+
+struct rm_semaphores_params {
+	uint32_t memory, unused[3];
+};
+
+#define RM_SEMAPHORE_HAS_THRESHOLD 1
+
+struct rm_semaphore_layout {
+	uint64_t unused, threshold, bytes;
+	uint32_t abilities;
 };
 
 #define RM_PLACE_FIXED (1U << 15)

@@ -4,6 +4,7 @@
 #include "daemon/worker/isolated/card.h"
 #include "daemon/worker/isolated/debt.h"
 #include "daemon/worker/isolated/doorbell.h"
+#include "daemon/worker/isolated/placeholder.h"
 #include "daemon/worker/isolated/share.h"
 #include "libvgpu/nvidia/calls.h"
 #include "libvgpu/nvidia/objects.h"
@@ -81,6 +82,15 @@ static void alloc_channel(struct tenant_call *call, struct rm_request *request,
 	backing_put(memory);
 }
 
+/* The driver would take the class from the parameters, where it could be any. */
+static void alloc_any_event(struct tenant_call *call,
+			    struct rm_request *request)
+{
+	request->class = RM_CLASS_FILE_EVENT;
+	call_make(call, request);
+	request->class = RM_CLASS_ANY_EVENT;
+}
+
 static bool alloc_is_on_own_card(struct tenant_call *call,
 				 const struct rm_device_params *params)
 {
@@ -114,6 +124,12 @@ static void alloc_checked(struct tenant_call *call, struct rm_request *request,
 				  &memory->bytes);
 	else if (class == RM_CLASS_VIDEO_MEMORY)
 		alloc_video_memory(call, request);
+	else if (class == RM_CLASS_SEMAPHORES)
+		placeholder_make_semaphores(call, request, params);
+	else if (class == RM_CLASS_MAPPER)
+		placeholder_make(call, request);
+	else if (class == RM_CLASS_ANY_EVENT)
+		alloc_any_event(call, request);
 	else if (RM_KIND(class) == RM_KIND_CHANNEL && params)
 		alloc_channel(call, request, params);
 	else if (class == RM_CLASS_HOST_MEMORY ||
@@ -229,36 +245,13 @@ static void alloc_pinned(struct tenant_call *call, struct rm_pin *pin)
 		backing_put(memory);
 }
 
-/*
- * Graphics asks for the card's registers, or for all of its memory. An unprivileged
- * caller can use neither. It gets a size, and a handle that has nothing behind it.
- */
-static void alloc_placeholder(struct tenant_call *call, struct rm_pin *pin)
-{
-	struct rm_addresses_params nothing = { .space = RM_NO_SPACE };
-	struct rm_alloc alloc = { { pin->client, pin->parent, pin->object,
-				    RM_CLASS_ADDRESSES, (uintptr_t)&nothing },
-				  sizeof(nothing) };
-	struct vgpu_info info = { 0 };
-
-	call->request = RM_ALLOC;
-	if (!alloc_has_room(call) || !call_make(call, &alloc))
-		return;
-	pin->object = alloc.request.object;
-	pin->status = alloc.status;
-	pin->limit = UINT32_MAX;
-	if (pin->class == RM_CLASS_VIDEO_MEMORY &&
-	    !vgpu_endpoint_call(&loop_end, VGPU_IOC_GET_INFO, &info))
-		pin->limit = info.memory_limit_bytes - 1;
-}
-
 void alloc_by_old_call(struct tenant_call *call, struct rm_pin *pin)
 {
-	if (pin->class == RM_CLASS_REGISTERS ||
-	    pin->class == RM_CLASS_VIDEO_MEMORY)
-		alloc_placeholder(call, pin);
-	else
+	if (pin->class != RM_CLASS_REGISTERS &&
+	    pin->class != RM_CLASS_VIDEO_MEMORY)
 		alloc_pinned(call, pin);
+	else if (alloc_has_room(call))
+		placeholder_make_region(call, pin);
 }
 
 /* The driver would free it with its memory, so that cannot be exchanged any more. */

@@ -2,7 +2,8 @@
 isolated_backend_sources = files(
   'alloc.c', 'backend.c', 'backing.c', 'call.c', 'card.c', 'visible.c',
   'debt.c', 'doorbell.c', 'escape.c', 'export.c', 'node.c', 'passing.c',
-  'placement.c', 'registry.c', 'share.c', 'sibling.c', 'uvm.c', 'version.c',
+  'placeholder.c', 'placement.c', 'registry.c', 'share.c', 'sibling.c', 'uvm.c',
+  'version.c',
 )
 
 allowed_calls = custom_target('allowed_calls',

@@ -77,8 +77,11 @@ enum {
 
 #define FAKE_TOKEN 0x42
 
+struct rm_request;
+
 /* The parts of the kernel driver's calls that fake_card.c answers */
 void fake_card_control(uint32_t command, void *params);
+uint32_t fake_card_alloc(const struct rm_request *request);
 void fake_card_escape(int fd, unsigned int request, void *arg);
 /* Whether that memory has been mapped for the card. */
 bool fake_card_has(uint32_t memory);

@@ -7,7 +7,8 @@
  * the export's note, or for a single object its handle. An import needs such a file.
  * A call that would open an object to other processes is fatal, and so is a mapping for
  * the card that does not snoop. Video memory that the card has is full of 'v'. When
- * pinned memory is mapped for the card, its third word gains the address.
+ * pinned memory is mapped for the card, its third word gains the address. Semaphores
+ * cannot lie in pinned memory, and an event that names its own class is fatal.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -98,7 +99,22 @@ void fake_card_control(uint32_t command, void *params)
 					      RM_NO_CARD;
 	if (command == RM_CHANNEL_GET_TOKEN)
 		*words = FAKE_TOKEN;
+	if (command == RM_SUBDEVICE_SEMAPHORE_LAYOUT)
+		*(struct rm_semaphore_layout *)params =
+			(struct rm_semaphore_layout){ 24, 16, 32, 3 };
 	fake_card_pass(command, params);
+}
+
+uint32_t fake_card_alloc(const struct rm_request *request)
+{
+	const struct rm_semaphores_params *semaphores = (void *)request->params;
+
+	if (request->class == RM_CLASS_ANY_EVENT)
+		abort();
+	if (request->class == RM_CLASS_SEMAPHORES &&
+	    semaphores->memory == pinned_handle)
+		return RM_STATUS_UNSUPPORTED;
+	return 0;
 }
 
 bool fake_card_has(uint32_t memory)

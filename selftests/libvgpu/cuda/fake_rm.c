@@ -208,7 +208,7 @@ static uint32_t fake_control(uint32_t command, void *params)
 	}
 }
 
-static void fake_alloc(struct rm_request *request)
+static void fake_alloc(struct rm_request *request, uint32_t *status)
 {
 	const struct rm_event_buffer_params *buffer = (void *)request->params;
 	struct rm_memory_params *memory = (void *)request->params;
@@ -220,6 +220,7 @@ static void fake_alloc(struct rm_request *request)
 		request->object = FAKE_CLIENT + ++clients;
 	if (request->class == RM_CLASS_EVENT_BUFFER)
 		record_count = buffer->records;
+	*status = fake_card_alloc(request);
 }
 
 static void fake_heap(struct rm_heap *heap)
@@ -268,7 +269,11 @@ int fake_ioctl(int fd, unsigned int request, void *arg)
 		snprintf(version->text, sizeof(version->text), "%s",
 			 getenv("CUDA_FAKE_RM"));
 	else if (request == RM_ALLOC || request == RM_ALLOC_WITH_RIGHTS)
-		fake_alloc(arg);
+		fake_alloc(
+			arg,
+			request == RM_ALLOC ?
+				&((struct rm_alloc *)arg)->status :
+				&((struct rm_alloc_with_rights *)arg)->status);
 	else if (request == RM_HEAP)
 		fake_heap(arg);
 	else if (request == RM_MAP)

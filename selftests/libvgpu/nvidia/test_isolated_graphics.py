@@ -6,11 +6,12 @@ import struct
 
 import inside
 from daemon import MEDIATOR
-from nvidia_calls import DEVICE, NO_MEMORY, pack, words
-from test_isolated import (INVALID, MIB, QUOTA, UNSUPPORTED, Context,
+from nvidia_calls import DEVICE, NO_MEMORY, SUBDEVICE, call, pack, words
+from test_isolated import (CARD, INVALID, MIB, QUOTA, UNSUPPORTED, Context,
                            Isolated, map_words, refused)
 
 VIDEO = 0x76767676  # what the fake card has written
+ONES = 0xffffffff
 
 
 class Drawer(Context):
@@ -66,6 +67,29 @@ def starts_as_egl_does(check):
     drawer.escape(0x41, words(56, drawer.handle, DEVICE), 48)
 
 
+def makes_semaphores(check):
+    drawer = Drawer()
+    memory = drawer.map(handle := drawer.host_memory(4096), 4096)
+    surface = drawer.make(0xda, words(16, handle), SUBDEVICE)
+    check.assertEqual(memory[:], 128 * [0, 0, 0, 0, ONES, ONES, 0, 0])
+    drawer.control(surface, 0xda0002, pack(40))
+    drawer.free(drawer.make(0xfe, words(24, surface, 8192), SUBDEVICE))
+    drawer.free(surface)
+    for params in None, words(16, 1), words(16, drawer.memory(MIB)):
+        refused(check, INVALID, drawer.make, 0xda, params, SUBDEVICE)
+    refused(check, INVALID, drawer.make, 0xfe, pack(24), drawer.handle)
+
+
+def makes_events_as_vulkan_does(check):
+    drawer = Drawer()
+    fd = os.open(CARD, os.O_RDWR)
+    call(fd, 0xc01046ce, words(16, drawer.handle, DEVICE, fd), 12)
+    for kind in 0x79, 0x7e:
+        drawer.make(5, words(24, drawer.handle, 0, kind, 0x23, fd), SUBDEVICE)
+        refused(check, INVALID, drawer.make, 5,
+                words(24, drawer.handle, 0, kind, 0x23, 1), SUBDEVICE)
+
+
 def maps_what_the_card_has(check):
     drawer = Drawer()
     handle = drawer.memory(2 * MIB, "plain")
@@ -114,6 +138,12 @@ class Graphics(Isolated):
 
     def test_registers_and_all_memory_are_only_handles(self):
         self.inside("a", starts_as_egl_does)
+
+    def test_semaphores_lie_in_a_window_and_raise_no_interrupt(self):
+        self.inside("a", makes_semaphores)
+
+    def test_an_event_of_any_class_is_one_for_a_file(self):
+        self.inside("a", makes_events_as_vulkan_does)
 
     def test_a_window_takes_the_places_of_video_memory(self):
         self.inside("a", maps_what_the_card_has)
