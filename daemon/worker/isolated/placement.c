@@ -62,26 +62,44 @@ void placement_add(struct tenant_call *call, struct rm_map_for_card *map)
 		       _IOC_SIZE(call->request));
 }
 
+/* False if @object has no mapping that @unmap touches. */
+static bool placement_forget(struct rm_object *object,
+			     const struct rm_unmap_for_card *unmap)
+{
+	struct placements *placements = object->note;
+	bool is_touched = false;
+
+	for (size_t i = placements ? placements->count : 0; i--;) {
+		union placement *one = &placements->all[i];
+		uint64_t start =
+			placement_end(one, placements->request)->address;
+
+		if (one->map.space != unmap->space ||
+		    (unmap->address - start >= one->map.bytes &&
+		     start - unmap->address >= unmap->bytes))
+			continue;
+		/* Only a part of it may have gone. */
+		if (start != unmap->address ||
+		    (unmap->bytes && unmap->bytes != one->map.bytes))
+			object->is_in_use = true;
+		*one = placements->all[--placements->count];
+		is_touched = true;
+	}
+	return is_touched;
+}
+
+/* The driver goes by the address, and graphics does not name the memory. */
 void placement_remove(struct tenant_call *call, struct rm_unmap_for_card *unmap)
 {
 	struct rm_object *object = objects_find(unmap->client, unmap->memory);
-	struct placements *placements = object ? object->note : NULL;
+	struct rm_object *device = objects_find(unmap->client, unmap->device);
 
-	if (!call_make(call, unmap) || !placements)
+	if (!call_make(call, unmap) || !device || !device->device ||
+	    (object && placement_forget(object, unmap)))
 		return;
-	for (size_t i = 0; i < placements->count; i++) {
-		union placement *one = &placements->all[i];
-
-		if (one->map.space != unmap->space ||
-		    placement_end(one, placements->request)->address !=
-			    unmap->address ||
-		    (unmap->bytes && unmap->bytes != one->map.bytes))
-			continue;
-		*one = placements->all[--placements->count];
-		return;
-	}
-	/* Only a part of one has gone. */
-	object->is_in_use = true;
+	list_for_each(object, &device->device->children, sibling)
+		if (placement_forget(object, unmap) && !unmap->bytes)
+			return;
 }
 
 /* The processor reads video memory very slowly, so fresh memory is left unread. */

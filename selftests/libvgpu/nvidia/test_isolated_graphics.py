@@ -93,8 +93,10 @@ def makes_events_as_vulkan_does(check):
 def maps_what_the_card_has(check):
     drawer = Drawer()
     handle = drawer.memory(2 * MIB, "plain")
-    first, gone, second = (drawer.place(handle, MIB) for _ in range(3))
+    first, gone, second, unnamed = (drawer.place(handle, MIB)
+                                    for _ in range(4))
     drawer.unplace(handle, gone)
+    drawer.unplace(0, unnamed)
     memory = drawer.map(handle, 2 * MIB)
     check.assertEqual(memory[:4], [0, 0, first + second, 0])
     check.assertEqual(drawer.used(), 0)
