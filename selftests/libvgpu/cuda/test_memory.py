@@ -200,6 +200,9 @@ class Memory(inside.OnFakeCards):
     def test_no_order_of_calls_makes_the_count_drift(self):
         self.inside("a", any_order)
 
+    def test_a_graph_that_cannot_fit_never_reaches_the_driver(self):
+        self.inside("a", graphs_of_many_pieces)
+
     def test_a_sibling_gets_what_a_stopped_process_has_freed(self):
         process = self.start("a", reuses)
         self.assertEqual(process.stdout.readline(), "freed\n")
@@ -216,9 +219,6 @@ class Memory(inside.OnFakeCards):
             print(file=process.stdin, flush=True)
             self.assertTrue(select.select([process.stdout], [], [], 60)[0])
             self.assertEqual(process.stdout.readline(), "freed\n")
-
-    def test_a_graph_that_cannot_fit_never_reaches_the_driver(self):
-        self.inside("a", graphs_of_many_pieces)
 
     def test_a_pool_cannot_round_up_past_the_quota(self):
         self.inside("a", pool_rounds_up)
