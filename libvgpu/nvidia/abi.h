@@ -194,7 +194,7 @@ struct rm_map {
 
 /* Names a part of some memory, as for a channel's errors. */
 struct rm_view {
-	uint32_t client, unused_subdevice, object, unused[3], memory;
+	uint32_t client, unused_subdevice, object, class, unused[2], memory;
 	uint64_t unused_range[2];
 	uint32_t status;
 };

@@ -132,6 +132,7 @@ static void driver_escape(unsigned int request, void *arg)
 	} else if (request == RM_HEAP && heap->function == RM_HEAP_ALLOC) {
 		heap->status = driver_make(heap->client, heap->plain.memory);
 	} else if (request == RM_MAKE_VIEW) {
+		assert(view->class == RM_CLASS_VIEW);
 		view->status = driver_make(view->client, view->object);
 	} else if (request == RM_PIN) {
 		driver_touch(pin->address, pin->limit + 1);

@@ -259,6 +259,12 @@ void alloc_view(struct tenant_call *call, struct rm_view *view)
 {
 	struct rm_object *memory = objects_find(view->client, view->memory);
 
+	/* The driver would make an object of any class that is named here. */
+	if (view->class != RM_CLASS_VIEW) {
+		call_refuse(call, RM_STATUS_UNSUPPORTED, "a view of class %#x",
+			    view->class);
+		return;
+	}
 	if (!memory || !memory->device) {
 		call_refuse(call, RM_STATUS_INVALID, "a view of nothing");
 		return;

@@ -30,9 +30,9 @@ class Drawer(Context):
         self.escape(0x58, words(48, self.handle, DEVICE, self.space, handle,
                                 0, 0, address, 0, size), 40)
 
-    def view(self, handle):
+    def view(self, handle, kind=2):
         self.escape(0x54, words(56, self.handle, 0, view := next(self.handles),
-                                2, 0, 0, handle), 48)
+                                kind, 0, 0, handle), 48)
         return view
 
     def old_memory(self, kind, size, flags, fd=-1):
@@ -65,6 +65,13 @@ def starts_as_egl_does(check):
     drawer.free(drawer.view(drawer.host_memory(4096)))
     refused(check, INVALID, drawer.view, 1)
     drawer.escape(0x41, words(56, drawer.handle, DEVICE), 48)
+
+
+def names_other_classes_for_a_view(check):
+    drawer = Drawer()
+    handle = drawer.host_memory(4096)
+    for kind in 0, 0x3e, 0x40, 0x71, 0xc640:
+        refused(check, UNSUPPORTED, drawer.view, handle, kind)
 
 
 def makes_semaphores(check):
@@ -140,6 +147,9 @@ class Graphics(Isolated):
 
     def test_registers_and_all_memory_are_only_handles(self):
         self.inside("a", starts_as_egl_does)
+
+    def test_the_call_for_a_view_makes_nothing_else(self):
+        self.inside("a", names_other_classes_for_a_view)
 
     def test_semaphores_lie_in_a_window_and_raise_no_interrupt(self):
         self.inside("a", makes_semaphores)
