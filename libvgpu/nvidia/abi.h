@@ -192,11 +192,19 @@ struct rm_map {
 	int32_t fd;
 };
 
+#define RM_VIEW_FOR_KERNEL (1U << 20)
+
 /* Names a part of some memory, as for a channel's errors. */
 struct rm_view {
-	uint32_t client, unused_subdevice, object, class, unused[2], memory;
-	uint64_t unused_range[2];
+	uint32_t client, unused_subdevice, object, class, flags;
+	uint32_t unused_selector, memory;
+	uint64_t unused_offset, limit;
 	uint32_t status;
+};
+
+struct rm_view_params {
+	uint32_t unused_subdevice, flags, memory;
+	uint64_t unused_offset, limit;
 };
 
 #define RM_NO_SPACE UINT32_MAX
@@ -217,6 +225,7 @@ struct rm_semaphore_layout {
 	uint32_t abilities;
 };
 
+#define RM_PLACE_FOR_KERNEL (1U << 5)
 #define RM_PLACE_FIXED (1U << 15)
 
 /* Only its start is the same in every branch. It ends with an address and a status. */

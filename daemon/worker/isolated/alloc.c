@@ -91,6 +91,16 @@ static void alloc_any_event(struct tenant_call *call,
 	request->class = RM_CLASS_ANY_EVENT;
 }
 
+static void alloc_view_by_class(struct tenant_call *call,
+				struct rm_request *request,
+				const struct rm_view_params *params)
+{
+	if (!params || !(params->flags & RM_VIEW_FOR_KERNEL) ||
+	    backing_suits_kernel(call, request->client, params->memory,
+				 params->limit))
+		call_make(call, request);
+}
+
 static bool alloc_is_on_own_card(struct tenant_call *call,
 				 const struct rm_device_params *params)
 {
@@ -128,6 +138,8 @@ static void alloc_checked(struct tenant_call *call, struct rm_request *request,
 		placeholder_make_semaphores(call, request, params);
 	else if (class == RM_CLASS_MAPPER)
 		placeholder_make(call, request);
+	else if (class == RM_CLASS_VIEW)
+		alloc_view_by_class(call, request, params);
 	else if (class == RM_CLASS_ANY_EVENT)
 		alloc_any_event(call, request);
 	else if (RM_KIND(class) == RM_KIND_CHANNEL && params)
@@ -257,7 +269,7 @@ void alloc_by_old_call(struct tenant_call *call, struct rm_pin *pin)
 /* The driver would free it with its memory, so that cannot be exchanged any more. */
 void alloc_view(struct tenant_call *call, struct rm_view *view)
 {
-	struct rm_object *memory = objects_find(view->client, view->memory);
+	struct rm_object *memory;
 
 	/* The driver would make an object of any class that is named here. */
 	if (view->class != RM_CLASS_VIEW) {
@@ -265,6 +277,11 @@ void alloc_view(struct tenant_call *call, struct rm_view *view)
 			    view->class);
 		return;
 	}
+	if (view->flags & RM_VIEW_FOR_KERNEL &&
+	    !backing_suits_kernel(call, view->client, view->memory,
+				  view->limit))
+		return;
+	memory = objects_find(view->client, view->memory);
 	if (!memory || !memory->device) {
 		call_refuse(call, RM_STATUS_INVALID, "a view of nothing");
 		return;

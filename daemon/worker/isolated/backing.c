@@ -8,6 +8,9 @@
 #include "libvgpu/nvidia/objects.h"
 #include "libvgpu/wire/region.h"
 
+/* The libraries ask for 512 KiB at most. */
+#define BACKING_FOR_KERNEL_MAX (2 * MIB)
+
 uint64_t backing_limit;
 static uint64_t backing_bytes;
 
@@ -181,4 +184,19 @@ struct vidmem *backing_find(struct tenant_call *call, uint32_t client,
 		    "video memory that could not be exchanged: status %#x",
 		    status);
 	return NULL;
+}
+
+bool backing_suits_kernel(struct tenant_call *call, uint32_t client,
+			  uint32_t handle, uint64_t limit)
+{
+	struct vidmem *memory;
+
+	if (limit >= BACKING_FOR_KERNEL_MAX)
+		return call_refuse(call, RM_STATUS_NO_MEMORY,
+				   "so large a mapping for the kernel");
+	memory = backing_find(call, client, handle);
+	if (!memory)
+		return false;
+	backing_put(memory);
+	return true;
 }

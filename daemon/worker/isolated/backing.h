@@ -54,5 +54,11 @@ uint32_t backing_exchange(struct vidmem *memory,
  */
 struct vidmem *backing_find(struct tenant_call *call, uint32_t client,
 			    uint32_t handle);
+/*
+ * Before the driver maps @limit + 1 bytes for itself. They must be in a window: video
+ * memory would fill the card's BAR, which the neighbours need.
+ */
+bool backing_suits_kernel(struct tenant_call *call, uint32_t client,
+			  uint32_t handle, uint64_t limit);
 
 #endif

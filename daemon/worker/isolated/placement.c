@@ -40,10 +40,15 @@ static struct placement_end *placement_end(union placement *placement,
 
 void placement_add(struct tenant_call *call, struct rm_map_for_card *map)
 {
-	struct rm_object *object = objects_find(map->client, map->memory);
 	uint64_t rings = doorbell_count_rings();
 	struct placements *placements;
+	struct rm_object *object;
 
+	if (map->flags & RM_PLACE_FOR_KERNEL &&
+	    !backing_suits_kernel(call, map->client, map->memory,
+				  map->bytes - 1))
+		return;
+	object = objects_find(map->client, map->memory);
 	if (!call_make(call, map) || !object || !object->memory ||
 	    backing_of(object->memory))
 		return;

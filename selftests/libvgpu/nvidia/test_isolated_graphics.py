@@ -19,10 +19,10 @@ class Drawer(Context):
         super().__init__()
         self.space = self.make(0x70, pack(24))
 
-    def place(self, handle, size):
+    def place(self, handle, size, flags=0):
         """Maps it for the card, and returns the address."""
         request = words(64, self.handle, DEVICE, self.space, handle, 0, 0,
-                        size)
+                        size, 0, flags)
         self.escape(0x57, request, 56)
         return struct.unpack_from("Q", request, 48)[0]
 
@@ -30,9 +30,9 @@ class Drawer(Context):
         self.escape(0x58, words(48, self.handle, DEVICE, self.space, handle,
                                 0, 0, address, 0, size), 40)
 
-    def view(self, handle, kind=2):
+    def view(self, handle, kind=2, flags=0, size=1):
         self.escape(0x54, words(56, self.handle, 0, view := next(self.handles),
-                                kind, 0, 0, handle), 48)
+                                kind, flags, 0, handle, 0, 0, 0, size - 1), 48)
         return view
 
     def old_memory(self, kind, size, flags, fd=-1):
@@ -130,6 +130,25 @@ def maps_what_cannot_be_exchanged(check):
         refused(check, UNSUPPORTED, drawer.map, handle, 4096)
 
 
+def has_the_kernel_map(check):
+    def place(handle, size):
+        drawer.place(handle, size, 0x20)
+
+    def view(handle, size):
+        drawer.view(handle, 2, 0x20100002, size)
+
+    def view_by_class(handle, size):
+        drawer.make(2, words(32, 0, 0x20100000, handle, 0, 0, 0, size - 1))
+
+    drawer = Drawer()
+    for way in place, view, view_by_class:
+        handle = drawer.memory(4 * MIB)
+        refused(check, NO_MEMORY, way, handle, 4 * MIB)
+        way(handle, MIB // 2)
+        check.assertEqual(drawer.used(), 0)
+        way(drawer.host_memory(4096), 4096)
+
+
 def floods_with_addresses(check):
     def reserve():
         drawer.escape(0x4a, pack(
@@ -165,6 +184,9 @@ class Graphics(Isolated):
 
     def test_memory_that_is_held_in_other_ways_is_not_mapped(self):
         self.inside("a", maps_what_cannot_be_exchanged)
+
+    def test_the_kernel_maps_only_small_parts_of_windows(self):
+        self.inside("a", has_the_kernel_map)
 
     if MEDIATOR != "kernel":  # a VM is too slow
         def test_addresses_and_views_count_as_objects(self):
