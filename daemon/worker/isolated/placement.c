@@ -133,6 +133,9 @@ uint32_t placement_restore(const struct placements *placements)
 		const struct placement_end *end =
 			placement_end(&one, placements->request);
 
+		/* To free a range of addresses ends the mappings in it. */
+		if (!objects_find(one.map.client, one.map.space))
+			continue;
 		one.map.flags |= RM_PLACE_FIXED;
 		if (rm_ioctl(node_of_client(one.map.client)->fd,
 			     placements->request, &one))

@@ -109,6 +109,15 @@ def maps_what_the_card_has(check):
     check.assertEqual(drawer.used(), 0)
 
 
+def maps_after_freeing_a_space(check):
+    drawer = Drawer()
+    address = drawer.place(handle := drawer.memory(2 * MIB), MIB)
+    drawer.space = drawer.make(0x70, pack(24))
+    drawer.place(handle, MIB)
+    drawer.free(drawer.space)
+    check.assertEqual(drawer.map(handle, 2 * MIB)[2], address)
+
+
 def maps_what_the_card_has_written(check):
     drawer = Drawer()
     address = drawer.place(handle := drawer.memory(2 * MIB), MIB)
@@ -178,6 +187,9 @@ class Graphics(Isolated):
 
     def test_a_window_takes_the_places_of_video_memory(self):
         self.inside("a", maps_what_the_card_has)
+
+    def test_a_place_goes_with_its_range_of_addresses(self):
+        self.inside("a", maps_after_freeing_a_space)
 
     def test_that_window_has_what_the_card_wrote(self):
         self.inside("a", maps_what_the_card_has_written)
