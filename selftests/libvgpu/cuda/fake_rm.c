@@ -220,7 +220,7 @@ static void fake_alloc(struct rm_request *request, uint32_t *status)
 		request->object = FAKE_CLIENT + ++clients;
 	if (request->class == RM_CLASS_EVENT_BUFFER)
 		record_count = buffer->records;
-	*status = fake_card_alloc(request);
+	*status = *status ?: fake_card_alloc(request);
 }
 
 static void fake_heap(struct rm_heap *heap)

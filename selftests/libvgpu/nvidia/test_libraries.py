@@ -81,7 +81,8 @@ def allocates_in_threads(check):
     threads = [threading.Thread(
         target=lambda: (cuda.cuCtxSetCurrent(context), churn()))
         for _ in range(4)]
-    threading.excepthook = lambda failure: os._exit(1)
+    threading.excepthook = lambda failure: (
+        threading.__excepthook__(failure), os._exit(1))
     for thread in threads:
         thread.start()
     for thread in threads:
