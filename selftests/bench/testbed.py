@@ -170,7 +170,7 @@ class Testbed:
         check = ["sh", "-c", 'ls /dev/nvidiactl >/dev/null && exec "$@"', "sh"]
         return Side(["env", f"XDG_CACHE_HOME={CACHE.parent}",
                      f"VGPU_BUILD={BUILD}", "guest-run", "--memory",
-                     "8G" if self.isolated else "2G", vgpu.uuid, "--",
+                     "8G" if self.isolated else "4G", vgpu.uuid, "--",
                      *check * self.isolated, "env",
                      f"PATH={os.environ['PATH']}"])
 

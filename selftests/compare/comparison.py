@@ -86,8 +86,12 @@ def compare(testbed: Testbed, program: Program,
 
 def compare_in_guest(testbed: Testbed, profile: str,
                      program: Program) -> Outcome:
-    """A vGPU serves one VM at a time, so each program has its own."""
-    with Tenant(profile, "--device", "gpu0") as vgpu:
+    """A vGPU serves one VM at a time, so each program has its own.
+
+    clpeak sizes its arrays by the device, and they must fit in the guest.
+    """
+    with Tenant(profile, "--device", "gpu0",
+                *["--memory", "2G"] * testbed.gpu) as vgpu:
         return compare(testbed, program, testbed.guest(vgpu))
 
 
