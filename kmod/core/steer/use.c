@@ -31,6 +31,9 @@
 #define GREEDY_UNTIL PERCENT(50)
 #define LIGHT_NS (5 * VGPU_SECOND)
 #define SHORT_ROUND_NS VGPU_SECOND
+/* Of a blind gate that may be backlogged: its least frame, and its longest wait in those. */
+#define FRAME_MIN_NS VGPU_MS
+#define FRAME_PARTS 3
 
 /* After so long, the device's figure tells whether holding others wastes it. */
 #define DOUBT_AFTER_NS (500 * VGPU_MS)
@@ -175,8 +178,10 @@ static __u64 demand_in(const struct vgpu_use *use, __u64 used, __u64 away_ns)
 }
 
 /*
- * A blind gate may be waiting for each frame. It is known to come back at once
- * only if it is away for less than a round and a frame. A long round would hide that.
+ * A blind gate may be waiting for each frame, and nothing tells when it came back
+ * during a neighbour's residency. So it is taken to have come at once, unless its
+ * frames are small or holding the others has shown otherwise. Long turns do nothing
+ * for such a gate but make it wait.
  */
 static __u64 demand_of_blind(struct vgpu_steer_gate *gate,
 			     const struct vgpu_use *use, __u64 used, __u64 now)
@@ -184,15 +189,14 @@ static __u64 demand_of_blind(struct vgpu_steer_gate *gate,
 	const struct vgpu_steer *steer = gate->instance->steer;
 	struct vgpu_steer_meter *meter = &gate->meter;
 	__u64 frames_ns =
-		      vgpu_min(meter->frames_ns + use->run_ns, REPORT_MAX_NS),
-	      part;
-	__u64 little_ns = vgpu_min(frames_ns, use->aways * steer->round_ns);
+		vgpu_min(meter->frames_ns + use->run_ns, REPORT_MAX_NS);
+	bool was_queued = frames_ns > use->aways * FRAME_MIN_NS &&
+			  use->away_ns < FRAME_PARTS * frames_ns;
+	__u64 part = demand_in(use, used, was_queued ? 0 : use->away_ns);
 
 	meter->frames_ns = use->aways ? 0 : frames_ns;
 	if (frames_ns < 2 * use->aways * steer->timeslice_ns)
 		meter->short_round_until = now + SHORT_ROUND_NS;
-	part = demand_in(use, used,
-			 use->away_ns < little_ns ? 0 : use->away_ns);
 	return now < meter->doubted_until ? part / 2 : part;
 }
 

@@ -119,7 +119,7 @@ void card_kill(struct card_process *process)
 static void card_end_step(struct card_process *process)
 {
 	struct card_instance *instance = process->instance;
-	uint64_t pause = process->load.pause_ns;
+	uint64_t pause = process->clears ? 0 : process->load.pause_ns;
 
 	if (instance->steps < CARD_STEPS_MAX)
 		instance->step_us[instance->steps++] =
@@ -139,7 +139,9 @@ static void card_launch(struct card_process *process)
 		process->began_at = card.now;
 	if (!process->queued_ns)
 		process->progress_at = card.now;
-	process->queued_ns += load->kernel_ns;
+	process->clears = load->clear_ns && !process->clears;
+	process->queued_ns += process->clears ? load->clear_ns :
+						load->kernel_ns;
 	process->copy_left_ns = load->copy_ns;
 	process->next_at += load->launch_ns;
 	if (!load->blind || !process->awake)
@@ -271,6 +273,8 @@ static void card_schedule(void)
 	struct card_process *resident = card.resident, *next;
 	bool stays = resident && resident->alive && !resident->stopped;
 
+	if (resident && resident->load.clear_ns && resident->queued_ns)
+		return;
 	if (stays && (card.now < card.came_at + CARD_RESTORE_NS ||
 		      (resident->queued_ns &&
 		       card.now < card.turn_until + CARD_PREEMPT_NS)))

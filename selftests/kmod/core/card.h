@@ -30,6 +30,8 @@ struct card_load {
 	bool polls; /* it never waits, and keeps its queue filled */
 	uint64_t wake_ns; /* it sleeps in a wait of over 1 ms, and wakes in this */
 	bool blind; /* its gate hears of no launch and no wait, as with Vulkan */
+	/* Every other step is this short, and no step can be preempted, as EGL's. */
+	uint64_t clear_ns;
 };
 
 struct card_instance {
@@ -47,7 +49,7 @@ struct card_process {
 	struct vgpu_core_gate core;
 	struct card_instance *instance;
 	struct card_load load;
-	bool alive;
+	bool alive, clears;
 
 	unsigned int launched, draws;
 	uint64_t next_at, began_at, queued_ns, copy_left_ns, progress_at;

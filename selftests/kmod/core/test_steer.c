@@ -210,8 +210,9 @@ static void weights_hold_for_programs_that_wait_for_each_frame(void)
 	uint64_t ns = seeded_between(21, 300) * 100 * US;
 	/* EGL sleeps in its waits, and is late for each frame. */
 	const struct card_load frames = {
-		ns, 1, .pause_ns = seeded_between(0, MIN(ns / 6, MS)),
-		.blind = true
+		ns, 1, .pause_ns = seeded_between(0, MIN(ns / 10, MS)),
+		.blind = true,
+		.clear_ns = seeded_between(0, ns < 12 * MS) * 20 * US
 	};
 	bool is_heavy = seeded_between(0, 1);
 	struct card_instance *one =
