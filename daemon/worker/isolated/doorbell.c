@@ -63,7 +63,9 @@ static void doorbell_look(void)
 			continue;
 		ring->seen = put;
 		doorbell.rung++;
-		__atomic_store_n(doorbell.real, ring->token, __ATOMIC_SEQ_CST);
+		/* A stronger store is an exchange, which would lock the bus and read. */
+		__atomic_store_n(doorbell.real, ring->token, __ATOMIC_RELEASE);
+		__atomic_thread_fence(__ATOMIC_SEQ_CST);
 		steerer_note_launch(doorbell.steerer);
 		doorbell.rung_at = vgpu_now_ns();
 	}
