@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The fake's memory: addresses with nothing behind them. */
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "selftests/libvgpu/cuda/fake.h"
@@ -28,12 +29,16 @@ static struct {
 
 int fake_reserve(uint64_t *address, uint64_t bytes)
 {
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
 	if (!bytes || bytes > FAKE_MEMORY_BYTES)
 		return bytes ? CUDA_OUT_OF_MEMORY : CUDA_INVALID_VALUE;
+	pthread_mutex_lock(&lock);
 	*address = next_address;
 	next_address += ALIGN_UP(bytes, fake_has_data() ? 64 * KIB : 1);
 	if (fake_has_data() && bytes > MIB)
 		next_address = ALIGN_UP(next_address, 2 * MIB);
+	pthread_mutex_unlock(&lock);
 	return CUDA_OK;
 }
 
