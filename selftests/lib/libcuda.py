@@ -7,6 +7,7 @@ from typing import Any, Callable, Union
 
 MIB = 1 << 20
 OUT_OF_MEMORY = 2
+STACK_LIMIT, HEAP_LIMIT = 0, 2
 PINNED, MANAGED = 1, 2
 NOWHERE, DEVICE, HOST, HOST_NODE = range(4)
 Argument = Union[int, bytes, Any]

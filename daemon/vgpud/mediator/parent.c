@@ -109,8 +109,7 @@ static void parent_check_paging(struct device *device)
 		return;
 	config->no_checkpoints = false;
 	config->idle_ms = 0;
-	if ((device->config.checkpoint_cuda &&
-	     field_get(device->probed, "cuda", json_type_object)) ||
+	if ((device->config.checkpoint_cuda && device_cuda(device)) ||
 	    device->config.idle_ms)
 		problem_set(
 			vgpud, "module", device->name,

@@ -44,11 +44,6 @@ bool device_is_mig(const struct device *device)
 	return field_bool(device->probed, "mig");
 }
 
-struct json_object *device_cuda(const struct device *device)
-{
-	return field_get(device->probed, "cuda", json_type_object);
-}
-
 bool device_lacks_mps(const struct device *device)
 {
 	return device_cuda(device) &&

@@ -60,7 +60,11 @@ bool device_is_mig(const struct device *device);
 /* Whether its settings and its driver let any of CUDA's memory be paged. */
 bool device_pages_cuda(const struct device *device);
 /* What the probe found of NVIDIA's driver for @device, or NULL. */
-struct json_object *device_cuda(const struct device *device);
+static inline struct json_object *device_cuda(const struct device *device)
+{
+	return field_get(device->probed, "cuda", json_type_object);
+}
+
 /* Then it can have no space profiles. */
 bool device_lacks_mps(const struct device *device);
 struct device *device_find_uuid(struct vgpud *vgpud, const uuid_t uuid);

@@ -7,11 +7,10 @@ import os
 from typing import Callable
 
 import libcuda
-from libcuda import MIB, Failure, Library, Undo
+from libcuda import HEAP_LIMIT, MIB, STACK_LIMIT, Failure, Library, Undo
 
 PIECE = 32 * MIB
 SMALL = 700 << 10
-STACK_LIMIT, HEAP_LIMIT = 0, 2
 STACK, HEAP = 1024, 8 * MIB  # as a context starts
 SMS, SM_THREADS = 16, 39
 DESCRIPTOR = 1

@@ -17,13 +17,13 @@ import nvidia_calls as rm
 import processes
 from daemon import NO_RESERVE
 from fake_cuda import CONTEXT_BYTES
-from libcuda import MIB, OUT_OF_MEMORY, Failure, Library
+from libcuda import (HEAP_LIMIT, MIB, OUT_OF_MEMORY, STACK_LIMIT, Failure,
+                     Library)
 from nvidia_calls import Client, Refusal
 
 QUOTA = 1024 * MIB
 CARD_BYTES = 64 << 30
 IN_SYSTEM_MEMORY = 1 << 25
-STACK_LIMIT, HEAP_LIMIT = 0, 2
 FAKE_DECODE = 0xa06ffffe
 
 
