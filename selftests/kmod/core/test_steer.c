@@ -208,7 +208,7 @@ static struct card_load blind(struct card_load load)
 static void weights_hold_for_programs_that_wait_for_each_frame(void)
 {
 	uint64_t ns = seeded_between(21, 300) * 100 * US;
-	/* EGL sleeps in its waits, and is late for each frame. */
+	/* With longer pauses the card is under 92% busy, and the backlog is doubted. */
 	const struct card_load frames = {
 		ns, 1, .pause_ns = seeded_between(0, MIN(ns / 10, MS)),
 		.blind = true,
