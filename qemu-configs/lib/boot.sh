@@ -105,6 +105,13 @@ boot_has_kvm() {
 	[ -r /dev/kvm ] && [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
+# $1 says what needs it.
+boot_take_current_qemu() {
+	[ -e "$cache_home/vgpu/qemu/packages" ] ||
+		die "$1 needs a newer QEMU; run 'scripts/setup vm'"
+	emulator=$lib/qemu
+}
+
 # Whenever an emulated CPU restores its FPU, QEMU rewrites a word of CPU 0's
 # state, in a race with CPU 0. That word also holds AMD-V's flags, so sooner or
 # later a guest on CPU 0 crashes, or its host does.
@@ -165,6 +172,8 @@ boot_clean_up() {
 boot() {
 	local qemu out err ended=0
 
+	# QEMU 7.2's emulated CPUs miss changes to code, so Linux locks up.
+	boot_has_kvm || boot_take_current_qemu "without KVM a VM"
 	job=$(mktemp -d -t vgpu-vm.XXXXXX)
 	trap boot_clean_up EXIT
 	trap 'exit 130' INT

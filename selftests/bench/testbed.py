@@ -166,7 +166,7 @@ class Testbed:
         Forwarded CUDA must not pass for isolated, so the node is checked.
         """
         if not (CACHE / "qemu/packages").exists():
-            raise Unavailable("a guest needs 'scripts/setup guest'")
+            raise Unavailable("a guest needs 'scripts/setup vm'")
         check = ["sh", "-c", 'ls /dev/nvidiactl >/dev/null && exec "$@"', "sh"]
         return Side(["env", f"XDG_CACHE_HOME={CACHE.parent}",
                      f"VGPU_BUILD={BUILD}", "guest-run", "--memory",

@@ -256,17 +256,6 @@ def find_leaks() -> list[str]:
     return found
 
 
-def ran_stale_code(console: str) -> bool:
-    """Whether Linux died of QEMU 7.2's fault in patched code, before ours ran.
-
-    One emulated CPU can run a breakpoint that another has already replaced.
-    """
-    oops = re.search(r"(\S+): \d{4} \[#1\]", console)
-    modules = re.search(r"Modules linked in:(.*)", console)
-    return bool(oops and oops[1] == "int3" and modules and
-                "vgpu" not in modules[1])
-
-
 def judge_kernel_log(report: Report, lines: list[str]) -> Report:
     text = INJECTED.sub("", CGROUP_OOM.sub(r"\1", "\n".join(lines)))
     text = BOOT_LEAK.sub("", text)

@@ -19,7 +19,7 @@ from typing import Any, Optional, Sequence
 
 from agent import SECONDS, Agent
 from ktap import wait_for
-from suite import BUILD, CACHE, KERNEL_WARNING, KERNELS, SELFTESTS
+from suite import BUILD, CACHE, KERNEL_WARNING, KERNELS, SELFTESTS, TOP
 
 IMAGE = CACHE / "system"
 SHARE = "/mnt/share"
@@ -32,11 +32,13 @@ KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off no_timer_check "
                   "pci=noearly,lastbus=0")
 
 
-def accelerator() -> list[str]:
+def emulator() -> list[str]:
+    """QEMU 7.2's emulated CPUs miss changes to code, so Linux locks up."""
     if os.access("/dev/kvm", os.R_OK | os.W_OK) and re.search(
             r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
-        return ["-accel", "kvm", "-cpu", "host"]
-    return ["-accel", "tcg,thread=multi", "-cpu", "max"]
+        return ["qemu-system-x86_64", "-accel", "kvm", "-cpu", "host"]
+    return [str(TOP / "qemu-configs/lib/qemu"), "-accel", "tcg,thread=multi",
+            "-cpu", "max"]
 
 
 def make_layer(layer: Path, base: Path) -> None:
@@ -97,9 +99,9 @@ class System(Agent):
     def command_line(self) -> list[str]:
         home = self.home
         argv = [
-            "qemu-system-x86_64", "-nodefaults", "-no-user-config",
+            *emulator(), "-nodefaults", "-no-user-config",
             "-display", "none", "-no-reboot", "-M", "q35,sata=off,smbus=off",
-            *accelerator(), "-smp", str(self.cpus), "-m", "4G",
+            "-smp", str(self.cpus), "-m", "4G",
             "-kernel", f"{self.image}/vmlinux",
             "-initrd", f"{self.image}/system-initramfs",
             "-append", f"{KERNEL_OPTIONS} {self.append}",

@@ -46,15 +46,6 @@ class Parser(unittest.TestCase):
             report, ["WARNING: CPU: 0 PID: 1 at a.c:1", "Call Trace:"]).cases
         self.assertEqual(case.outcome, tapfile.FAIL)
 
-    def test_blames_the_emulator_only_for_a_breakpoint_before_our_code(self):
-        for oops, modules, blames in (("Oops: int3", "", True),
-                                      ("int3", " 9p overlay", True),
-                                      ("Oops: int3", " vgpu(O) mdev", False),
-                                      ("Oops", "", False)):
-            self.assertEqual(suite.ran_stale_code(
-                f"[ 1.4] {oops}: 0000 [#1] SMP\n[ 1.5] int3: 0000 [#2] SMP\n"
-                f"[ 1.6] Modules linked in:{modules}\n"), blames)
-
     def test_passes_a_kill_by_a_cgroup_but_not_by_the_host(self):
         for cause, failures in ("mem_cgroup_out_of_memory", 0), ("alloc", 1):
             report = suite.judge_kernel_log(suite.Report("a", []), [
