@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The calls of libc by which NVIDIA's libraries reach the driver's nodes. The linker
- * exports each under libc's names.
+ * The calls of libc by which NVIDIA's libraries reach the driver's nodes, and those by
+ * which a program could keep SIGSEGV from us. The linker exports each under libc's names.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 
 #include "libvgpu/isolated/files.h"
 #include "libvgpu/isolated/loans.h"
+#include "libvgpu/isolated/segv.h"
 #include "libvgpu/isolated/session.h"
 #include "libvgpu/nvidia/abi.h"
 #include "libvgpu/nvidia/uvm_abi.h"
@@ -105,4 +107,34 @@ ENTRY(int, poll, struct pollfd *fds, nfds_t count, int timeout)
 		fds[i].revents |= (short)(fds[i].events & POLLPRI);
 	}
 	return ready;
+}
+
+ENTRY(int, sigaction, int number, const struct sigaction *action,
+      struct sigaction *old)
+{
+	return segv_sigaction(number, action, old);
+}
+
+ENTRY(sighandler_t, signal, int number, sighandler_t handler)
+{
+	return number == SIGSEGV ? segv_signal(handler, SA_RESTART) :
+				   signal(number, handler);
+}
+
+/* What signal() becomes in a program that is built as strict C */
+ENTRY(sighandler_t, sysv_signal, int number, sighandler_t handler)
+{
+	return number == SIGSEGV ?
+		       segv_signal(handler, (int)(SA_RESETHAND | SA_NODEFER)) :
+		       sysv_signal(number, handler);
+}
+
+ENTRY(int, sigprocmask, int how, const sigset_t *set, sigset_t *old)
+{
+	return segv_sigprocmask(how, set, old);
+}
+
+ENTRY(int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old)
+{
+	return segv_sigprocmask(how, set, old) ? errno : 0;
 }

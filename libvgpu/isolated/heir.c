@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "libvgpu/isolated/heir.h"
+#include "libvgpu/isolated/segv.h"
 
 /* The last page of each copy. The heap will not do, as the child may lack a part of it. */
 struct copy {
@@ -13,9 +13,8 @@ struct copy {
 	struct view view;
 };
 
-static struct copy *copies;
-static struct sigaction their_handler;
-static pid_t parent;
+static struct copy *_Atomic copies;
+static _Atomic pid_t parent;
 
 static char *copy_data(struct copy *copy)
 {
@@ -31,6 +30,7 @@ bool heir_add(const struct view *view)
 
 	if (data == MAP_FAILED)
 		return false;
+	parent = getpid();
 	copies = (void *)(data + view->bytes);
 	*copies = (struct copy){ next, *view };
 	return true;
@@ -38,8 +38,6 @@ bool heir_add(const struct view *view)
 
 static void heir_end(bool is_child)
 {
-	if (copies)
-		sigaction(SIGSEGV, &their_handler, NULL);
 	while (copies) {
 		struct copy *copy = copies;
 		const struct view *view = &copy->view;
@@ -54,29 +52,22 @@ static void heir_end(bool is_child)
 	}
 }
 
-/*
- * In the child, libc resets locks on the heap before it calls us. In the parent, the
- * fault is another thread's: it comes again, to the program's own handler.
- */
-static void heir_on_fault(int number)
+/* In the child, libc resets locks on the heap before it calls us. */
+static bool heir_take(const siginfo_t *fault)
 {
-	if (getpid() == parent)
-		sigaction(SIGSEGV, &their_handler, NULL);
-	else
-		heir_end(true);
+	if (getpid() == parent || !copies)
+		return false;
+	heir_end(true);
+	return true;
 }
 
 void heir_prepare(void)
 {
-	const struct sigaction ours = { .sa_handler = heir_on_fault,
-					.sa_flags = SA_ONSTACK };
-
 	if (!copies)
 		return;
 	for (struct copy *copy = copies; copy; copy = copy->next)
 		memcpy(copy_data(copy), copy->view.data, copy->view.bytes);
-	parent = getpid();
-	sigaction(SIGSEGV, &ours, &their_handler);
+	segv_catch(heir_take);
 }
 
 void heir_in_parent(void)

@@ -11,6 +11,7 @@
 #include "libvgpu/isolated/files.h"
 #include "libvgpu/isolated/loans.h"
 #include "libvgpu/isolated/pieces.h"
+#include "libvgpu/isolated/segv.h"
 #include "libvgpu/isolated/session.h"
 #include "libvgpu/isolated/trap.h"
 #include "libvgpu/isolated/watched.h"
@@ -84,6 +85,7 @@ static void *session_listen(void *unused)
 
 static void session_forked(void)
 {
+	segv_start();
 	loans_forked(true);
 	connection_abandon(&session.conn);
 	session.is_tried = false;
@@ -107,6 +109,7 @@ static void session_has_forked(void)
 
 static void session_set_up(void)
 {
+	segv_start();
 	connection_init(&session.conn, &session_api, session.card.name);
 	files_start(&session.conn);
 	pthread_atfork(session_will_fork, session_has_forked, session_forked);

@@ -14,6 +14,7 @@
 
 #include "libvgpu/base/descriptor.h"
 #include "libvgpu/base/thread.h"
+#include "libvgpu/isolated/hold.h"
 #include "libvgpu/isolated/swap.h"
 
 /* So much is held at once, and exists twice. */
@@ -75,43 +76,72 @@ static bool swap_map(char *address, size_t bytes, int fd, off_t offset)
 	       !madvise(address, bytes, MADV_DONTFORK);
 }
 
-/* A page that was never touched could not be protected. */
-static bool swap_step(char *address, char *data, size_t bytes, int watch,
-		      int fd, off_t offset)
+static struct view swap_part(const struct view *view, size_t at)
 {
-	struct uffdio_writeprotect hold = { { (uintptr_t)address, bytes },
+	return (struct view){ view->address + at,
+			      MIN(view->bytes - at, SWAP_STEP), view->data + at,
+			      view->prot };
+}
+
+static bool swap_replace(const struct view *part, int fd, off_t offset)
+{
+	memcpy((char *)part->data, part->address, part->bytes);
+	return swap_map(part->address, part->bytes, fd, offset);
+}
+
+/* A page that was never touched could not be protected. */
+static bool swap_replace_watched(const struct view *part, int watch, int fd,
+				 off_t offset)
+{
+	struct uffdio_writeprotect hold = { { (uintptr_t)part->address,
+					      part->bytes },
 					    UFFDIO_WRITEPROTECT_MODE_WP };
 
-	if (watch >= 0 && (madvise(address, bytes, MADV_POPULATE_READ) ||
-			   ioctl(watch, UFFDIO_WRITEPROTECT, &hold)))
+	if (madvise(part->address, part->bytes, MADV_POPULATE_READ) ||
+	    ioctl(watch, UFFDIO_WRITEPROTECT, &hold) ||
+	    !swap_replace(part, fd, offset))
 		return false;
-	memcpy(data, address, bytes);
-	if (!swap_map(address, bytes, fd, offset))
-		return false;
-	if (watch >= 0)
-		ioctl(watch, UFFDIO_WAKE, &hold.range);
+	ioctl(watch, UFFDIO_WAKE, &hold.range);
 	return true;
+}
+
+static bool swap_replace_held(const struct view *part, int fd, off_t offset)
+{
+	bool is_done = hold_begin(part) && swap_replace(part, fd, offset);
+
+	hold_end(part, is_done);
+	return is_done;
 }
 
 const char *swap_in(const struct view *wanted, int fd, off_t offset,
 		    bool is_fresh)
 {
-	const struct view view = *wanted;
+	const struct view view = { wanted->address, wanted->bytes, wanted->data,
+				   PROT_READ | PROT_WRITE };
 	bool is_done = true;
+	const char *why;
 	sigset_t signals;
 	int watch;
 
 	if (!is_fresh && swap_would_hold_us(&view))
-		return "a thread's own stack";
+		return "a thread's stack";
 	watch = swap_watch(view.address, view.bytes, UFFDIO_REGISTER_MODE_WP,
 			   0);
-	if (watch < 0 && !is_fresh)
-		return "its own memory where userfaultfd is forbidden, or cannot protect it";
+	why = watch < 0 && !is_fresh ? hold_prepare(&view) : NULL;
+	if (why)
+		return why;
 	signals = swap_block_signals();
-	for (size_t at = 0; is_done && at < view.bytes; at += SWAP_STEP)
-		is_done = swap_step(view.address + at, (char *)view.data + at,
-				    MIN(view.bytes - at, SWAP_STEP), watch, fd,
-				    offset + (off_t)at);
+	for (size_t at = 0; is_done && at < view.bytes; at += SWAP_STEP) {
+		const struct view part = swap_part(&view, at);
+		off_t from = offset + (off_t)at;
+
+		if (watch >= 0)
+			is_done = swap_replace_watched(&part, watch, fd, from);
+		else if (is_fresh)
+			is_done = swap_replace(&part, fd, from);
+		else
+			is_done = swap_replace_held(&part, fd, from);
+	}
 	if (watch >= 0)
 		close(watch);
 	pthread_sigmask(SIG_SETMASK, &signals, NULL);
@@ -156,44 +186,82 @@ static size_t swap_fill(const struct view *view, int watch)
 	return at;
 }
 
-/* A window of vgpu.ko cannot be protected, so empty memory takes its place, and is filled. */
+static bool swap_move(char *from, const struct view *to)
+{
+	return mremap(from, to->bytes, to->bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+		      to->address) != MAP_FAILED;
+}
+
+/*
+ * userfaultfd cannot protect a window of vgpu.ko, so @empty takes its place, and is
+ * then filled. This and the next return how much of @empty has moved.
+ */
+static size_t swap_out_watched(const struct view *view, char *empty, int watch)
+{
+	struct reader reader = { watch };
+	bool has_reader, has_moved;
+	size_t filled = view->bytes;
+	pthread_t thread;
+
+	sem_init(&reader.has_started, 0, 0);
+	has_reader = !pthread_create(&thread, NULL, swap_hear_move, &reader);
+	while (has_reader && sem_wait(&reader.has_started))
+		;
+	has_moved = has_reader && swap_move(empty, view);
+	if (has_moved)
+		filled = swap_fill(view, watch);
+	else if (has_reader)
+		pthread_cancel(thread);
+	close(watch);
+	memcpy(view->address + filled, view->data + filled,
+	       view->bytes - filled);
+	if (has_reader)
+		pthread_join(thread, NULL);
+	return has_moved ? view->bytes : 0;
+}
+
+static size_t swap_out_held(const struct view *view, char *empty)
+{
+	for (size_t at = 0; at < view->bytes; at += SWAP_STEP) {
+		const struct view part = swap_part(view, at);
+		bool is_done = hold_begin(&part);
+
+		if (is_done)
+			memcpy(empty + at, part.data, part.bytes);
+		is_done = is_done &&
+			  !mprotect(empty + at, part.bytes, part.prot) &&
+			  swap_move(empty + at, &part);
+		hold_end(&part, is_done);
+		if (!is_done)
+			return at;
+	}
+	return view->bytes;
+}
+
 bool swap_out(const struct view *old)
 {
 	const struct view view = *old;
-	void *empty = mmap(NULL, view.bytes, view.prot,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct reader reader = { -1 };
-	bool has_reader, has_moved;
-	size_t filled = view.bytes;
-	pthread_t thread;
+	size_t moved = 0;
 	sigset_t signals;
+	char *empty;
+	int watch;
 
+	if (swap_would_hold_us(&view))
+		return false;
+	empty = mmap(NULL, view.bytes, view.prot, MAP_PRIVATE | MAP_ANONYMOUS,
+		     -1, 0);
 	if (empty == MAP_FAILED)
 		return false;
-	if (!swap_would_hold_us(&view))
-		reader.watch = swap_watch(empty, view.bytes,
-					  UFFDIO_REGISTER_MODE_MISSING,
-					  UFFD_FEATURE_EVENT_REMAP);
+	watch = swap_watch(empty, view.bytes, UFFDIO_REGISTER_MODE_MISSING,
+			   UFFD_FEATURE_EVENT_REMAP);
 	signals = swap_block_signals();
-	sem_init(&reader.has_started, 0, 0);
-	has_reader = reader.watch >= 0 &&
-		     !pthread_create(&thread, NULL, swap_hear_move, &reader);
-	while (has_reader && sem_wait(&reader.has_started))
-		;
-	has_moved = has_reader && mremap(empty, view.bytes, view.bytes,
-					 MREMAP_MAYMOVE | MREMAP_FIXED,
-					 view.address) != MAP_FAILED;
-	if (has_moved)
-		filled = swap_fill(&view, reader.watch);
-	else if (has_reader)
-		pthread_cancel(thread);
-	if (reader.watch >= 0)
-		close(reader.watch);
-	memcpy(view.address + filled, view.data + filled, view.bytes - filled);
-	if (has_reader)
-		pthread_join(thread, NULL);
+	if (watch >= 0)
+		moved = swap_out_watched(&view, empty, watch);
+	else if (!hold_prepare(&view) &&
+		 !mprotect(empty, view.bytes, PROT_READ | PROT_WRITE))
+		moved = swap_out_held(&view, empty);
 	pthread_sigmask(SIG_SETMASK, &signals, NULL);
-	if (!has_moved)
-		munmap(empty, view.bytes);
-	return has_moved;
+	if (moved < view.bytes)
+		munmap(empty + moved, view.bytes - moved);
+	return moved == view.bytes;
 }

@@ -5,14 +5,15 @@
  */
 #include <dlfcn.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
 
 /* A mode or an argument that was not passed is passed on all the same, and ignored. */
-#define SYSTEM_NEXT(name, parameters, ...)                  \
-	int __wrap_##name parameters;                       \
-	int __wrap_##name parameters                        \
+#define SYSTEM_NEXT(type, name, parameters, ...)            \
+	type __wrap_##name parameters;                      \
+	type __wrap_##name parameters                       \
 	{                                                   \
 		static typeof(__wrap_##name) *_Atomic next; \
                                                             \
@@ -21,13 +22,25 @@
 		return next(__VA_ARGS__);                   \
 	}
 
-SYSTEM_NEXT(close, (int fd), fd)
-SYSTEM_NEXT(ioctl, (int fd, unsigned long request, void *arg), fd, request, arg)
-SYSTEM_NEXT(open64, (const char *path, int flags, mode_t mode), path, flags,
-	    mode)
-SYSTEM_NEXT(openat64, (int folder, const char *path, int flags, mode_t mode),
-	    folder, path, flags, mode)
-SYSTEM_NEXT(poll, (struct pollfd * fds, nfds_t count, int ms), fds, count, ms)
+SYSTEM_NEXT(int, close, (int fd), fd)
+SYSTEM_NEXT(int, ioctl, (int fd, unsigned long request, void *arg), fd, request,
+	    arg)
+SYSTEM_NEXT(int, open64, (const char *path, int flags, mode_t mode), path,
+	    flags, mode)
+SYSTEM_NEXT(int, openat64,
+	    (int folder, const char *path, int flags, mode_t mode), folder,
+	    path, flags, mode)
+SYSTEM_NEXT(int, poll, (struct pollfd * fds, nfds_t count, int ms), fds, count,
+	    ms)
+SYSTEM_NEXT(int, sigaction,
+	    (int number, const struct sigaction *action, struct sigaction *old),
+	    number, action, old)
+SYSTEM_NEXT(int, sigprocmask, (int how, const sigset_t *set, sigset_t *old),
+	    how, set, old)
+SYSTEM_NEXT(sighandler_t, signal, (int number, sighandler_t handler), number,
+	    handler)
+SYSTEM_NEXT(sighandler_t, sysv_signal, (int number, sighandler_t handler),
+	    number, handler)
 
 void *__wrap_mmap64(void *address, size_t bytes, int prot, int flags, int fd,
 		    off_t offset);

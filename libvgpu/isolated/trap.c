@@ -8,6 +8,8 @@
 
 #include "libvgpu/base/descriptor.h"
 #include "libvgpu/base/thread.h"
+#include "libvgpu/isolated/segv.h"
+#include "libvgpu/isolated/threads.h"
 #include "libvgpu/isolated/trap.h"
 #include "libvgpu/wire/nvidia.h"
 
@@ -16,9 +18,9 @@
 static struct {
 	struct connection *conn;
 	int fd;
+	bool uses_segv;
 	bool is_unfit; /* some doorbell cannot be trapped */
-	uintptr_t pages[TRAP_DOORBELLS_MAX];
-	size_t count;
+	_Atomic uintptr_t pages[TRAP_DOORBELLS_MAX]; /* or 0 */
 } trap = { .fd = -1 };
 
 void trap_start(struct connection *conn)
@@ -55,57 +57,102 @@ static void *trap_run(void *unused)
 	return NULL;
 }
 
+static _Atomic uintptr_t *trap_find(uintptr_t page)
+{
+	for (size_t i = 0; i < TRAP_DOORBELLS_MAX; i++)
+		if (trap.pages[i] == page)
+			return &trap.pages[i];
+	return NULL;
+}
+
+/* The thread is at a library's store to its doorbell, so it has none of our locks. */
+static bool trap_take(const siginfo_t *fault)
+{
+	uintptr_t page = (uintptr_t)fault->si_addr & -(uintptr_t)VGPU_NV_PAGE;
+	bool is_taken;
+	int cancels;
+
+	if (!page || !trap_find(page))
+		return false;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancels);
+	pthread_mutex_lock(&trap.conn->lock);
+	trap_wake_worker();
+	is_taken = trap_find(page) && !mprotect((void *)page, VGPU_NV_PAGE,
+						PROT_READ | PROT_WRITE);
+	pthread_mutex_unlock(&trap.conn->lock);
+	pthread_setcancelstate(cancels, NULL);
+	return is_taken;
+}
+
 static bool trap_open(void)
 {
 	struct uffdio_api api = { .api = UFFD_API };
 
-	if (trap.fd >= 0)
-		return true;
 	trap.fd = vgpu_descriptor_lift(
 		(int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
-	return trap.fd >= 0 && !ioctl(trap.fd, UFFDIO_API, &api) &&
-	       vgpu_thread_start(trap_run, NULL);
+	trap.uses_segv = trap.fd < 0;
+	return trap.uses_segv || (!ioctl(trap.fd, UFFDIO_API, &api) &&
+				  vgpu_thread_start(trap_run, NULL));
+}
+
+static bool trap_watch(void *page)
+{
+	struct uffdio_register watch = { { (uintptr_t)page, VGPU_NV_PAGE },
+					 UFFDIO_REGISTER_MODE_MISSING };
+
+	if (trap.fd < 0 && !trap.uses_segv && !trap_open())
+		return false;
+	return trap.uses_segv || !ioctl(trap.fd, UFFDIO_REGISTER, &watch);
 }
 
 void *trap_map(void *address, size_t bytes, int flags)
 {
+	_Atomic uintptr_t *slot = trap_find(0);
 	void *mapping =
 		mmap(address, bytes, PROT_READ | PROT_WRITE,
 		     MAP_PRIVATE | MAP_ANONYMOUS |
 			     (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)),
 		     -1, 0);
-	struct uffdio_register watch = {
-		.range = { (uintptr_t)mapping, VGPU_NV_PAGE },
-		.mode = UFFDIO_REGISTER_MODE_MISSING,
-	};
 
 	if (mapping == MAP_FAILED)
 		return MAP_FAILED;
-	trap.is_unfit = trap.is_unfit || trap.count == TRAP_DOORBELLS_MAX ||
-			!trap_open() || ioctl(trap.fd, UFFDIO_REGISTER, &watch);
-	if (trap.is_unfit)
-		trap_wake_worker();
-	else
-		trap.pages[trap.count++] = (uintptr_t)mapping;
+	trap.is_unfit = trap.is_unfit || !slot || !trap_watch(mapping);
+	if (!trap.is_unfit)
+		*slot = (uintptr_t)mapping;
+	/* If the worker rests, the new one is open. */
+	trap_wake_worker();
 	return mapping;
 }
 
 void trap_unmapped(uintptr_t address, size_t bytes)
 {
-	for (size_t i = trap.count; i--;)
+	for (size_t i = 0; i < TRAP_DOORBELLS_MAX; i++)
 		if (trap.pages[i] - address < bytes)
-			trap.pages[i] = trap.pages[--trap.count];
+			trap.pages[i] = 0;
+}
+
+static bool trap_shut(void *page)
+{
+	return trap.uses_segv ? !mprotect(page, VGPU_NV_PAGE, PROT_READ) :
+				!madvise(page, VGPU_NV_PAGE, MADV_DONTNEED);
+}
+
+/* A debugger would stop at each of our faults. */
+static bool trap_catch_segv(void)
+{
+	return !threads_are_traced() && !threads_block(SIGSEGV) &&
+	       segv_catch(trap_take);
 }
 
 void trap_arm(void)
 {
 	const struct vgpu_nv_armed armed = { .header.opcode = VGPU_NV_ARMED };
 
-	for (size_t i = 0; i < trap.count; i++)
-		trap.is_unfit |= madvise((void *)trap.pages[i], VGPU_NV_PAGE,
-					 MADV_DONTNEED);
-	if (trap.is_unfit)
+	if (trap.is_unfit || (trap.uses_segv && !trap_catch_segv()))
 		return;
+	for (size_t i = 0; i < TRAP_DOORBELLS_MAX; i++)
+		if (trap.pages[i] && !trap_shut((void *)trap.pages[i]))
+			return;
 	connection_send(trap.conn, &armed.header);
 	connection_announce(trap.conn);
 }

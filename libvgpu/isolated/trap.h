@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The process's doorbells, which are plain memory. While the worker rests they have
- * no pages, and userfaultfd tells of the first write. That needs no signal handler,
- * which a program could block or replace. All of it needs the connection's lock.
+ * no pages, and userfaultfd tells of the first write. Where that is forbidden, they
+ * are read-only, and SIGSEGV tells. All of it needs the connection's lock.
  */
 #ifndef ISOLATED_TRAP_H
 #define ISOLATED_TRAP_H

@@ -3,8 +3,9 @@
 
 import contextlib
 import os
+import time
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Sequence
 
 COUNT = len(os.sched_getaffinity(0))  # of processors
 
@@ -69,6 +70,13 @@ def thread_seconds(pids: Iterable[int], prefix: str = "") -> float:
                 if (task / "comm").read_text().startswith(prefix):
                     ns += int((task / "schedstat").read_text().split()[0])
     return ns / 1e9
+
+
+def sleeps(pids: Sequence[int], prefix: str) -> bool:
+    """Whether those threads have run, and do not for a tenth of a second."""
+    before = thread_seconds(pids, prefix)
+    time.sleep(0.1)
+    return 0 < before == thread_seconds(pids, prefix)
 
 
 def resident_bytes(pids: Iterable[int]) -> int:

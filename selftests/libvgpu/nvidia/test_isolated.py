@@ -532,16 +532,11 @@ class Work(Isolated):
         return self.log.read_text().splitlines() if self.log.exists() else []
 
     def test_the_doorbells_thread_sleeps_until_the_next_submission(self):
-        def is_asleep():
-            before = processes.thread_seconds(workers, "vgpu-doorbell")
-            time.sleep(0.1)
-            return 0 < before == processes.thread_seconds(workers,
-                                                          "vgpu-doorbell")
-
         process = self.job()
         workers = processes.descendants(self.host.process.pid)
         for _ in range(3):
-            ktap.wait_for(is_asleep, "a rest")
+            ktap.wait_for(lambda: processes.sleeps(workers, "vgpu-doorbell"),
+                          "a rest")
             self.work(process, 0)
 
     def test_a_cap_and_a_suspension_stop_its_work(self):

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: MIT
+executable('test_segv', 'test_segv.c', segv_source,
+  include_directories: top,
+  dependencies: cmocka_dep,
+  override_options: ['b_sanitize=none'],
+)
