@@ -9,9 +9,12 @@
 #include "libvgpu/base/thread.h"
 #include "libvgpu/nvidia/objects.h"
 #include "libvgpu/wire/nvidia.h"
+#include "libvgpu/wire/spin.h"
 
 #define DOORBELL_CHANNELS_MAX 256
 #define DOORBELL_REST_AFTER_NS (50 * NSEC_PER_MSEC)
+/* Between two yields, each of which can delay a launch by a microsecond */
+#define DOORBELL_SPIN_NS (30 * NSEC_PER_USEC)
 /* A client that cannot trap is looked after in naps. */
 #define DOORBELL_NAP_US 200
 
@@ -30,13 +33,13 @@ struct ring {
 };
 
 static struct {
-	/* Inside the loop's. The thread holds it for one look at all the rings. */
+	/* Inside the loop's. The thread lets go of it for any waiter. */
 	pthread_mutex_t lock;
 	pthread_cond_t woken;
 	_Atomic unsigned int waiters;
 	enum doorbell_state state;
 	uint64_t rung_at;
-	_Atomic uint64_t rung;
+	uint64_t rung;
 	struct ring rings[DOORBELL_CHANNELS_MAX];
 	size_t count;
 
@@ -53,8 +56,10 @@ static void doorbell_lock(void)
 	doorbell.waiters--;
 }
 
-static void doorbell_look(void)
+static bool doorbell_look(void)
 {
+	bool has_rung = false;
+
 	for (size_t i = 0; i < doorbell.count; i++) {
 		struct ring *ring = &doorbell.rings[i];
 		uint32_t put = __atomic_load_n(ring->put, __ATOMIC_ACQUIRE);
@@ -62,23 +67,39 @@ static void doorbell_look(void)
 		if (!ring->has_token || put == ring->seen)
 			continue;
 		ring->seen = put;
-		doorbell.rung++;
+		has_rung = true;
+		__atomic_store_n(&doorbell.rung, doorbell.rung + 1,
+				 __ATOMIC_RELAXED);
 		/* A stronger store is an exchange, which would lock the bus and read. */
 		__atomic_store_n(doorbell.real, ring->token, __ATOMIC_RELEASE);
 		__atomic_thread_fence(__ATOMIC_SEQ_CST);
 		steerer_note_launch(doorbell.steerer);
 		doorbell.rung_at = vgpu_now_ns();
 	}
+	return has_rung;
+}
+
+static bool doorbell_has_news(void *unused)
+{
+	return doorbell_look() || doorbell.waiters;
 }
 
 static void *doorbell_run(void *unused)
 {
+	bool is_spare = vgpu_spin_processors() >= 4;
+	struct vgpu_spin spin;
+
 	prctl(PR_SET_NAME, "vgpu-doorbell");
+	vgpu_spin_init(&spin, is_spare);
 	for (;;) {
 		bool naps;
 
 		pthread_mutex_lock(&doorbell.lock);
-		doorbell_look();
+		if (is_spare && doorbell.state == DOORBELL_SPINNING)
+			vgpu_spin_until(&spin, DOORBELL_SPIN_NS,
+					doorbell_has_news, NULL);
+		else
+			doorbell_look();
 		if (doorbell.state == DOORBELL_RESTING)
 			pthread_cond_wait(&doorbell.woken, &doorbell.lock);
 		naps = doorbell.state == DOORBELL_ASKING &&
@@ -148,7 +169,7 @@ void doorbell_set_token(uint32_t client, uint32_t channel, uint32_t token)
 
 uint64_t doorbell_count_rings(void)
 {
-	return doorbell.rung;
+	return __atomic_load_n(&doorbell.rung, __ATOMIC_ACQUIRE);
 }
 
 void doorbell_forget_freed(void)
