@@ -28,10 +28,11 @@ void connection_changed(struct connection *conn)
 {
 	atomic_store_explicit(&conn->changes, conn->changes + 1,
 			      memory_order_relaxed);
-	if (conn->sleeping) {
+	if (!conn->sleeping)
+		return;
+	if (!conn->listening || conn->lost)
 		eventfd_write(conn->poke, 1);
-		pthread_cond_broadcast(&conn->changed);
-	}
+	pthread_cond_broadcast(&conn->changed);
 }
 
 static void connection_kick(struct connection *conn, enum vgpu_awake need)
@@ -238,20 +239,36 @@ static uint64_t connection_explain_start(struct connection *conn)
 	return VGPU_FOREVER;
 }
 
-void connection_sleep(struct connection *conn)
+/* Another thread sleeps on the channel, and must now be woken for results too. */
+static void connection_sleep_behind(struct connection *conn)
+{
+	struct snapshot snapshot = connection_look(conn);
+
+	if (conn->listening) {
+		vgpu_stream_set_awake(&conn->stream, VGPU_ASLEEP);
+		if (connection_has_news(&snapshot))
+			return;
+	}
+	conn->behind++;
+	pthread_cond_wait(&conn->changed, &conn->lock);
+	conn->behind--;
+}
+
+static void connection_sleep_how(struct connection *conn, bool listens)
 {
 	struct snapshot snapshot = connection_look(conn);
 	int err = 0;
 
-	if (conn->sleeping) {
-		pthread_cond_wait(&conn->changed, &conn->lock);
-		return;
-	}
-	vgpu_stream_set_awake(&conn->stream, VGPU_ASLEEP);
+	if (conn->sleeping)
+		return connection_sleep_behind(conn);
+	vgpu_stream_set_awake(&conn->stream, listens && !conn->behind ?
+						     VGPU_NAPPING :
+						     VGPU_ASLEEP);
 	if (!connection_has_news(&snapshot)) {
 		uint64_t timeout_ns = connection_explain_start(conn);
 
 		conn->sleeping = true;
+		conn->listening = listens;
 		pthread_mutex_unlock(&conn->lock);
 		err = vgpu_endpoint_wait(&conn->end, conn->poke, timeout_ns);
 		pthread_mutex_lock(&conn->lock);
@@ -263,6 +280,16 @@ void connection_sleep(struct connection *conn)
 		connection_pump(conn);
 		connection_lose(conn, vgpu_endpoint_cause(&conn->end));
 	}
+}
+
+void connection_sleep(struct connection *conn)
+{
+	connection_sleep_how(conn, false);
+}
+
+void connection_listen(struct connection *conn)
+{
+	connection_sleep_how(conn, true);
 }
 
 static bool connection_wait_how(struct connection *conn,

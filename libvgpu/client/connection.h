@@ -48,6 +48,8 @@ struct connection {
 	uint64_t spin_ns;
 	int poke; /* -1 unless it is open */
 	bool spinning, sleeping;
+	bool listening; /* the thread that sleeps waits for no result */
+	unsigned int behind; /* threads that wait on @changed */
 	bool unannounced; /* a napping worker has not been told of a message */
 	bool after_sync; /* the device may be idle, so the next command hurries */
 };
@@ -92,6 +94,8 @@ void connection_fail_tickets(struct connection *conn);
 bool connection_wait(struct connection *conn, bool (*ready)(void *data),
 		     void *data);
 void connection_sleep(struct connection *conn);
+/* The same, but results do not wake it. Each ticket must have a thread that waits. */
+void connection_listen(struct connection *conn);
 bool connection_wait_for_room(struct connection *conn);
 int connection_wait_for_ticket(struct connection *conn, struct ticket *ticket);
 /* @result may be NULL. */

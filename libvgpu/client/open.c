@@ -35,6 +35,7 @@ void connection_init(struct connection *conn, const struct connection_api *api,
 	conn->name = name;
 	conn->poke = -1;
 	conn->sleeping = false;
+	conn->behind = 0;
 	list_init(&conn->tickets);
 }
 

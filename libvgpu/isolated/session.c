@@ -15,6 +15,7 @@
 #include "libvgpu/isolated/session.h"
 #include "libvgpu/isolated/trap.h"
 #include "libvgpu/isolated/watched.h"
+#include "libvgpu/nvidia/uvm_abi.h"
 
 static struct {
 	struct connection conn;
@@ -24,6 +25,8 @@ static struct {
 	bool is_tried;
 	_Atomic bool is_open;
 	int descriptor; /* that the worker last asked for, and may well again */
+	/* UVM's numbers hold no size, so the worker tells each, once. */
+	uint32_t uvm_bytes[UVM_CALLS];
 } session;
 
 static int session_enter(void)
@@ -79,7 +82,7 @@ static void *session_listen(void *unused)
 	SESSION_GUARD();
 	while (!session.conn.lost)
 		if (!connection_pump(&session.conn))
-			connection_sleep(&session.conn);
+			connection_listen(&session.conn);
 	return NULL;
 }
 
@@ -227,14 +230,17 @@ int session_ioctl(int fd, unsigned int number, void *arg)
 					.request = number,
 					.argument = (uintptr_t)arg };
 	struct vgpu_nv_range first = { request.argument, _IOC_SIZE(number) };
+	bool is_uvm = files_kind(fd) == FILE_UVM;
 	struct offer offer = { 0 };
 	struct pieces pieces = { 0 };
 	int err = 0, status = VGPU_NV_NEEDS_PIECE;
 
 	SESSION_GUARD();
 	request.descriptor = session.descriptor;
-	/* UVM's numbers hold no size. */
-	if (files_kind(fd) == FILE_RM && first.bytes)
+	if (is_uvm)
+		first.bytes = number < UVM_CALLS ? session.uvm_bytes[number] :
+						   0;
+	if (first.bytes)
 		err = pieces_add(&pieces, first);
 	for (int i = 0; !err && status > 0 && i < VGPU_NV_ROUNDS_MAX; i++) {
 		struct ticket result;
@@ -250,6 +256,8 @@ int session_ioctl(int fd, unsigned int number, void *arg)
 			      pieces_apply(&pieces, result.data, result.bytes);
 		free(result.data);
 	}
+	if (is_uvm && number < UVM_CALLS && pieces.count)
+		session.uvm_bytes[number] = pieces.ranges[0].bytes;
 	free(pieces.data);
 	err = err ?: (status > 0 ? -EPROTO : status);
 	return err ? session_fail(err) : 0;

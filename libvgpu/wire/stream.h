@@ -24,7 +24,7 @@ enum vgpu_side {
 /* How soon a side looks at its rings unasked. */
 enum vgpu_awake {
 	VGPU_ASLEEP,
-	VGPU_NAPPING, /* within about a millisecond */
+	VGPU_NAPPING, /* a worker, within about a millisecond; a client, only for results */
 	VGPU_AWAKE,
 };
 

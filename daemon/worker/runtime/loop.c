@@ -10,6 +10,7 @@
 #include "daemon/worker/runtime/log.h"
 #include "daemon/worker/runtime/loop.h"
 #include "libvgpu/base/bucket.h"
+#include "libvgpu/wire/common.h"
 #include "libvgpu/wire/spin.h"
 
 #define LOOP_THREADS_MAX 32
@@ -55,7 +56,8 @@ static struct {
 
 	uint64_t heard_at; /* the last message */
 	uint64_t deadline; /* the backend's */
-	bool sent;
+	enum vgpu_awake
+		needed_awake; /* the client, to see what was sent unkicked */
 } loop = {
 	.lock = PTHREAD_MUTEX_INITIALIZER,
 	.needed = PTHREAD_COND_INITIALIZER,
@@ -93,9 +95,12 @@ static bool loop_has_news(void *data)
 
 void loop_send(const struct vgpu_header *reply)
 {
+	enum vgpu_awake need =
+		reply->opcode == VGPU_WIRE_RESULT ? VGPU_NAPPING : VGPU_AWAKE;
+
 	if (vgpu_stream_send(&loop.stream, reply))
 		log_fatal("cannot send a reply");
-	loop.sent = true;
+	loop.needed_awake = MAX(loop.needed_awake, need);
 }
 
 void loop_start_job(struct job *job)
@@ -117,10 +122,10 @@ static void loop_kick_client(void)
 {
 	bool kick = vgpu_stream_release(&loop.stream);
 
-	if (kick ||
-	    (loop.sent && vgpu_stream_must_kick(&loop.stream, VGPU_AWAKE)))
+	if (kick || (loop.needed_awake &&
+		     vgpu_stream_must_kick(&loop.stream, loop.needed_awake)))
 		vgpu_endpoint_kick(&loop_end);
-	loop.sent = false;
+	loop.needed_awake = VGPU_ASLEEP;
 }
 
 /* A client that does not read gets no more, or the backlog would have no end. */
@@ -168,7 +173,8 @@ static bool loop_step(void)
 		loop_exit();
 	if (loop.backend->uses_processors)
 		affinity_enter_slices(vgpu_gate_slices(&loop_gate));
-	loop.sent |= moved;
+	if (moved)
+		loop.needed_awake = VGPU_AWAKE;
 	heard = loop_decode();
 	now = vgpu_now_ns();
 	if (heard)

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fake_cuda
@@ -270,6 +271,23 @@ def uses_uvm(check):
     rm.call(fd, 37, pack(40, (0, "16s", CARD_UUID), (24, "i", -1)), 36)
 
 
+def calls_from_threads(check):
+    """Whichever of them spins or sleeps, no result and no event is missed."""
+    def call(pause):
+        for _ in range(300):
+            check.assertEqual(client.sizes()[1], QUOTA)
+            time.sleep(pause)
+
+    client = Client()
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(call, pause) for pause in (0, 0, 1e-4, 1e-3)]
+        while not all(future.done() for future in calls):
+            client.free(client.host_memory(4096))
+        for future in calls:
+            future.result()
+    hears_events(check)
+
+
 def starts_uvm_for_nvml_too(check):
     def start():
         fd = open_uvm()
@@ -451,6 +469,9 @@ class Calls(Isolated):
 
     def test_each_event_is_polled_once(self):
         self.inside("a", hears_events)
+
+    def test_threads_that_call_at_once_all_get_their_results(self):
+        self.inside("a", calls_from_threads)
 
     def test_what_a_call_points_to_travels_both_ways(self):
         self.inside("a", follows_pointers)
