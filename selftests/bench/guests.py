@@ -93,6 +93,7 @@ def costs(vgpu: Tenant, guest: Shell) -> Figures:
 
 
 def held_mib(vgpu: Tenant, guest: Shell, quota_mib: int) -> Figures:
+    ktap.wait_for(lambda: not vgpu["memory_used_bytes"], "the last worker")
     vgpu.set("--memory", f"{quota_mib}M")
     guest.send(f"{TOOLS}/tenants/vgpu-hold | sed -u 's/^/= /'")
     for taken in range(0, 2 * quota_mib, quota_mib // 16):
@@ -101,6 +102,9 @@ def held_mib(vgpu: Tenant, guest: Shell, quota_mib: int) -> Figures:
             break
     yield Figure("the most that it can take, of its quota", "MiB", quota_mib,
                  taken, under(quota_mib + 1), "quota")
+    yield Figure("  with its context, when it is refused", "MiB", quota_mib,
+                 vgpu["memory_used_bytes"] / MIB,
+                 within(quota_mib / 32, quota_mib * 31 / 32), "quota")
     guest.process.kill()
     with contextlib.suppress(AssertionError):
         ktap.wait_for(lambda: not vgpu["memory_used_bytes"], "its memory")

@@ -57,10 +57,15 @@ def calls(testbed: Testbed) -> Figures:
     yield from cuda_groups.allocations(testbed, 2)
 
 
-def isolated(testbed: Testbed) -> Figures:
-    """one isolated tenant: its calls, a training and token generation"""
-    with isolation(testbed, "torch", "transformers"):
+def isolated_calls(testbed: Testbed) -> Figures:
+    """one isolated tenant: its start, launches, copies and allocations"""
+    with isolation(testbed):
         yield from calls(testbed)
+
+
+def isolated(testbed: Testbed) -> Figures:
+    """one isolated tenant: a training and token generation"""
+    with isolation(testbed, "torch", "transformers"):
         native, ours = cuda_groups.in_turn(testbed, "training", 26, 1, 10, 0.4)
         yield Figure("training at GPT-2's size, batch 24", "steps/s", native,
                      ours, at_least(0.99))
@@ -109,4 +114,5 @@ def isolated_guest(testbed: Testbed) -> Figures:
                  seen[-1][0] - seen[0][0], over(1000))
 
 
-GROUPS = (isolated, isolated_models, isolated_kernels, isolated_guest)
+GROUPS = (isolated_calls, isolated, isolated_models, isolated_kernels,
+          isolated_guest)
