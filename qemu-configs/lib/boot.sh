@@ -124,7 +124,8 @@ boot_leave_first_cpu() {
 
 # A kernel warning panics, and a panic ends QEMU with no exit status written.
 boot_qemu() {
-	local at=${job//,/,,} accel=(-accel "tcg,thread=multi" -cpu max)
+	# With ERMS, memcpy() takes an instruction that is emulated a byte at a time.
+	local at=${job//,/,,} accel=(-accel "tcg,thread=multi" -cpu "max,-erms,-fsrm")
 	local append="console=ttyS0 quiet mitigations=off no_timer_check"
 
 	append+=" panic_on_warn=1 oops=panic panic=-1 cryptomgr.notests"
