@@ -64,6 +64,8 @@ uint32_t connection_add_ticket(struct connection *conn, struct ticket *ticket)
 	conn->last_ticket = conn->last_ticket % UINT32_MAX + 1;
 	ticket->id = conn->last_ticket;
 	list_add_tail(&ticket->link, &conn->tickets);
+	if (conn->sleeping && conn->listening && ticket->answered)
+		vgpu_stream_set_awake(&conn->stream, VGPU_ASLEEP);
 	return ticket->id;
 }
 
@@ -254,6 +256,17 @@ static void connection_sleep_behind(struct connection *conn)
 	conn->behind--;
 }
 
+/* No thread need wait for a ticket that has a callback. */
+static bool connection_may_nap(struct connection *conn)
+{
+	struct ticket *ticket;
+
+	list_for_each(ticket, &conn->tickets, link)
+		if (ticket->answered)
+			return false;
+	return !conn->behind;
+}
+
 static void connection_sleep_how(struct connection *conn, bool listens)
 {
 	struct snapshot snapshot = connection_look(conn);
@@ -261,9 +274,10 @@ static void connection_sleep_how(struct connection *conn, bool listens)
 
 	if (conn->sleeping)
 		return connection_sleep_behind(conn);
-	vgpu_stream_set_awake(&conn->stream, listens && !conn->behind ?
-						     VGPU_NAPPING :
-						     VGPU_ASLEEP);
+	vgpu_stream_set_awake(&conn->stream,
+			      listens && connection_may_nap(conn) ?
+				      VGPU_NAPPING :
+				      VGPU_ASLEEP);
 	if (!connection_has_news(&snapshot)) {
 		uint64_t timeout_ns = connection_explain_start(conn);
 

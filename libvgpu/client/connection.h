@@ -94,7 +94,7 @@ void connection_fail_tickets(struct connection *conn);
 bool connection_wait(struct connection *conn, bool (*ready)(void *data),
 		     void *data);
 void connection_sleep(struct connection *conn);
-/* The same, but results do not wake it. Each ticket must have a thread that waits. */
+/* The same, but a result that another thread spins for does not wake it. */
 void connection_listen(struct connection *conn);
 bool connection_wait_for_room(struct connection *conn);
 int connection_wait_for_ticket(struct connection *conn, struct ticket *ticket);

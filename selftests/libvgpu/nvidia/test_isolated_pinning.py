@@ -10,6 +10,7 @@ import tempfile
 import threading
 
 import inside
+import ktap
 import nvidia_calls as rm
 from daemon import MEDIATOR
 from test_isolated import (MAP_FIXED, MIB, TOKEN, Client, Context, Isolated,
@@ -196,6 +197,23 @@ def forks_with_registered_memory(check):
     check.assertEqual(memory[0], 1 + TOKEN)
 
 
+def frees_and_goes_idle(check):
+    """One empty window stays. No thread waits for the end of the other."""
+    def windows():
+        with open("/proc/self/maps") as maps:
+            spans = [line.split()[0].split("-") for line in maps]
+        return sum(int(end, 16) - int(start, 16) == size
+                   for start, end in spans)
+
+    client, size = Client(), 70 * MIB
+    for _ in range(10):
+        handles = [client.host_memory(size) for _ in range(2)]
+        check.assertEqual(windows(), 2)
+        for handle in handles:
+            client.free(handle)
+        ktap.wait_for(lambda: windows() == 1, "the end of a window")
+
+
 def pins_8_gib(check):
     client = Client()
     for _ in range(8192 // 32):
@@ -222,6 +240,9 @@ class Registering(Isolated):
     def test_shared_memory_is_refused_and_stays_shared(self):
         self.assertIn("cannot pin memory that another process may share",
                       self.inside("a", registers_shared_memory))
+
+    def test_an_idle_program_gives_back_a_window_that_it_has_freed(self):
+        self.inside("a", frees_and_goes_idle)
 
     def test_a_child_has_a_copy_and_no_window(self):
         self.inside("a", forks_with_registered_memory)
