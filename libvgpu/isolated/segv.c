@@ -75,15 +75,20 @@ static void segv_handle(int number, siginfo_t *info, void *context)
 		segv_pass(number, info, context);
 }
 
-/* Only on another stack can the program hear that its own has overflowed. */
+/*
+ * Only on another stack can the program hear that its own has overflowed. Its mask keeps
+ * other handlers off that stack.
+ */
 static void segv_install(const struct sigaction *program)
 {
-	const struct sigaction ours = {
+	struct sigaction ours = {
 		.sa_sigaction = segv_handle,
+		.sa_mask = program->sa_mask,
 		.sa_flags = SA_SIGINFO | SA_NODEFER |
 			    (program->sa_flags & (SA_ONSTACK | SA_RESTART)),
 	};
 
+	sigdelset(&ours.sa_mask, SIGSEGV);
 	segv.program = *program;
 	segv.is_installed = !sigaction(SIGSEGV, &ours, NULL);
 }
@@ -91,8 +96,11 @@ static void segv_install(const struct sigaction *program)
 /* The first calls look libc's up, which a handler could not do. */
 void segv_start(void)
 {
+	sigset_t inherited = { 0 };
+
 	sigaction(SIGSEGV, NULL, NULL);
-	sigprocmask(SIG_BLOCK, NULL, NULL);
+	sigaddset(&inherited, SIGSEGV);
+	sigprocmask(SIG_UNBLOCK, &inherited, NULL);
 	atomic_flag_clear(&segv.lock);
 	segv.pid = getpid();
 }
@@ -152,12 +160,18 @@ int segv_sigaction(int number, const struct sigaction *action,
 	return 0;
 }
 
-/* Blocking it never spared a program, since Linux kills one that faults meanwhile. */
+/*
+ * Blocking it never spared a program, since Linux kills one that faults meanwhile. But
+ * it stays blocked in its own handler, or a fault there would start that again and again.
+ */
 int segv_sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
 	sigset_t wanted;
 
-	if (!set || how == SIG_UNBLOCK)
+	if (!set || how == SIG_UNBLOCK || !sigismember(set, SIGSEGV))
+		return sigprocmask(how, set, old);
+	if (how == SIG_SETMASK && !sigprocmask(SIG_BLOCK, NULL, &wanted) &&
+	    sigismember(&wanted, SIGSEGV))
 		return sigprocmask(how, set, old);
 	wanted = *set;
 	sigdelset(&wanted, SIGSEGV);

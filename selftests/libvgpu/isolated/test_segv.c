@@ -180,11 +180,98 @@ static void a_handler_that_got_round_us_stays(void **state)
 	assert_int_equal(status, 0);
 }
 
+/* So does libunwind, in a handler that prints a backtrace. */
+static void block_and_restore(int number)
+{
+	sigset_t all, before;
+
+	if (story->count++)
+		_exit(1);
+	sigfillset(&all);
+	segv_sigprocmask(SIG_SETMASK, &all, &before);
+	segv_sigprocmask(SIG_SETMASK, &before, NULL);
+	fault_at(theirs);
+}
+
+static void a_fault_in_its_handler_ends_a_program(void **state)
+{
+	pid_t child;
+	int status;
+
+	story->count = 0;
+	child = fork();
+	if (!child) {
+		become_a_program();
+		segv_signal(block_and_restore, 0);
+		fault_at(theirs);
+		_exit(1);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_true(WIFSIGNALED(status));
+	assert_int_equal(story->count, 1);
+}
+
+static void a_parents_mask_does_not_keep_it_from_us(void **state)
+{
+	pid_t child = fork();
+	sigset_t all;
+	int status;
+
+	if (!child) {
+		sigfillset(&all);
+		sigprocmask(SIG_SETMASK, &all, NULL);
+		become_a_program();
+		segv_catch(take);
+		fault_at(ours);
+		_exit(0);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
+static void note_stack(int number)
+{
+	note((uintptr_t)&number - (uintptr_t)other_stack < sizeof(other_stack));
+}
+
+static bool take_slowly(const siginfo_t *fault)
+{
+	raise(SIGUSR1);
+	return take(fault);
+}
+
+static void a_masked_signal_stays_off_the_other_stack(void **state)
+{
+	struct sigaction action = { .sa_handler = plain_handler,
+				    .sa_flags = SA_ONSTACK };
+	pid_t child;
+	int status;
+
+	story->count = 0;
+	child = fork();
+	if (!child) {
+		become_a_program();
+		signal(SIGUSR1, note_stack);
+		sigaddset(&action.sa_mask, SIGUSR1);
+		segv_sigaction(SIGSEGV, &action, NULL);
+		segv_catch(take_slowly);
+		fault_at(ours);
+		_exit(0);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	assert_int_equal(story->count, 1);
+	assert_false(story->events[0]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_program_sees_no_difference),
 		cmocka_unit_test(a_handler_that_got_round_us_stays),
+		cmocka_unit_test(a_fault_in_its_handler_ends_a_program),
+		cmocka_unit_test(a_parents_mask_does_not_keep_it_from_us),
+		cmocka_unit_test(a_masked_signal_stays_off_the_other_stack),
 	};
 
 	story = mmap(NULL, sizeof(*story), PROT_READ | PROT_WRITE,

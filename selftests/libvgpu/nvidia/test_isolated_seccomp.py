@@ -93,8 +93,6 @@ def crashes(check):
 
 
 def blocks_behind_libc(check):
-    """A first client starts threads, which puts its mask in order."""
-    Client()
     block_behind_libc()
     context = Context()
     refused(check, rm.NO_MEMORY, pin, context, private_words(MIB))
