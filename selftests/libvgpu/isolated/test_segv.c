@@ -172,7 +172,9 @@ static void a_handler_that_got_round_us_stays(void **state)
 		become_a_program();
 		if (!segv_catch(take))
 			_exit(1);
-		signal(SIGSEGV, plain_handler);
+		sigaction(SIGSEGV,
+			  &(struct sigaction){ .sa_handler = plain_handler },
+			  NULL);
 		_exit(segv_catch(take) ||
 		      signal(SIGSEGV, SIG_DFL) != plain_handler);
 	}
