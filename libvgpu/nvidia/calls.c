@@ -68,7 +68,7 @@ static const struct {
 	ESCAPE(RM_HEAP, struct rm_heap, handles_heap),
 };
 
-static bool calls_know_branch(int fd)
+bool calls_know_branch(int fd)
 {
 	char why[RM_WHY_SIZE];
 

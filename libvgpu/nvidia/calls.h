@@ -38,6 +38,11 @@ void calls_start(const struct calls_owner *owner, void *library);
  * False if they cannot be had.
  */
 bool calls_watch(void *library);
+/*
+ * Asks @fd, a control node, for the driver's branch. The first call to RM does so
+ * too, but UVM's calls go unnoted until then.
+ */
+bool calls_know_branch(int fd);
 /* In place of ioctl(), for any other library. */
 int calls_foreign(int fd, unsigned int request, void *arg);
 

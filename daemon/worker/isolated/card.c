@@ -7,6 +7,7 @@
 #include <uuid.h>
 
 #include "daemon/worker/isolated/card.h"
+#include "libvgpu/nvidia/calls.h"
 
 struct card card;
 
@@ -73,6 +74,9 @@ bool card_open(const char *uuid, char why[RM_WHY_SIZE])
 		return !rm_explain(why, "open " RM_NODE, -errno);
 	if (rm_find_branch(control, &card.branch, why))
 		return false;
+	/* Or a tenant could make a range that the ledger lacks, and hide memory in it. */
+	if (!calls_know_branch(control))
+		return !rm_explain(why, "ask for the driver's version", -EIO);
 	if (rm_ioctl(control, RM_LIST_CARDS, cards))
 		return !rm_explain(why, "list the cards", -errno);
 	snprintf(why, RM_WHY_SIZE, "the driver has no card %s", card.name);
