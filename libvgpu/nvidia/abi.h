@@ -59,8 +59,10 @@
 #define RM_CLASS_MAPPER 0xfe
 #define RM_CLASS_SUBDEVICE 0x2080
 #define RM_CLASS_FIRMWARE 0x2081
+#define RM_CLASS_RESERVATION 0x50a0
 #define RM_CLASS_EVENT_BUFFER 0x90cd
 #define RM_CLASS_MEMORY 0x90ce /* of the host, and of no device */
+#define RM_CLASS_SPACE 0x90f1
 #define RM_CLASS_GROUP 0xa06c
 /* These have a class for each generation of card, which is in the high byte. */
 #define RM_KIND(class) ((class) & 0xff)
@@ -151,14 +153,15 @@ struct rm_wrapped {
 
 struct rm_heap {
 	uint32_t client, parent, function;
-	uint32_t unused[2];
+	uint32_t space, unused;
 	uint32_t status;
 	uint64_t total_bytes, free_bytes;
 	union {
 		struct {
 			uint32_t unused_owner, memory, unused_type, flags;
 			uint32_t attributes, unused_format[7];
-			uint64_t bytes, unused_place[6];
+			uint64_t bytes, unused_alignment, address;
+			uint64_t unused_place[4];
 			uint32_t more_attributes;
 		} plain;
 		struct {
@@ -302,8 +305,11 @@ struct rm_device_params {
 
 /* Flags */
 #define RM_MEMORY_FIXED (1U << 4)
+#define RM_MEMORY_LAZY (1U << 10)
 #define RM_MEMORY_VIRTUAL (1U << 19)
+#define RM_MEMORY_SPARSE (1U << 26)
 /* Attributes */
+#define RM_MEMORY_LARGE_PAGES (3U << 23) /* both bits */
 #define RM_MEMORY_NOT_VIDEO (3U << 25)
 #define RM_MEMORY_CACHED (1U << 29)
 /* More attributes */
@@ -311,11 +317,11 @@ struct rm_device_params {
 #define RM_MEMORY_EXTENDED (1U << 24)
 
 struct rm_memory_params {
-	uint32_t unused[6];
+	uint32_t unused[2], flags, unused_shape[3];
 	uint32_t attributes, more_attributes;
 	uint32_t unused_format[8];
-	uint64_t bytes;
-	uint64_t unused_place[7];
+	uint64_t bytes, unused_alignment, address;
+	uint32_t unused_place[5], space, unused_end[4];
 };
 
 struct rm_event_buffer_params {

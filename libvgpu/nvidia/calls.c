@@ -138,6 +138,10 @@ static void calls_note_uvm(const struct kernel_call *call)
 		if (!range->status)
 			mappings_add_range(range->base, range->bytes);
 		break;
+	case UVM_CALL_MAKE_LAUNCH_RANGE:
+		if (!unmap->status)
+			mappings_add_range(unmap->base, unmap->bytes);
+		break;
 	case UVM_CALL_MAP:
 		if (!map->status)
 			calls_note_map(map);

@@ -3,12 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libvgpu/base/list.h"
 #include "libvgpu/nvidia/mappings.h"
 
 struct range {
 	uint64_t start, end;
-	struct list mappings;
+	struct list mappings, ties;
 };
 
 struct mapping {
@@ -60,6 +59,7 @@ static void range_free(struct range *range)
 
 	list_for_each_safe(mapping, ahead, &range->mappings, link)
 		mapping_free(mapping);
+	ties_cut(&range->ties);
 	tdelete(range, &tree, mappings_compare);
 	free(range);
 }
@@ -78,6 +78,7 @@ void mappings_add_range(uint64_t base, uint64_t bytes)
 		return;
 	*range = (struct range){ base, base + bytes };
 	list_init(&range->mappings);
+	list_init(&range->ties);
 	if (!tsearch(range, &tree, mappings_compare))
 		free(range);
 }
@@ -88,6 +89,13 @@ void mappings_remove_range(uint64_t base)
 
 	if (range)
 		range_free(range);
+}
+
+struct list *mappings_ties(uint64_t address)
+{
+	struct range *range = mappings_find(address, address + 1);
+
+	return range ? &range->ties : NULL;
 }
 
 /* Leaves of @mapping what lies outside of @hole. */

@@ -46,6 +46,7 @@ static struct rm_object *objects_new(uint32_t client, uint32_t handle,
 	*object = (struct rm_object){ client, handle, class };
 	list_init(&object->children);
 	list_init(&object->sibling);
+	list_init(&object->ties);
 	list_init(&object->device_link);
 	if (!tsearch(object, &tree, objects_compare)) {
 		free(object);
@@ -90,6 +91,7 @@ void objects_remove(struct rm_object *object)
 	list_for_each_safe(object, ahead, &doomed, sibling) {
 		tdelete(object, &tree, objects_compare);
 		list_del(&object->device_link);
+		ties_cut(&object->ties);
 		vidmem_put(object->memory);
 		lot_put(object->lot);
 		free(object->note);

@@ -6,8 +6,8 @@
 #ifndef NVIDIA_OBJECTS_H
 #define NVIDIA_OBJECTS_H
 
-#include "libvgpu/base/list.h"
 #include "libvgpu/nvidia/rm.h"
+#include "libvgpu/nvidia/tie.h"
 #include "libvgpu/nvidia/vidmem.h"
 
 struct rm_object {
@@ -16,6 +16,8 @@ struct rm_object {
 	struct rm_object *device; /* that it is, or lies below; or NULL */
 	struct vidmem *memory; /* a reference, or NULL */
 	bool is_in_use; /* the owner's to set: the card has been given it */
+	bool has_large_pages; /* the owner's too */
+	struct list ties;
 	void *note; /* the owner's, from malloc(); it is freed with the object */
 
 	/* A device's */

@@ -65,7 +65,7 @@ struct uvm_map {
 	uint32_t status;
 };
 
-/* A sparse mapping takes the same, and also replaces what was there. */
+/* A range for launches takes the same. So does a sparse mapping, which replaces too. */
 struct uvm_unmap {
 	uint64_t base, bytes;
 	struct uvm_card card;

@@ -11,6 +11,7 @@
 #include "daemon/worker/isolated/allowed.h"
 #include "daemon/worker/isolated/backend.h"
 #include "daemon/worker/isolated/card.h"
+#include "daemon/worker/isolated/claim.h"
 #include "daemon/worker/isolated/debt.h"
 #include "daemon/worker/isolated/node.h"
 #include "daemon/worker/isolated/registry.h"
@@ -345,6 +346,47 @@ static void pass(struct input *input)
 		debt_review(now += NSEC_PER_SEC);
 }
 
+/* Nor would it make a range, map something there, and then unmap a part of that. */
+static void place(struct input *input)
+{
+	uint8_t how = input_byte(input);
+	uint32_t home = 4 + how / 8 % 4, memory = input_byte(input) % 8;
+	uint64_t address = (uint64_t)input_byte(input) << (12 + how / 32 * 4);
+	uint64_t bytes = (uint64_t)input_byte(input) << (12 + how / 32 * 3);
+	struct rm_memory_params range = { .flags = input_word(input),
+					  .bytes = bytes,
+					  .address = address };
+	const struct {
+		struct rm_map_for_card start;
+		uint64_t unused, address, status;
+	} rm = { { 1, 2, home, memory, 0, bytes }, .address = address };
+	const struct uvm_map uvm = { address,  bytes,	    .count = 1,
+				     .fd = -1, .client = 1, .memory = memory };
+	const struct uvm_unmap hole = { address, bytes, card.uuid };
+
+	params = &range;
+	if (how % 8 < 2)
+		CALL(input, RM_ALLOC,
+		     ((struct rm_alloc){ { 1, 2, home,
+					   how % 8 ? RM_CLASS_ADDRESSES :
+						     RM_CLASS_RESERVATION,
+					   2 * ARGUMENT } }));
+	else if (how % 8 < 4)
+		CALL(input, _IOW(0, RM_MAP_FOR_CARD_NUMBER, rm), rm);
+	else if (how % 8 == 4)
+		CALL(input,
+		     _IOW(0, RM_UNMAP_FOR_CARD_NUMBER,
+			  struct rm_unmap_for_card),
+		     ((struct rm_unmap_for_card){ 1, 2, home, 0, 0, address,
+						  bytes }));
+	else if (how % 8 == 5)
+		call(input, UVM_FILE, UVM_CALL_MAKE_RANGE, &uvm, sizeof(uvm));
+	else if (how % 8 == 6)
+		call(input, UVM_FILE, UVM_CALL_MAP, &uvm, sizeof(uvm));
+	else
+		call(input, UVM_FILE, UVM_CALL_UNMAP, &hole, sizeof(hole));
+}
+
 static void step(struct input *input)
 {
 	uint8_t choice = input_byte(input);
@@ -356,8 +398,9 @@ static void step(struct input *input)
 	is_siblings = false;
 	switch (choice % 10) {
 	case 0:
-	case 1:
 		return make(input);
+	case 1:
+		return word ? place(input) : make(input);
 	case 2:
 		return word ? pass(input) : control(input);
 	case 3:
@@ -410,6 +453,7 @@ static void play(struct input *input)
 	assert(charged);
 	for (int i = 0; input->left && i < CALLS_MAX; i++)
 		step(input);
+	assert(claim_bytes() < QUOTA + 2 * CLAIM_STEP);
 }
 
 static void clear_out(void)
@@ -463,7 +507,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 	else
 		play(&(struct input){ data, bytes });
 	clear_out();
-	assert(!charged && (ended || !lent));
+	assert(!charged && !claim_bytes() && (ended || !lent));
 	lent = 0;
 	return 0;
 }

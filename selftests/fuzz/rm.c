@@ -199,7 +199,8 @@ static void driver_uvm(unsigned int request, void *arg)
 {
 	const struct uvm_initialize *start = arg;
 	struct uvm_make_range *range = arg;
-	const struct uvm_map *map = arg;
+	struct uvm_unmap *unmap = arg;
+	struct uvm_map *map = arg;
 
 	if (request != UVM_CALL_MAP || map->client != DRIVER_OWN_CLIENT)
 		driver_check_rules(ALLOWED_UVM, request, arg);
@@ -208,6 +209,10 @@ static void driver_uvm(unsigned int request, void *arg)
 		start->flags & UVM_WITHOUT_PROCESS));
 	if (request == UVM_CALL_MAKE_RANGE)
 		range->status = driver_make_range(range);
+	else if (request == UVM_CALL_MAKE_LAUNCH_RANGE)
+		unmap->status = driver_make_range(range);
+	else if (request == UVM_CALL_MAP)
+		map->status = driver.refuses;
 	else if (request == UVM_CALL_FREE)
 		range->status = driver_free_range(range->base);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "daemon/worker/isolated/addresses.h"
 #include "daemon/worker/isolated/alloc.h"
 #include "daemon/worker/isolated/backing.h"
 #include "daemon/worker/isolated/card.h"
@@ -48,12 +49,32 @@ static void alloc_host_memory(struct tenant_call *call, void *arg,
 	backing_put(memory);
 }
 
-static void alloc_video_memory(struct tenant_call *call, void *arg)
+/* The driver writes to *@handle and *@attributes. */
+static void alloc_video_memory(struct tenant_call *call, void *arg,
+			       uint32_t client, const uint32_t *handle,
+			       const uint32_t *attributes)
 {
-	if (!debt_is_settled() ||
-	    (!call_make(call, arg) && *call->status == RM_STATUS_NO_MEMORY &&
-	     debt_collect()))
+	struct rm_object *object;
+
+	if (!debt_is_settled()) {
 		call_wait(call);
+	} else if (call_make(call, arg)) {
+		object = objects_find(client, *handle);
+		if (object)
+			object->has_large_pages =
+				!(~*attributes & RM_MEMORY_LARGE_PAGES);
+	} else if (*call->status == RM_STATUS_NO_MEMORY && debt_collect()) {
+		call_wait(call);
+	}
+}
+
+static void alloc_addresses(struct tenant_call *call,
+			    struct rm_request *request, const void *params)
+{
+	if (addresses_have_room(call, addresses_read(request->class, params)) &&
+	    call_make(call, request))
+		addresses_note(objects_find(request->client, request->object),
+			       addresses_read(request->class, params));
 }
 
 static void alloc_channel(struct tenant_call *call, struct rm_request *request,
@@ -132,8 +153,11 @@ static void alloc_checked(struct tenant_call *call, struct rm_request *request,
 	if (class == RM_CLASS_HOST_MEMORY && params)
 		alloc_host_memory(call, request, *request, &request->object,
 				  &memory->bytes);
-	else if (class == RM_CLASS_VIDEO_MEMORY)
-		alloc_video_memory(call, request);
+	else if (class == RM_CLASS_VIDEO_MEMORY && params)
+		alloc_video_memory(call, request, request->client,
+				   &request->object, &memory->attributes);
+	else if (addresses_has_class(class))
+		alloc_addresses(call, request, params);
 	else if (class == RM_CLASS_SEMAPHORES)
 		placeholder_make_semaphores(call, request, params);
 	else if (class == RM_CLASS_MAPPER)
@@ -145,6 +169,7 @@ static void alloc_checked(struct tenant_call *call, struct rm_request *request,
 	else if (RM_KIND(class) == RM_KIND_CHANNEL && params)
 		alloc_channel(call, request, params);
 	else if (class == RM_CLASS_HOST_MEMORY ||
+		 class == RM_CLASS_VIDEO_MEMORY ||
 		 RM_KIND(class) == RM_KIND_CHANNEL)
 		call_refuse(call, RM_STATUS_INVALID, "missing parameters");
 	else if ((class != RM_CLASS_DEVICE ||
@@ -192,15 +217,27 @@ void alloc_object(struct tenant_call *call, struct rm_request *request)
 static void alloc_video_in_heap(struct tenant_call *call, struct rm_heap *heap)
 {
 	heap->plain.flags &= ~RM_MEMORY_FIXED;
-	alloc_video_memory(call, heap);
+	alloc_video_memory(call, heap, heap->client, &heap->plain.memory,
+			   &heap->plain.attributes);
+}
+
+static struct addresses alloc_read_addresses(const struct rm_heap *heap)
+{
+	return (struct addresses){ RM_CLASS_RESERVATION, heap->space,
+				   heap->plain.flags, heap->plain.address,
+				   heap->plain.bytes };
 }
 
 static void alloc_addresses_in_heap(struct tenant_call *call,
 				    struct rm_heap *heap)
 {
-	if (call_make(call, heap))
-		alloc_count(heap->client, heap->parent, heap->plain.memory,
-			    RM_CLASS_ADDRESSES);
+	if (!addresses_have_room(call, alloc_read_addresses(heap)) ||
+	    !call_make(call, heap))
+		return;
+	alloc_count(heap->client, heap->parent, heap->plain.memory,
+		    RM_CLASS_RESERVATION);
+	addresses_note(objects_find(heap->client, heap->plain.memory),
+		       alloc_read_addresses(heap));
 }
 
 /* Of its other functions some have pointers, and the libraries need none. */

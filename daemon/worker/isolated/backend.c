@@ -6,6 +6,7 @@
 
 #include "daemon/worker/isolated/backend.h"
 #include "daemon/worker/isolated/card.h"
+#include "daemon/worker/isolated/claim.h"
 #include "daemon/worker/isolated/debt.h"
 #include "daemon/worker/isolated/doorbell.h"
 #include "daemon/worker/isolated/escape.h"
@@ -102,6 +103,7 @@ static bool isolated_try_call(const struct vgpu_nv_call *message)
 		uvm_call(&call, message->argument);
 	else
 		escape_call(&call, message->argument);
+	claim_settle();
 	if (call.is_waiting) {
 		call_end(&call);
 		return false;
@@ -164,6 +166,7 @@ static void isolated_map(const struct vgpu_nv_map *message)
 
 	if (!call.node)
 		call.result = -EBADF;
+	claim_settle();
 	backing_decline(&call.offer);
 	if (is_found)
 		backend_answer_data(message->ticket, VGPU_NV_DONE, 0, &place,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
+#include "daemon/worker/isolated/addresses.h"
 #include "daemon/worker/isolated/alloc.h"
 #include "daemon/worker/isolated/backing.h"
 #include "daemon/worker/isolated/card.h"
@@ -101,8 +102,10 @@ static void escape_duplicate(struct tenant_call *call,
 			    RM_KIND(source->class) == RM_KIND_CHANNEL))
 		call_refuse(call, RM_STATUS_UNSUPPORTED, "a copy of class %#x",
 			    source->class);
-	else if (alloc_has_room(call))
-		call_make(call, request);
+	else if (alloc_has_room(call) && addresses_may_copy(call, source) &&
+		 call_make(call, request))
+		addresses_note_copy(
+			objects_find(request->client, request->object), source);
 }
 
 /*

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/worker/isolated/card.h"
+#include "daemon/worker/isolated/claim.h"
 #include "daemon/worker/isolated/doorbell.h"
 #include "daemon/worker/isolated/node.h"
 #include "daemon/worker/isolated/registry.h"
@@ -53,6 +54,7 @@ static void node_destroy(struct object *object)
 				  request.status);
 		node_remove_client(clients[i].handle);
 	}
+	claim_settle();
 	export_end(&node->export, node->fd);
 	doorbell_forget_freed();
 	share_restate();

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "daemon/worker/isolated/addresses.h"
 #include "daemon/worker/isolated/backing.h"
 #include "daemon/worker/isolated/card.h"
 #include "daemon/worker/isolated/doorbell.h"
@@ -48,9 +49,12 @@ void placement_add(struct tenant_call *call, struct rm_map_for_card *map)
 	    !backing_suits_kernel(call, map->client, map->memory,
 				  map->bytes - 1))
 		return;
+	if (!addresses_may_map(call, map) || !call_make(call, map))
+		return;
+	addresses_note_map(map,
+			   placement_end((void *)map, call->request)->address);
 	object = objects_find(map->client, map->memory);
-	if (!call_make(call, map) || !object || !object->memory ||
-	    backing_of(object->memory))
+	if (!object || !object->memory || backing_of(object->memory))
 		return;
 	placements = object->note;
 	if (!placements) {
@@ -99,7 +103,10 @@ void placement_remove(struct tenant_call *call, struct rm_unmap_for_card *unmap)
 	struct rm_object *object = objects_find(unmap->client, unmap->memory);
 	struct rm_object *device = objects_find(unmap->client, unmap->device);
 
-	if (!call_make(call, unmap) || !device || !device->device ||
+	if (!addresses_may_unmap(call, unmap) || !call_make(call, unmap))
+		return;
+	addresses_note_unmap(unmap);
+	if (!device || !device->device ||
 	    (object && placement_forget(object, unmap)))
 		return;
 	list_for_each(object, &device->device->children, sibling)
@@ -134,7 +141,7 @@ uint32_t placement_restore(const struct placements *placements)
 			placement_end(&one, placements->request);
 
 		/* To free a range of addresses ends the mappings in it. */
-		if (!objects_find(one.map.client, one.map.space))
+		if (!addresses_has_range(&one.map))
 			continue;
 		one.map.flags |= RM_PLACE_FIXED;
 		if (rm_ioctl(node_of_client(one.map.client)->fd,
@@ -142,6 +149,7 @@ uint32_t placement_restore(const struct placements *placements)
 			return RM_STATUS_INVALID;
 		if (end->status)
 			return end->status;
+		addresses_note_map(&one.map, end->address);
 	}
 	return 0;
 }

@@ -3,12 +3,17 @@
 #include <string.h>
 
 #include "daemon/worker/isolated/card.h"
+#include "daemon/worker/isolated/claim.h"
 #include "daemon/worker/isolated/uvm.h"
 #include "libvgpu/nvidia/calls.h"
+#include "libvgpu/nvidia/mappings.h"
+#include "libvgpu/nvidia/objects.h"
 #include "libvgpu/wire/region.h"
 
 /* Calls that leave something of the driver's behind, until UVM_CALL_FREE. */
 #define UVM_RANGES_MAX 65536
+/* For its spans. Those of the resource manager start with a client. */
+#define UVM_SPACE 0
 
 /* A backing that the card has at the tenant's address. */
 struct area {
@@ -70,6 +75,19 @@ static uint32_t uvm_free_range(uint64_t base, uint64_t bytes)
 	return status;
 }
 
+/* The driver has made it, so its addresses do not wrap. */
+static void uvm_claim(uint64_t base, uint64_t bytes, enum span_pages pages,
+		      bool is_mapping)
+{
+	struct list *home = mappings_ties(base);
+
+	if (home)
+		claim_add(&(struct claim_model){
+			{ UVM_SPACE, base, base + bytes, pages },
+			is_mapping,
+			{ home } });
+}
+
 static uint32_t area_place(const struct area *area)
 {
 	struct uvm_make_range range = { area->base, area_bytes(area) };
@@ -86,16 +104,22 @@ static uint32_t area_place(const struct area *area)
 	if (range.status)
 		return range.status;
 	range_count++;
-	if (!rm_ioctl(space->fd, UVM_CALL_MAP, &map) && !map.status)
-		return 0;
-	uvm_free_range(range.base, range.bytes);
-	return map.status ?: RM_STATUS_INVALID;
+	if (rm_ioctl(space->fd, UVM_CALL_MAP, &map) || map.status) {
+		uvm_free_range(range.base, range.bytes);
+		return map.status ?: RM_STATUS_INVALID;
+	}
+	uvm_claim(range.base, range.bytes, SPAN_NO_PAGES, false);
+	uvm_claim(range.base, range.bytes, SPAN_ANY_PAGES, true);
+	return 0;
 }
 
-static bool uvm_has_room(struct tenant_call *call)
+static bool uvm_has_room(struct tenant_call *call, uint64_t bytes,
+			 enum span_pages pages)
 {
-	return range_count < UVM_RANGES_MAX ||
-	       call_refuse(call, RM_STATUS_NO_MEMORY, "too many ranges");
+	if (range_count >= UVM_RANGES_MAX)
+		return call_refuse(call, RM_STATUS_NO_MEMORY,
+				   "too many ranges");
+	return claim_has_room(call, bytes, pages);
 }
 
 static bool uvm_claim_space(struct tenant_call *call)
@@ -116,7 +140,9 @@ static struct area *area_new(struct tenant_call *call, uint64_t base,
 	struct area *area;
 	uint32_t status;
 
-	memory = uvm_has_room(call) ? backing_take(call, 0, bytes) : NULL;
+	memory = uvm_has_room(call, bytes, SPAN_ANY_PAGES) ?
+			 backing_take(call, 0, bytes) :
+			 NULL;
 	if (!memory)
 		return NULL;
 	place.object = ++card.own.last_handle;
@@ -165,6 +191,7 @@ void uvm_unmap(uint64_t address, uint64_t bytes)
 				    bytes) &&
 		    !uvm_free_range(area->base, area_bytes(area)))
 			area_free(area);
+	claim_settle();
 }
 
 /* Without these flags, a kernel could read and write all of the worker's memory. */
@@ -201,6 +228,67 @@ static void uvm_free(struct tenant_call *call, const uint64_t *base)
 		area_free(area);
 }
 
+/* A range for launches is one page, of any size. Another has no tables of its own. */
+static void uvm_make_range(struct tenant_call *call,
+			   struct uvm_make_range *range)
+{
+	enum span_pages pages = call->request == UVM_CALL_MAKE_RANGE ?
+					SPAN_NO_PAGES :
+					SPAN_ANY_PAGES;
+
+	if (!uvm_has_room(call, VGPU_NV_PAGE, pages) || !call_make(call, range))
+		return;
+	range_count++;
+	uvm_claim(range->base, VGPU_NV_PAGE, pages, false);
+}
+
+/* UVM takes the largest pages that the memory has, and that all three numbers fit. */
+static enum span_pages uvm_pages(const struct uvm_map *map)
+{
+	const struct rm_object *object = objects_find(map->client, map->memory);
+	bool fits =
+		!((map->base | map->bytes | map->offset) % TABLES_LARGE_PAGE);
+
+	return fits && object && object->has_large_pages ? SPAN_LARGE_PAGES :
+							   SPAN_ANY_PAGES;
+}
+
+/* A mapping that fails may have cut into the old ones or not, so we make sure. */
+static bool uvm_clear(const struct uvm_map *map)
+{
+	struct uvm_unmap unmap = { map->base, map->bytes, card.uuid };
+
+	return !calls_foreign(space->fd, UVM_CALL_UNMAP, &unmap) &&
+	       !unmap.status;
+}
+
+static void uvm_map_memory(struct tenant_call *call, struct uvm_map *map)
+{
+	struct list *home = mappings_ties(map->base);
+	uint64_t end = map->base + map->bytes;
+	enum span_pages pages = uvm_pages(map);
+	bool is_made;
+
+	if (!claim_has_room(call, map->bytes, pages))
+		return;
+	is_made = call_make(call, map);
+	if (home && (is_made || (claim_overlaps(home, NULL, map->base, end) &&
+				 uvm_clear(map))))
+		claim_cut(home, NULL, map->base, end);
+	if (is_made)
+		uvm_claim(map->base, map->bytes, pages, true);
+}
+
+static void uvm_unmap_memory(struct tenant_call *call, struct uvm_unmap *unmap)
+{
+	struct list *home = mappings_ties(unmap->base);
+	uint64_t end = unmap->base + unmap->bytes;
+
+	if ((!home || claim_may_cut(call, home, NULL, unmap->base, end)) &&
+	    call_make(call, unmap) && home)
+		claim_cut(home, NULL, unmap->base, end);
+}
+
 static void uvm_dispatch(struct tenant_call *call, void *params)
 {
 	const struct uvm_make_range *range = params;
@@ -215,8 +303,11 @@ static void uvm_dispatch(struct tenant_call *call, void *params)
 		return uvm_free(call, params);
 	case UVM_CALL_MAKE_RANGE:
 	case UVM_CALL_MAKE_LAUNCH_RANGE:
-		range_count += uvm_has_room(call) && call_make(call, params);
-		return;
+		return uvm_make_range(call, params);
+	case UVM_CALL_MAP:
+		return uvm_map_memory(call, params);
+	case UVM_CALL_UNMAP:
+		return uvm_unmap_memory(call, params);
 	default:
 		call_make(call, params);
 	}

@@ -5,3 +5,6 @@ foreach name, is_rusticl : {'amdocl64': 0, 'RusticlOpenCL': 1}
     dependencies: opencl_headers_dep,
   )
 endforeach
+executable('test_claim', 'test_claim.c', claim_sources,
+  dependencies: [wire_dep, cmocka_dep],
+)

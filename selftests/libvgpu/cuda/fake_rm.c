@@ -216,6 +216,9 @@ static void fake_alloc(struct rm_request *request, uint32_t *status)
 	if (request->class == RM_CLASS_VIDEO_MEMORY ||
 	    request->class == RM_CLASS_HOST_MEMORY)
 		memory->bytes = ALIGN_UP(memory->bytes, FAKE_PAGE);
+	if (request->class == RM_CLASS_VIDEO_MEMORY &&
+	    !(memory->attributes & RM_MEMORY_LARGE_PAGES))
+		memory->attributes |= RM_MEMORY_LARGE_PAGES;
 	if (request->class == RM_CLASS_CLIENT)
 		request->object = FAKE_CLIENT + ++clients;
 	if (request->class == RM_CLASS_EVENT_BUFFER)
@@ -259,6 +262,8 @@ int fake_ioctl(int fd, unsigned int request, void *arg)
 
 	if (request == UVM_CALL_INITIALIZE && *(uint64_t *)arg)
 		fake_log("uvm flags", *(uint64_t *)arg);
+	if (request == UVM_CALL_MAP && !((struct uvm_map *)arg)->memory)
+		((struct uvm_map *)arg)->status = RM_STATUS_INVALID;
 	if (request == UVM_CALL_INITIALIZE ||
 	    (request >= FAKE_FIRST_UVM_CALL && request < UVM_CALLS))
 		return 0;
