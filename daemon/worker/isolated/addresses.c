@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
 #include "daemon/worker/isolated/addresses.h"
+#include "daemon/worker/isolated/card.h"
 #include "daemon/worker/isolated/claim.h"
+
+/* What a call may leave in the pool. No recorded program asks for more. */
+#define ADDRESSES_POOL_MAX (16 * MIB)
 
 static struct list *addresses_ties(uint32_t client, uint32_t handle)
 {
@@ -59,6 +65,32 @@ static enum span_pages addresses_pages(struct addresses range)
 bool addresses_have_room(struct tenant_call *call, struct addresses wanted)
 {
 	return claim_has_room(call, wanted.bytes, addresses_pages(wanted));
+}
+
+/*
+ * Before a call, the driver fills the card's one pool with all the tables that it
+ * might take. What it did not take stays there until some table is freed.
+ */
+static void addresses_trim_pool(void)
+{
+	const struct allowed *allowed =
+		call_look_up(ALLOWED_CLASS, RM_CLASS_SPACE, ALLOWED_ANY_SIZE);
+	struct rm_free request = { card.own.client, card.own.device };
+	void *params = must_have(calloc(1, allowed->bytes));
+
+	if (!rm_alloc(&card.own, card.own.device, RM_CLASS_SPACE, params,
+		      allowed->bytes, &request.object))
+		rm_ioctl(card.own.fd, RM_FREE, &request);
+	free(params);
+}
+
+bool addresses_make(struct tenant_call *call, void *arg, uint64_t bytes)
+{
+	bool is_made = call_make(call, arg);
+
+	if (tables_at_most(bytes, SPAN_ANY_PAGES) > ADDRESSES_POOL_MAX)
+		addresses_trim_pool();
+	return is_made;
 }
 
 void addresses_note(struct rm_object *object, struct addresses made)

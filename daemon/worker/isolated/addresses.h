@@ -22,6 +22,8 @@ bool addresses_has_class(uint32_t class);
 /* @params are those of such a class, or NULL. */
 struct addresses addresses_read(uint32_t class, const void *params);
 bool addresses_have_room(struct tenant_call *call, struct addresses wanted);
+/* As call_make(), for a call that reserves or maps @bytes. */
+bool addresses_make(struct tenant_call *call, void *arg, uint64_t bytes);
 void addresses_note(struct rm_object *object, struct addresses made);
 
 /* @source may be any object, or NULL. */

@@ -71,8 +71,10 @@ static void alloc_video_memory(struct tenant_call *call, void *arg,
 static void alloc_addresses(struct tenant_call *call,
 			    struct rm_request *request, const void *params)
 {
-	if (addresses_have_room(call, addresses_read(request->class, params)) &&
-	    call_make(call, request))
+	struct addresses wanted = addresses_read(request->class, params);
+
+	if (addresses_have_room(call, wanted) &&
+	    addresses_make(call, request, wanted.bytes))
 		addresses_note(objects_find(request->client, request->object),
 			       addresses_read(request->class, params));
 }
@@ -232,7 +234,7 @@ static void alloc_addresses_in_heap(struct tenant_call *call,
 				    struct rm_heap *heap)
 {
 	if (!addresses_have_room(call, alloc_read_addresses(heap)) ||
-	    !call_make(call, heap))
+	    !addresses_make(call, heap, heap->plain.bytes))
 		return;
 	alloc_count(heap->client, heap->parent, heap->plain.memory,
 		    RM_CLASS_RESERVATION);

@@ -49,7 +49,8 @@ void placement_add(struct tenant_call *call, struct rm_map_for_card *map)
 	    !backing_suits_kernel(call, map->client, map->memory,
 				  map->bytes - 1))
 		return;
-	if (!addresses_may_map(call, map) || !call_make(call, map))
+	if (!addresses_may_map(call, map) ||
+	    !addresses_make(call, map, map->bytes))
 		return;
 	addresses_note_map(map,
 			   placement_end((void *)map, call->request)->address);

@@ -108,7 +108,11 @@ void fake_card_control(uint32_t command, void *params)
 uint32_t fake_card_alloc(const struct rm_request *request)
 {
 	const struct rm_semaphores_params *semaphores = (void *)request->params;
+	const struct rm_memory_params *memory = (void *)request->params;
 
+	if (request->class == RM_CLASS_RESERVATION &&
+	    memory->space == RM_NO_SPACE)
+		return RM_STATUS_INVALID;
 	if (request->class == RM_CLASS_ANY_EVENT)
 		abort();
 	if (request->class == RM_CLASS_SEMAPHORES &&

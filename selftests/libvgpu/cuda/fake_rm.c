@@ -221,6 +221,8 @@ static void fake_alloc(struct rm_request *request, uint32_t *status)
 		memory->attributes |= RM_MEMORY_LARGE_PAGES;
 	if (request->class == RM_CLASS_CLIENT)
 		request->object = FAKE_CLIENT + ++clients;
+	if (request->class == RM_CLASS_SPACE)
+		fake_log("space", 1);
 	if (request->class == RM_CLASS_EVENT_BUFFER)
 		record_count = buffer->records;
 	*status = *status ?: fake_card_alloc(request);

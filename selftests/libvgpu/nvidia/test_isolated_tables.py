@@ -237,6 +237,24 @@ def acts_at_random(check):
     check.assertEqual(mapper.used(), 0)
 
 
+def fails_to_reserve(check):
+    client = Client()
+    for size in 4 * GIB, 64 * GIB:
+        refused(check, INVALID, client.make, 0x50a0,
+                pack(128, (64, "Q", size), (108, "i", -1)))
+    check.assertEqual(client.used(), 0)
+
+
+class Pool(Isolated):
+    sandbox = "sandbox = off\n"  # or the fake could not write its log
+
+    def test_the_worker_frees_a_space_after_a_large_call_alone(self):
+        self.inside("a", fails_to_reserve)
+        orders = self.log.read_text()
+        self.assertEqual(orders.count("space"), 1)
+        self.assertIn("space 1\nfreed", orders)
+
+
 class Tables(Isolated):
     def test_a_reservation_and_its_copy_count_until_they_are_freed(self):
         self.inside("a", reserves)
