@@ -245,6 +245,39 @@ def fails_to_reserve(check):
     check.assertEqual(client.used(), 0)
 
 
+class Tables(Isolated):
+    def test_scattered_pages_meet_the_quota_and_the_program_goes_on(self):
+        self.inside("a", scatters)
+
+    if MEDIATOR != "kernel":  # a VM is slow, and the worker is the same there
+        def test_a_reservation_and_its_copy_count_until_they_are_freed(self):
+            self.inside("a", reserves)
+
+        def test_a_lazy_one_counts_from_its_first_mapping(self):
+            self.inside("a", reserves_lazily)
+
+        def test_a_mapping_ends_with_anything_that_it_needs(self):
+            self.inside("a", frees_in_any_order)
+
+        def test_a_window_takes_over_the_tables_of_video_memory(self):
+            self.inside("a", exchanges)
+
+        def test_uvm_counts_by_the_size_of_the_pages(self):
+            self.inside("a", maps_small_pages)
+
+        def test_a_range_that_comes_before_any_client_keeps_its_memory(self):
+            self.inside("a", makes_a_range_first)
+
+        def test_ranges_for_launches_and_managed_memory_count(self):
+            self.inside("a", fills_the_quota_with_ranges)
+
+        def test_large_pages_leave_a_small_quota_whole(self):
+            self.inside("a", maps_as_cuda_does)
+
+        def test_all_comes_back_in_any_order(self):
+            self.inside("a", acts_at_random)
+
+
 class Pool(Isolated):
     sandbox = "sandbox = off\n"  # or the fake could not write its log
 
@@ -253,39 +286,6 @@ class Pool(Isolated):
         orders = self.log.read_text()
         self.assertEqual(orders.count("space"), 1)
         self.assertIn("space 1\nfreed", orders)
-
-
-class Tables(Isolated):
-    def test_a_reservation_and_its_copy_count_until_they_are_freed(self):
-        self.inside("a", reserves)
-
-    def test_a_lazy_one_counts_from_its_first_mapping(self):
-        self.inside("a", reserves_lazily)
-
-    def test_a_mapping_ends_with_anything_that_it_needs(self):
-        self.inside("a", frees_in_any_order)
-
-    def test_scattered_pages_meet_the_quota_and_the_program_goes_on(self):
-        self.inside("a", scatters)
-
-    def test_a_window_takes_over_the_tables_of_video_memory(self):
-        self.inside("a", exchanges)
-
-    def test_uvm_counts_by_the_size_of_the_pages(self):
-        self.inside("a", maps_small_pages)
-
-    def test_a_range_that_comes_before_any_client_keeps_its_memory(self):
-        self.inside("a", makes_a_range_first)
-
-    def test_ranges_for_launches_and_managed_memory_count(self):
-        self.inside("a", fills_the_quota_with_ranges)
-
-    if MEDIATOR != "kernel":  # a VM is too slow
-        def test_large_pages_leave_a_small_quota_whole(self):
-            self.inside("a", maps_as_cuda_does)
-
-        def test_all_comes_back_in_any_order(self):
-            self.inside("a", acts_at_random)
 
 
 if __name__ == "__main__":
