@@ -41,7 +41,7 @@ struct channel {
 	struct vgpu_core_watchdog watchdog;
 	int pidfd; /* of a direct client that may be killed; else negative */
 	uid_t user; /* of a direct client, as it connected */
-	bool on_host; /* that client was seen to be in our own PID namespace */
+	bool on_host; /* see direct_is_on_host() */
 
 	/* The scheduler writes these once, before the gate can get a lease. */
 	bool is_identified;

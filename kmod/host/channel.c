@@ -338,7 +338,8 @@ int vgpu_channel_check_trust_locked(const struct vgpu_channel *channel,
 		return 0;
 	return vgpu_core_channel_check_direct(
 		READ_ONCE(host->spec.isolated), channel->instance->trusted,
-		ns_of_pid(channel->client) == &init_pid_ns);
+		channel->by_own_node &&
+			ns_of_pid(channel->client) == &init_pid_ns);
 }
 
 static int channel_list_direct_locked(struct vgpu_channel *channel)
@@ -351,7 +352,7 @@ static int channel_list_direct_locked(struct vgpu_channel *channel)
 }
 
 int vgpu_channel_open_direct(struct vgpu_instance *instance,
-			     struct vgpu_end *end)
+			     struct vgpu_end *end, bool by_own_node)
 {
 	int err = channel_wait_for_turn(instance);
 	struct vgpu_channel *channel;
@@ -362,6 +363,7 @@ int vgpu_channel_open_direct(struct vgpu_instance *instance,
 	if (!channel)
 		return -ENOMEM;
 	channel->is_direct = true;
+	channel->by_own_node = by_own_node;
 	mutex_lock(&instance->lock);
 	err = channel_list_direct_locked(channel);
 	if (!err) {

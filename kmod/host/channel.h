@@ -44,6 +44,7 @@ struct vgpu_channel {
 	struct work_struct hang_work;
 	struct llist_node dead_link;
 	bool is_direct; /* its one end is the worker's, and the client holds it */
+	bool by_own_node; /* that client came as vgpu_node_is_own() asks */
 	struct pid *client; /* who opened it; NULL for a VM */
 	kuid_t client_euid; /* as it was then */
 	struct pid *worker; /* who reported first; set once */
@@ -72,7 +73,7 @@ void vgpu_channels_free_dead(struct work_struct *work);
 
 int vgpu_channel_open(struct vgpu_instance *instance, struct vgpu_end *client);
 int vgpu_channel_open_direct(struct vgpu_instance *instance,
-			     struct vgpu_end *end);
+			     struct vgpu_end *end, bool by_own_node);
 int vgpu_channel_attach(u64 id, struct vgpu_end *worker);
 /* @why is what the channel ends with, unless it has ended already. */
 void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why);

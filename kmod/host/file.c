@@ -8,6 +8,7 @@
 #include "activity.h"
 #include "channel.h"
 #include "file.h"
+#include "node.h"
 #include "object.h"
 #include "window.h"
 
@@ -115,7 +116,8 @@ static int file_open_channel(struct file *file, unsigned int cmd)
 	if (mutex_lock_killable(&own->lock))
 		return -EINTR;
 	if (!own->end.channel && cmd == VGPU_IOC_OPEN_DIRECT)
-		err = vgpu_channel_open_direct(own->instance, &own->end);
+		err = vgpu_channel_open_direct(own->instance, &own->end,
+					       vgpu_node_is_own(&file->f_path));
 	else if (!own->end.channel)
 		err = vgpu_channel_open(own->instance, &own->end);
 	mutex_unlock(&own->lock);

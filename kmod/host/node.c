@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/fs.h>
+#include <linux/fs_struct.h>
+#include <linux/mount.h>
+#include <linux/sched.h>
 
 #include "../compat.h"
 #include "node.h"
@@ -46,6 +49,21 @@ static const struct device_type node_type = {
 dev_t vgpu_node_devt(unsigned int minor)
 {
 	return node_first + minor;
+}
+
+bool vgpu_node_is_own(const struct path *path)
+{
+	struct path root;
+	bool is_own;
+
+	if (strcmp(path->mnt->mnt_sb->s_type->name, "devtmpfs") ||
+	    path->dentry == path->mnt->mnt_root)
+		return false;
+	/* /proc leads to the roots of other processes. */
+	get_fs_root(current->fs, &root);
+	is_own = path_is_under(path, &root);
+	path_put(&root);
+	return is_own;
 }
 
 struct device *vgpu_node_create(struct device *parent, unsigned int minor,

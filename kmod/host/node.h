@@ -5,6 +5,7 @@
 
 #include <linux/device.h>
 #include <linux/kdev_t.h>
+#include <linux/path.h>
 #include <linux/uidgid.h>
 
 #include "../uapi/vgpu.h"
@@ -24,6 +25,11 @@ struct vgpu_label {
 int vgpu_node_init(void);
 void vgpu_node_uninit(void);
 dev_t vgpu_node_devt(unsigned int minor);
+/*
+ * Whether the caller has @path in the host's own /dev. A container is given a copy of
+ * one node, or a mount of it alone.
+ */
+bool vgpu_node_is_own(const struct path *path);
 /* device_unregister() undoes it. */
 struct device *vgpu_node_create(struct device *parent, unsigned int minor,
 				const struct vgpu_label *label);

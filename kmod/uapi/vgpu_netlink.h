@@ -174,8 +174,8 @@ enum vgpu_attr {
 	VGPU_A_NO_CHECKPOINTS, /* flag: no gate is paged as a whole */
 	VGPU_A_OBSTACLE, /* u32: a channel's enum vgpu_obstacle, if it has one */
 	/*
-	 * flag: only a TRUSTED vGPU gives a direct channel to a process outside the
-	 * host's PID namespace. It changes at once, even if DEVICE_ADD says EBUSY.
+	 * flag: only a TRUSTED vGPU gives a direct channel to a process in a
+	 * container. It changes at once, even if DEVICE_ADD says EBUSY.
 	 */
 	VGPU_A_ISOLATED,
 	/* u32: 0 or 1. A SET of it ends each channel that is not allowed, as EXPELLED. */

@@ -21,7 +21,7 @@ GET_ACTIVITY = chardev.request(2, 0x04,
                                "QQI4x" + "I4xQ" * UAPI["ACTIVITY_PROCESSES"])
 OPEN_DIRECT = chardev.request(0, 0x13)
 RATIONED = 1 << 0
-CLONE_NEWUSER, CLONE_NEWPID = 0x10000000, 0x20000000
+CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWPID = 0x20000, 0x10000000, 0x20000000
 
 # Takes the lease, and never answers again.
 HOG = """

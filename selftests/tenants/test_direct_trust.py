@@ -5,6 +5,8 @@ import contextlib
 import ctypes
 import os
 import signal
+import stat
+import tempfile
 import unittest
 import uuid
 from pathlib import Path
@@ -24,6 +26,13 @@ memory = 1G
 trusted = {trusted}
 """
 LIVE, EXPELLED = UAPI["CHANNEL_LIVE"], UAPI["CHANNEL_EXPELLED"]
+
+MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
+
+
+def mount(source, target, flags, kind=None):
+    assert not ctypes.CDLL(None).mount(os.fsencode(source),
+                                       os.fsencode(target), kind, flags, None)
 
 
 class InAPod(Daemon):
@@ -104,6 +113,40 @@ class OnTheHost(Cards):
             self.assertEqual(self.open(plain, direct.Client).status()[0], LIVE)
             for vgpu in allowed:
                 self.assertEqual(self.open(vgpu).status()[0], LIVE)
+
+    def open_as_given(self, vgpu, way):
+        """As root in a container that has the host's PID namespace."""
+        def inside():
+            path, host = Path(vgpu["path"]), f"/proc/{os.getppid()}/root"
+            assert not ctypes.CDLL(None).unshare(direct.CLONE_NEWNS)
+            mount("none", "/", MS_REC | MS_PRIVATE)
+            mount("none", root, 0, b"tmpfs")
+            own = root / "given"
+            if way == "copy":
+                os.mknod(own, stat.S_IFCHR | 0o600, path.stat().st_rdev)
+            else:
+                own.touch()
+                mount(path, own, MS_BIND)
+            (root / "proc").mkdir()
+            mount("/proc", root / "proc", MS_BIND | MS_REC)
+            os.chroot(root)
+            path.parent.parent.mkdir(parents=True)
+            path.parent.symlink_to(path.parent if way == "link" else
+                                   f"{host}{path.parent}")
+            direct.Client(f"{host}{path}" if way == "proc" else
+                          "/given").open()
+
+        root = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        direct.in_a_child(inside)
+
+    @unittest.skipIf(os.geteuid(), "it needs root")
+    def test_the_hosts_pid_namespace_is_not_enough(self):
+        plain, trusted = self.create(), self.create(trusted=True)
+        for way in "mount", "link", "proc", *["copy"] * (MEDIATOR == "kernel"):
+            with self.subTest(way):
+                self.open_as_given(trusted, way)
+                with refused("EACCES"):
+                    self.open_as_given(plain, way)
 
     def test_trust_that_is_taken_away_ends_only_what_it_forbids(self):
         vgpu, other = self.create(), self.create(device="gpu1", trusted=True)

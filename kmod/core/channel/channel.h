@@ -36,7 +36,8 @@ int vgpu_core_channel_check_open(__u32 channels);
 /*
  * -EACCES if a process may not have a direct channel, on a device that is
  * @isolated and an instance that is @trusted. @on_host is whether the process is
- * known to be in the host's own PID namespace.
+ * known to be in the host's own PID namespace, and to have the host's own folder of
+ * nodes or sockets. A container is given only its vGPU's.
  */
 int vgpu_core_channel_check_direct(bool isolated, bool trusted, bool on_host);
 

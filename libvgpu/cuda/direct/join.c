@@ -23,7 +23,7 @@ static int join_card(struct card *card)
 			       VGPU_CHANNELS_MAX);
 	else if (err == -EACCES)
 		cards_complain(
-			"cannot open %s for direct CUDA: its card isolates containers, this process is not in the host's PID namespace, and the vGPU is not trusted (start the container anew, or have an operator run 'vgpuctl set %s --trusted')",
+			"cannot open %s for direct CUDA: its card isolates containers, this process is in a container or another PID namespace, and the vGPU is not trusted (start the container anew, or have an operator run 'vgpuctl set %s --trusted')",
 			card->name, card->name);
 	else if (err)
 		cards_complain("cannot open %s for CUDA: %s", card->name,
