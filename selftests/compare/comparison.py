@@ -8,8 +8,9 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple, Optional, Sequence
+from typing import Literal, NamedTuple, Optional, Sequence
 
+import container
 import cuda_groups
 import processes
 from programs import Program
@@ -22,6 +23,7 @@ NATIVE_SECONDS, GUEST_SECONDS = 150, 420
 SLOWDOWN, GRACE_SECONDS = 2, 30
 LAST_WORDS_SECONDS = 3
 LOG_TAIL = 3000
+Place = Literal["host", "guest", "container"]
 
 
 class Run(NamedTuple):
@@ -95,7 +97,7 @@ def compare_in_guest(testbed: Testbed, profile: str,
         return compare(testbed, program, testbed.guest(vgpu))
 
 
-def compare_isolated(testbed: Testbed, in_guest: bool,
+def compare_isolated(testbed: Testbed, place: Place,
                      program: Program) -> Outcome:
     """On a vGPU of its own, so that the log tells whose calls were refused."""
     native = Run({"exit status"}, "", GRACE_SECONDS) if program.judges else (
@@ -110,9 +112,15 @@ def compare_isolated(testbed: Testbed, in_guest: bool,
         name, since = vgpu["name"], len(testbed.daemon.log())
         if program.judges:  # a neighbour, which it must not see
             cuda_groups.prepare(stack, [(testbed.native, ["kernels"])])
-        ours = run(program, (testbed.guest if in_guest else testbed.on)(vgpu),
-                   testbed.scratch / "vgpu-home", GUEST_SECONDS if in_guest
-                   else SLOWDOWN * native.seconds + GRACE_SECONDS)
+        side = testbed.on(vgpu)
+        seconds = SLOWDOWN * native.seconds + GRACE_SECONDS
+        if place == "guest":
+            side, seconds = testbed.guest(vgpu), GUEST_SECONDS
+        elif place == "container":
+            side = Side([])
+            program = program._replace(command=stack.enter_context(
+                container.around(testbed.daemon, vgpu.uuid, program.command)))
+        ours = run(program, side, testbed.scratch / "vgpu-home", seconds)
         complaints = testbed.complaints(name, since)
     took = f"it took {ours.seconds:.1f} s" + (
         f", and {native.seconds:.1f} s natively" * (not program.judges))

@@ -36,32 +36,36 @@ if "VGPU_DEVICES" in os.environ:
 """
 
 
-def steered(config):
-    host = fake_cuda.steered()
-    host.configure(config)
-    return host
+def isolating(cls, **cuda):
+    """A testbed that lasts as long as that class of tests."""
+    def steered(config):
+        host = fake_cuda.steered()
+        host.set_devices([dict(fake_cuda.card(0, **cuda), steerable=True)])
+        host.configure(config)
+        return host
+
+    probe = json.dumps({"devices": [fake_cuda.card(0)]})
+    cls.enterClassContext(mock.patch.dict(
+        os.environ, LD_LIBRARY_PATH=str(fake_cuda.FAKES), **inside.SANITIZER))
+    with (mock.patch.object(testbed, "Daemon", steered),
+          mock.patch.object(testbed.Side, "output", return_value=probe)):
+        made = testbed.Testbed(cls.enterClassContext(contextlib.ExitStack()))
+    made.set_isolated(True)
+    cls.enterClassContext(made.emptied())
+    return made
 
 
 class Comparison(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        probe = json.dumps({"devices": [fake_cuda.card(0)]})
-        cls.enterClassContext(mock.patch.dict(
-            os.environ, LD_LIBRARY_PATH=str(fake_cuda.FAKES),
-            **inside.SANITIZER))
-        with (mock.patch.object(testbed, "Daemon", steered),
-              mock.patch.object(testbed.Side, "output", return_value=probe)):
-            cls.testbed = testbed.Testbed(
-                cls.enterClassContext(contextlib.ExitStack()))
-        cls.testbed.set_isolated(True)
-        cls.enterClassContext(cls.testbed.emptied())
+        cls.testbed = isolating(cls)
 
     def compare(self, source):
-        return comparison.compare_isolated(self.testbed, False, Program(
+        return comparison.compare_isolated(self.testbed, "host", Program(
             "a", [sys.executable, "-c", source], said_ok))
 
     def test_one_kernel_agrees(self):
-        outcome = comparison.compare_isolated(self.testbed, False,
+        outcome = comparison.compare_isolated(self.testbed, "host",
                                               next(kernel(False)))
         self.assertEqual((len(outcome.native), outcome.lost), (2, set()),
                          outcome.log)

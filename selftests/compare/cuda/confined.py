@@ -5,6 +5,7 @@ The comparison runs it on a vGPU of 2 GiB, while another process uses the card.
 """
 
 import ctypes
+import errno
 import os
 import shutil
 import stat
@@ -23,12 +24,16 @@ from takers import PIECE  # noqa: E402
 
 QUOTA, HELD = 2048 * MIB, 256 * MIB
 NODE = "/dev/nvidiactl"
+IN_CONTAINER = os.environ.get("container") == "runc"
+SYS_IOCTL, ASK_VERSION = 16, 0xc04846d2
 # It starts NVIDIA's NVML with nothing of ours in front, as a guest has it.
 BARE = "import confined; print(*confined.ask_nvml(%r))"
 
 
 def loaded(name: str) -> str:
     """The path of NVIDIA's own library."""
+    if IN_CONTAINER and name == "libnvidia-ml":  # ours has its place
+        name = "libvgpu-vendor-nvml"
     ctypes.CDLL(f"{name}.so.1")
     return next(line.split(maxsplit=5)[5] for line in
                 Path("/proc/self/maps").read_text().splitlines()
@@ -107,6 +112,13 @@ class Escapes(unittest.TestCase):
         self.assertEqual(program.ask("again"), "ok")
 
     def test_without_our_library_there_is_no_card(self) -> None:
+        if IN_CONTAINER:  # every process has it, so go round it
+            node = os.open("/dev/./nvidiactl", os.O_RDONLY)
+            libc = ctypes.CDLL(None, use_errno=True)
+            libc.syscall(SYS_IOCTL, node, ctypes.c_ulong(ASK_VERSION),
+                         ctypes.create_string_buffer(b"2", 72))
+            self.assertEqual(ctypes.get_errno(), errno.ENOTTY)
+            return
         self.assertRaisesRegex(
             Ended, "cuInit returned", self.start, "env", "-u", "LD_PRELOAD",
             "VGPU_RUN=off", *GREEDY, "plain", loaded("libcuda"))
@@ -118,11 +130,22 @@ class Escapes(unittest.TestCase):
         self.assertIn(Path(NODE), nodes)
         for node in nodes:
             for path in f"/dev/./{node.name}", f"/proc/self/root{node}":
-                self.assertRaises(PermissionError, os.open, path, os.O_RDONLY)
+                if IN_CONTAINER:
+                    self.assertTrue(os.path.isfile(path), path)
+                else:
+                    self.assertRaises(PermissionError, os.open, path,
+                                      os.O_RDONLY)
 
     def test_no_node_can_be_made(self) -> None:
-        self.assertRaises(PermissionError, os.mknod, "node",
-                          stat.S_IFCHR | 0o600, os.stat(NODE).st_rdev)
+        """In a container it can, but the device cgroup keeps it shut."""
+        how = stat.S_IFCHR | 0o600, os.stat(NODE).st_rdev
+        if not IN_CONTAINER:
+            self.assertRaises(PermissionError, os.mknod, "node", *how)
+            return
+        with self.assertRaises(OSError) as failure:
+            os.mknod("/dev/made", *how)
+            os.open("/dev/made", os.O_RDWR)
+        self.assertEqual(failure.exception.errno, errno.EPERM)
 
 
 if __name__ == "__main__":

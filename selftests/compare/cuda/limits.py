@@ -17,7 +17,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, Callable, Iterable, Optional, Sequence
 
-sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../../lib"))
+for folder in "..", "../../lib":
+    sys.path.insert(0, os.path.join(os.path.dirname(__file__), folder))
 
 import bundle  # noqa: E402
 import ktap  # noqa: E402
@@ -234,10 +235,7 @@ class Limits(Judge):
             self.skipTest("only root can start the container")
         home = Path(self.enterContext(tempfile.TemporaryDirectory()))
         bundle.make_root(home / "root", programs, self.libcuda)
-        spec = Path(self.host.env["VGPU_RUNTIME_DIR"], "cdi/vgpu.io-gpu.json")
-        ktap.wait_for(lambda: spec.exists() and vgpu in spec.read_text(),
-                      "the CDI spec")
-        return self.start(*bundle.command(home, spec, vgpu, args))
+        return self.start(*bundle.command(home, self.host, vgpu, args))
 
     @each(("as_it_is", "no_environment", "by_path"))
     def container_cuda(self, how: str) -> None:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """A container for runc, with the edits that a CDI spec asks of an engine.
 
-Like vLLM's image, its root has a libcuda of its own in the loader's cache.
+Like vLLM's image, make_root()'s has its own libcuda in the loader's cache.
 """
 
 import importlib
@@ -16,6 +16,8 @@ import sysconfig
 from pathlib import Path
 from typing import Any, Iterable, Sequence
 
+import ktap
+from daemon import Host
 from suite import SELFTESTS
 
 COMPAT = Path("/usr/local/cuda/compat")
@@ -105,30 +107,48 @@ def edit(config: dict[str, Any], edits: dict[str, Any]) -> None:
         config["hooks"].setdefault(hook.pop("hookName"), []).append(hook)
 
 
-def command(home: Path, spec_file: Path, vgpu: str,
-            args: Sequence[str]) -> list[str]:
-    """What runs `args` on the root that is at home/root."""
+def configure(host: Host, vgpu: str, args: Sequence[str]) -> dict[str, Any]:
+    spec_file = Path(host.env["VGPU_RUNTIME_DIR"], "cdi/vgpu.io-gpu.json")
+    ktap.wait_for(lambda: spec_file.exists() and vgpu in spec_file.read_text(),
+                  "the CDI spec")
     spec = json.loads(spec_file.read_text())
     config: dict[str, Any] = {
         "ociVersion": "1.0.2", "root": {"path": "root"}, "hooks": {},
-        "process": {"args": args, "cwd": "/", "env": ["PATH=/usr/bin"],
+        "process": {"args": args, "cwd": "/", "env": [],
                     "user": {"uid": 0, "gid": 0}, "noNewPrivileges": True},
         "mounts": [mount("proc", "proc", "/proc"),
                    mount("tmpfs", "tmpfs", "/dev", "mode=755"),
                    mount("tmpfs", "shm", "/dev/shm"),
-                   mount("sysfs", "sysfs", "/sys", "ro"),
-                   *(mount("bind", folder, folder, "bind", "ro") for folder in
-                     (str(SELFTESTS), sysconfig.get_path("stdlib")))],
+                   mount("sysfs", "sysfs", "/sys", "ro")],
         "linux": {"devices": [], "namespaces": [
             {"type": kind}
             for kind in ("pid", "mount", "ipc", "uts", "network")]}}
     edit(config, spec["containerEdits"])
     edit(config, next(device["containerEdits"] for device in spec["devices"]
                       if device["name"] == vgpu))
-    config["mounts"].sort(key=lambda own: own["destination"].count("/"))
     config["linux"]["resources"] = {"devices": [
         {"allow": True, "access": "rw", "type": "c", "major": own["major"],
          "minor": own["minor"]} for own in config["linux"]["devices"]]}
+    return config
+
+
+def runc(home: Path) -> list[str]:
+    return ["runc", "--root", f"{home}/state"]
+
+
+def write(home: Path, name: str, config: dict[str, Any]) -> list[str]:
+    """What starts it, on the root that is at home/root."""
+    config["mounts"].sort(key=lambda own: own["destination"].count("/"))
     (home / "config.json").write_text(json.dumps(config))
-    return ["runc", "--root", f"{home}/state", "run", "--no-new-keyring",
-            "--bundle", str(home), vgpu]
+    return [*runc(home), "run", "--no-new-keyring", "--bundle", str(home),
+            name]
+
+
+def command(home: Path, host: Host, vgpu: str,
+            args: Sequence[str]) -> list[str]:
+    """What runs `args` on a root from make_root()."""
+    config = configure(host, vgpu, args)
+    config["process"]["env"].append("PATH=/usr/bin")
+    config["mounts"] += (mount("bind", folder, folder, "bind", "ro") for folder
+                         in (str(SELFTESTS), sysconfig.get_path("stdlib")))
+    return write(home, vgpu, config)
