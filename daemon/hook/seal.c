@@ -55,15 +55,20 @@ int seal_container(const struct json_object *config, int root)
 {
 	struct json_object *mounts =
 		field_get(config, "mounts", json_type_array);
+	struct json_object *system =
+		field_get(config, "linux", json_type_object);
 	struct json_object *devices =
-		field_get(field_get(config, "linux", json_type_object),
-			  "devices", json_type_array);
+		field_get(system, "devices", json_type_array);
+	struct json_object *namespaces =
+		field_get(system, "namespaces", json_type_array);
 
 	if (seal_count(mounts, "destination", SEAL_BRANDS) > 1)
 		warnx("an isolated container can have only one vGPU on NVIDIA's cards (give it a larger one, or have an operator mark them all as trusted)");
 	else if (seal_count(devices, "path", SEAL_NODES) ||
 		 seal_count(mounts, "source", SEAL_NODES))
 		warnx("this container is to be isolated, but is given a card's nodes, as by --privileged (leave that out, or have an operator mark its vGPU as trusted)");
+	else if (!seal_count(namespaces, "type", "pid"))
+		warnx("this container is to be isolated, but could reach the host's processes, as by --pid=host (leave that out, or have an operator mark its vGPU as trusted)");
 	else if (seal_proc(root))
 		warn("cannot make /proc/driver read-only in an isolated container");
 	else

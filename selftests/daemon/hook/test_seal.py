@@ -22,10 +22,11 @@ class Seal(unittest.TestCase):
         self.bundle = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.bundle / "rootfs/proc").mkdir(parents=True)
 
-    def refusal(self, *mounts, devices=()):
+    def refusal(self, *mounts, devices=(), namespaces=("mount", "pid")):
         (self.bundle / "config.json").write_text(json.dumps({
             "root": {"path": "rootfs"},
-            "linux": {"devices": [{"path": path} for path in devices]},
+            "linux": {"devices": [{"path": path} for path in devices],
+                      "namespaces": [{"type": kind} for kind in namespaces]},
             "mounts": [mount("/run/list", "/usr/lib/vgpu/brands/1"),
                        mount("/run/stand-ins/nvidia0", "/dev/nvidia0"),
                        mount("/dev/shm", "/dev/shm"), *mounts]}))
@@ -50,6 +51,10 @@ class Seal(unittest.TestCase):
         for path in "/dev", "/dev/dri", "/dev/nvidia0":
             self.assertRegex(self.refusal(mount(path, "/elsewhere")),
                              "nodes.*trusted")
+
+    def test_the_hosts_processes_are_refused(self):
+        self.assertRegex(self.refusal(namespaces=["mount"]),
+                         "--pid=host.*trusted")
 
     def test_bad_input_stops_the_container(self):
         result = subprocess.run([HOOK, "--isolated"], input="[]", text=True,
