@@ -31,6 +31,7 @@ union vgpu_port_arg {
 	struct vgpu_info info;
 	struct vgpu_capabilities capabilities;
 	struct vgpu_window window;
+	struct vgpu_shared_window shared;
 	struct vgpu_attach attach;
 	struct vgpu_report report;
 	struct vgpu_use use;

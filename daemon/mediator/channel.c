@@ -39,6 +39,7 @@ void channel_end(struct channel *channel, enum vgpu_channel_state state)
 
 void channel_lose_client(struct channel *channel)
 {
+	window_leave_all(channel);
 	channel->has_client = false;
 	channel->aperture = NULL;
 	instance_lock(channel->instance);

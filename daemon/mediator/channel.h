@@ -32,6 +32,8 @@ struct channel {
 	struct event *timeout; /* of the wait for a worker */
 	bool has_client;
 	const struct window *aperture; /* of a VM, while that is here */
+	struct window_share
+		*shares[VGPU_WINDOWS_MAX]; /* NULL if it is not shared */
 	int farewell; /* that client's socket, which closes as the channel is freed */
 	bool end_announced;
 	int worker_socket;

@@ -88,6 +88,7 @@ int client_answer(struct client *client, struct call *call)
 
 	switch (call->header.cmd) {
 	case VGPU_IOC_WINDOW_ALLOC:
+	case VGPU_IOC_WINDOW_SHARE:
 		return channel ? window_alloc(channel, call) : -ENOTCONN;
 	case VGPU_IOC_WINDOW_FREE:
 		if (call->window.flags)
@@ -130,9 +131,6 @@ static int client_answer_program(struct client *client, struct call *call)
 	case VGPU_SOCKET_ASK_FOR_PASS:
 		pass_give(client_process(client), client->user);
 		return 0;
-	case VGPU_SOCKET_WINDOW_SHARE:
-		return client->channel ? window_share(client->channel, call) :
-					 -ENOTCONN;
 	case VGPU_IOC_GET_ACTIVITY:
 		return activity_answer(call, instance, client->pid);
 	default:

@@ -4,6 +4,7 @@
 #define MEDIATOR_INSTANCE_H
 
 #include "daemon/mediator/device.h"
+#include "kmod/core/channel/share.h"
 #include "libvgpu/base/bucket.h"
 #include "libvgpu/base/error.h"
 
@@ -33,6 +34,7 @@ struct instance {
 	unsigned int client_count, channel_count;
 	unsigned int window_count;
 	uint64_t window_bytes;
+	struct vgpu_core_shares shares;
 	struct bucket service; /* of the main thread's time */
 	struct bucket scheduling; /* of the scheduler's; that thread's alone */
 	struct event *served_again;

@@ -6,10 +6,12 @@
 #include "daemon/mediator/channel.h"
 
 int window_alloc_rings(struct channel *channel, uint64_t offset);
+/* WINDOW_ALLOC or WINDOW_SHARE */
 int window_alloc(struct channel *channel, struct call *call);
-int window_share(struct channel *channel, struct call *call);
 int window_free(struct channel *channel, uint32_t id);
-/* The rings too. */
+/* As its client goes. The channel keeps them for its worker. */
+void window_leave_all(struct channel *channel);
+/* After that. The rings too. */
 void window_free_all(struct channel *channel);
 /* The last close of a file frees its pages, which other tenants must not wait for. */
 void window_close_aside(int fd);

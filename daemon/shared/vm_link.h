@@ -7,6 +7,9 @@
  * has a connection of its own. Windows lie in the VM's aperture, and vgpu-vfio
  * places them: WINDOW_ALLOC takes the offset. WINDOW_FREE fails with EBUSY while
  * the worker has the window mapped, since nobody can take that mapping away.
+ *
+ * WINDOW_SHARE takes an offset too, for the case that its window is new. If that is 0,
+ * it can only join, and otherwise fails with ENOENT.
  */
 #ifndef SHARED_VM_LINK_H
 #define SHARED_VM_LINK_H

@@ -35,7 +35,8 @@ int aperture_take(struct aperture *aperture, const void *owner, uint64_t bytes,
 	struct extent *next, *extent;
 
 	list_for_each(next, &aperture->extents, node) {
-		if (next->place.offset - offset >= bytes)
+		if (next->place.offset >= offset &&
+		    next->place.offset - offset >= bytes)
 			break;
 		offset = ALIGN_UP(extent_end(next), VGPU_PCI_WINDOW_ALIGN);
 	}
@@ -53,6 +54,16 @@ int aperture_take(struct aperture *aperture, const void *owner, uint64_t bytes,
 	list_add_tail(&extent->node, &next->node);
 	*taken = extent;
 	return 0;
+}
+
+void aperture_join(struct aperture *aperture, struct extent *extent)
+{
+	struct extent *next;
+
+	list_for_each(next, &aperture->extents, node)
+		if (next->place.offset >= extent->place.offset)
+			break;
+	list_add_tail(&extent->node, &next->node);
 }
 
 int aperture_fill(struct aperture *aperture, const struct extent *extent)
@@ -83,9 +94,20 @@ struct extent *aperture_find(struct aperture *aperture, const void *owner,
 	return NULL;
 }
 
+static bool extent_is_twin(const struct aperture *aperture,
+			   const struct extent *extent, struct list *node)
+{
+	return node != &aperture->extents &&
+	       list_entry(node, struct extent, node)->place.offset ==
+		       extent->place.offset;
+}
+
 void aperture_give(struct aperture *aperture, struct extent *extent)
 {
-	aperture_clear(aperture, extent->place.offset, extent->place.bytes);
+	if (!extent_is_twin(aperture, extent, extent->node.prev) &&
+	    !extent_is_twin(aperture, extent, extent->node.next))
+		aperture_clear(aperture, extent->place.offset,
+			       extent->place.bytes);
 	list_del(&extent->node);
 	free(extent);
 }
@@ -105,7 +127,9 @@ void aperture_wipe(struct aperture *aperture)
 	struct extent *extent;
 
 	list_for_each(extent, &aperture->extents, node) {
-		aperture_clear(aperture, offset, extent->place.offset - offset);
+		if (extent->place.offset > offset)
+			aperture_clear(aperture, offset,
+				       extent->place.offset - offset);
 		offset = extent_end(extent);
 	}
 	aperture_clear(aperture, offset, aperture->bytes - offset);

@@ -12,7 +12,8 @@ struct aperture {
 	int fd;
 	uint64_t bytes;
 	pthread_mutex_t fill_lock;
-	struct list extents; /* by offset */
+	struct list
+		extents; /* by offset; a shared window has one for each hold */
 };
 
 struct extent {
@@ -25,10 +26,13 @@ void aperture_init(struct aperture *aperture, int fd, uint64_t bytes);
 /* Takes the first gap that is large enough, and zeroes it. It has no pages yet. */
 int aperture_take(struct aperture *aperture, const void *owner, uint64_t bytes,
 		  struct extent **taken);
+/* Takes @extent, from malloc(), as another hold on the window that has its place. */
+void aperture_join(struct aperture *aperture, struct extent *extent);
 /* Gives it pages, or the worker would be charged for them as it maps it. */
 int aperture_fill(struct aperture *aperture, const struct extent *extent);
 struct extent *aperture_find(struct aperture *aperture, const void *owner,
 			     uint32_t window);
+/* The last hold on a window clears it. */
 void aperture_give(struct aperture *aperture, struct extent *extent);
 void aperture_give_all(struct aperture *aperture, const void *owner);
 /* Zeroes all that lies between the extents. */

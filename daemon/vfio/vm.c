@@ -195,31 +195,62 @@ static int vm_free_window(struct vgpu_pci *pci, uint32_t index, uint32_t id)
 	return err == -EBUSY ? -EINVAL : err;
 }
 
-static int vm_alloc_window(struct vgpu_pci *pci, uint32_t index, __u64 bytes,
-			   struct vgpu_pci_place *place)
+/* -ENOENT if the window must be made. Nothing may fail once the mediator agrees. */
+static int vm_join_window(struct vm *vm, struct channel *channel,
+			  struct vgpu_shared_window request,
+			  struct vgpu_pci_place *place)
 {
-	struct vgpu_window request = { .bytes =
-					       ALIGN_UP(bytes, getpagesize()) };
+	struct extent *extent = malloc(sizeof(*extent));
+	int err;
+
+	if (!extent)
+		return -ENOMEM;
+	err = vgpu_endpoint_call(&channel->end, VGPU_IOC_WINDOW_SHARE,
+				 &request);
+	if (err) {
+		free(extent);
+		return err;
+	}
+	*place = (struct vgpu_pci_place){ .window = request.window.id,
+					  .flags = VGPU_WINDOW_IS_JOINED,
+					  .offset = request.window.offset,
+					  .bytes = request.window.bytes };
+	*extent = (struct extent){ .owner = channel, .place = *place };
+	aperture_join(&vm->device.aperture, extent);
+	return 0;
+}
+
+static int vm_alloc_window(struct vgpu_pci *pci, uint32_t index, __u64 bytes,
+			   __u64 key, struct vgpu_pci_place *place)
+{
+	struct vgpu_shared_window request = {
+		{ .bytes = ALIGN_UP(bytes, getpagesize()) }, key
+	};
 	struct aperture *aperture = &vm_of(pci)->device.aperture;
 	struct channel *channel = vm_of(pci)->channels[index];
 	struct extent *extent;
-	int err = aperture_take(aperture, channel, request.bytes, &extent);
+	int err = key ? vm_join_window(vm_of(pci), channel, request, place) :
+			-ENOENT;
 
+	if (err != -ENOENT)
+		return err;
+	err = aperture_take(aperture, channel, request.window.bytes, &extent);
 	if (err)
 		return err;
-	request.offset = extent->place.offset;
-	err = vgpu_endpoint_call(&channel->end, VGPU_IOC_WINDOW_ALLOC,
-				 &request);
+	request.window.offset = extent->place.offset;
+	err = vgpu_endpoint_call(
+		&channel->end,
+		key ? VGPU_IOC_WINDOW_SHARE : VGPU_IOC_WINDOW_ALLOC, &request);
 	if (err) {
 		aperture_give(aperture, extent);
 		return err;
 	}
-	extent->place.window = request.id;
+	extent->place.window = request.window.id;
 	*place = extent->place;
 	/* Only now, when the mediator has held it to the vGPU's bound. */
 	err = aperture_fill(aperture, extent);
 	if (err)
-		vm_free_window(pci, index, request.id);
+		vm_free_window(pci, index, request.window.id);
 	return err;
 }
 

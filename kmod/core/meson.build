@@ -9,6 +9,7 @@ core_sources = files(
   'base/heap.c',
   'base/usage.c',
   'channel/channel.c',
+  'channel/share.c',
   'channel/watchdog.c',
   'memory/gate.c',
   'memory/idle.c',

@@ -3,7 +3,6 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "../core/channel/channel.h"
 #include "../uapi/vgpu_pci.h"
 #include "aperture.h"
 #include "object.h"
@@ -92,6 +91,27 @@ static int aperture_fill(struct vgpu_extent *extent)
 	return 0;
 }
 
+static void aperture_free(struct vgpu_aperture *aperture,
+			  struct vgpu_extent *extent)
+{
+	pgoff_t i;
+
+	/* A page that a worker's driver has pinned lives on until unpinned. */
+	for (i = 0; extent->pages && i < extent->count; i++) {
+		if (extent->pages[i])
+			put_page(extent->pages[i]);
+		cond_resched();
+	}
+	kvfree(extent->pages);
+
+	down_write(&aperture->lock);
+	WRITE_ONCE(aperture->bytes,
+		   aperture->bytes - vgpu_extent_bytes(extent));
+	rb_erase(&extent->node, &aperture->extents);
+	up_write(&aperture->lock);
+	vgpu_object_free(extent);
+}
+
 struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
 					u64 bytes, u64 quota_bytes)
 {
@@ -113,47 +133,92 @@ struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
 	}
 	err = aperture_fill(extent);
 	if (err) {
-		vgpu_aperture_free(aperture, extent);
+		aperture_free(aperture, extent);
 		return ERR_PTR(err);
 	}
 	return extent;
 }
 
-void vgpu_aperture_free(struct vgpu_aperture *aperture,
-			struct vgpu_extent *extent)
+static int aperture_join(struct vgpu_aperture *aperture,
+			 const struct vgpu_core_share_name *name,
+			 struct vgpu_extent *made,
+			 struct vgpu_core_share **joined)
 {
-	pgoff_t i;
-
-	vgpu_aperture_show(aperture, extent, NULL);
-	/* A page that a worker's driver has pinned lives on until unpinned. */
-	for (i = 0; extent->pages && i < extent->count; i++) {
-		if (extent->pages[i])
-			put_page(extent->pages[i]);
-		cond_resched();
-	}
-	kvfree(extent->pages);
+	int err;
 
 	down_write(&aperture->lock);
-	WRITE_ONCE(aperture->bytes,
-		   aperture->bytes - vgpu_extent_bytes(extent));
-	rb_erase(&extent->node, &aperture->extents);
+	err = vgpu_core_share_join(&aperture->shares, name, joined);
+	if (err == -ENOENT && made)
+		vgpu_core_share_add(&aperture->shares, name, &made->share);
 	up_write(&aperture->lock);
-	vgpu_object_free(extent);
+	return err;
+}
+
+/* Filling takes too long for the lock, so another client may get there first. */
+struct vgpu_extent *vgpu_aperture_share(struct vgpu_aperture *aperture,
+					const struct vgpu_core_share_name *name,
+					u64 quota_bytes, bool *is_joined)
+{
+	struct vgpu_core_share *joined;
+	struct vgpu_extent *made;
+	int err = aperture_join(aperture, name, NULL, &joined);
+
+	*is_joined = false;
+	if (err == -ENOENT) {
+		made = vgpu_aperture_alloc(aperture, name->bytes, quota_bytes);
+		if (IS_ERR(made))
+			return made;
+		err = aperture_join(aperture, name, made, &joined);
+		if (err == -ENOENT)
+			return made;
+		aperture_free(aperture, made);
+	}
+	if (err)
+		return ERR_PTR(err);
+	*is_joined = true;
+	return container_of(joined, struct vgpu_extent, share);
+}
+
+static void aperture_show_locked(struct vgpu_extent *extent,
+				 struct address_space *bar)
+{
+	struct address_space *changed = bar ?: extent->bar;
+
+	if (bar == extent->bar)
+		return;
+	extent->bar = bar;
+	/* Drops the window's pages, or the scratch page that stood for them. */
+	unmap_mapping_range(changed, vgpu_extent_offset(extent),
+			    vgpu_extent_bytes(extent), true);
 }
 
 void vgpu_aperture_show(struct vgpu_aperture *aperture,
 			struct vgpu_extent *extent, struct address_space *bar)
 {
-	struct address_space *changed;
+	down_write(&aperture->lock);
+	aperture_show_locked(extent, bar);
+	up_write(&aperture->lock);
+}
+
+void vgpu_aperture_leave(struct vgpu_aperture *aperture,
+			 struct vgpu_extent *extent)
+{
+	down_write(&aperture->lock);
+	if (vgpu_core_share_leave(&extent->share))
+		aperture_show_locked(extent, NULL);
+	up_write(&aperture->lock);
+}
+
+void vgpu_aperture_put(struct vgpu_aperture *aperture,
+		       struct vgpu_extent *extent)
+{
+	bool is_last;
 
 	down_write(&aperture->lock);
-	changed = bar ?: extent->bar;
-	extent->bar = bar;
-	/* Drops the window's pages, or the scratch page that stood for them. */
-	if (changed)
-		unmap_mapping_range(changed, vgpu_extent_offset(extent),
-				    vgpu_extent_bytes(extent), true);
+	is_last = vgpu_core_share_put(&aperture->shares, &extent->share);
 	up_write(&aperture->lock);
+	if (is_last)
+		aperture_free(aperture, extent);
 }
 
 struct page *vgpu_aperture_page_locked(struct vgpu_aperture *aperture,

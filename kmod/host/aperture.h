@@ -7,9 +7,13 @@
 #include <linux/rbtree.h>
 #include <linux/rwsem.h>
 
+#include "../core/channel/share.h"
+
 struct vgpu_aperture {
-	struct rw_semaphore lock; /* the tree, the end, and each extent's bar */
+	struct rw_semaphore
+		lock; /* all of this, and each extent's bar and share */
 	struct rb_root extents;
+	struct vgpu_core_shares shares;
 	u64 end; /* new windows lie below this */
 	u64 bytes; /* in all of them; may be read unlocked */
 };
@@ -22,6 +26,7 @@ struct vgpu_extent {
 	struct page **pages;
 	u32 flags; /* VGPU_WINDOW_IS_EXTRA */
 	struct address_space *bar; /* the BAR that shows it, if one does */
+	struct vgpu_core_share share;
 };
 
 static inline u64 vgpu_extent_bytes(const struct vgpu_extent *extent)
@@ -44,10 +49,17 @@ void vgpu_aperture_set_end(struct vgpu_aperture *aperture, u64 end);
  */
 struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
 					u64 bytes, u64 quota_bytes);
-void vgpu_aperture_free(struct vgpu_aperture *aperture,
-			struct vgpu_extent *extent);
+/* The same, unless a client has the extent of @name already. */
+struct vgpu_extent *vgpu_aperture_share(struct vgpu_aperture *aperture,
+					const struct vgpu_core_share_name *name,
+					u64 quota_bytes, bool *is_joined);
+/* Each of those two is undone by these: as the client lets go, and then the worker. */
+void vgpu_aperture_leave(struct vgpu_aperture *aperture,
+			 struct vgpu_extent *extent);
+void vgpu_aperture_put(struct vgpu_aperture *aperture,
+		       struct vgpu_extent *extent);
 
-/* Shows @extent in @bar, or hides it if that is NULL. */
+/* Shows @extent in @bar, until its last client leaves it. */
 void vgpu_aperture_show(struct vgpu_aperture *aperture,
 			struct vgpu_extent *extent, struct address_space *bar);
 /* The page that @bar shows at @index, or NULL. */

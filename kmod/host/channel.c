@@ -131,7 +131,7 @@ static void channel_free(struct vgpu_channel *channel)
 	unsigned long id;
 
 	xa_for_each(&channel->windows, id, extent)
-		vgpu_aperture_free(&instance->aperture, extent);
+		vgpu_aperture_put(&instance->aperture, extent);
 	xa_destroy(&channel->windows);
 	mutex_destroy(&channel->worker_port_lock);
 	put_pid(channel->client);
@@ -419,6 +419,8 @@ void vgpu_channel_leave(struct vgpu_end *end, enum vgpu_channel_state why)
 {
 	struct vgpu_channel *channel = end->channel;
 
+	if (end->side == VGPU_SIDE_CLIENT)
+		vgpu_window_leave_all(channel);
 	mutex_lock(&channel->instance->lock);
 	if (end->side == VGPU_SIDE_WORKER)
 		vgpu_scheduler_remove_gate(&channel->gate);

@@ -161,8 +161,9 @@ static int file_describe(struct vgpu_file *own, unsigned int cmd,
 }
 
 static int file_window(struct vgpu_end *end, unsigned int cmd,
-		       struct vgpu_window *window)
+		       union vgpu_port_arg *arg)
 {
+	struct vgpu_window *window = &arg->window;
 	struct vgpu_channel *channel = end->channel;
 	int id;
 
@@ -172,7 +173,12 @@ static int file_window(struct vgpu_end *end, unsigned int cmd,
 	case VGPU_IOC_WINDOW_FREE:
 		return vgpu_window_free(end, window->id);
 	case VGPU_IOC_WINDOW_ALLOC:
-		id = vgpu_window_alloc(channel, window->bytes);
+	case VGPU_IOC_WINDOW_SHARE:
+		if (cmd == VGPU_IOC_WINDOW_SHARE)
+			id = vgpu_window_share(end, window->bytes,
+					       arg->shared.key, &window->flags);
+		else
+			id = vgpu_window_alloc(channel, window->bytes);
 		if (id < 0)
 			return id;
 		window->id = id;
@@ -236,13 +242,13 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 		vgpu_channel_kick(&own->end);
 		return 0;
 	case VGPU_IOC_WINDOW_ALLOC:
+	case VGPU_IOC_WINDOW_SHARE:
 	case VGPU_IOC_WINDOW_FREE:
 		if (is_gate)
 			return -EPERM;
 		fallthrough;
 	case VGPU_IOC_WINDOW_QUERY:
-		return channel ? file_window(&own->end, cmd, &arg->window) :
-				 -ENOTCONN;
+		return channel ? file_window(&own->end, cmd, arg) : -ENOTCONN;
 	case VGPU_IOC_REPORT:
 	case VGPU_IOC_REPORT_USE:
 	case VGPU_IOC_CHARGE_MEMORY:

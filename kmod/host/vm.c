@@ -143,22 +143,22 @@ static void vm_close_channel(struct vgpu_pci *pci, u32 index,
 			     enum vgpu_channel_state why)
 {
 	struct vm_client *client = &vm_of(pci, pci)->clients[index];
-	struct vgpu_extent *extent;
-	unsigned long id;
 
 	vm_take_kicks(client, false);
-	xa_for_each(&client->end.channel->windows, id, extent)
-		vgpu_aperture_show(&client->vm->instance->aperture, extent,
-				   NULL);
 	vgpu_channel_leave(&client->end, why);
 }
 
-static int vm_alloc_window(struct vgpu_pci *pci, u32 index, u64 bytes,
+static int vm_alloc_window(struct vgpu_pci *pci, u32 index, u64 bytes, u64 key,
 			   struct vgpu_pci_place *place)
 {
 	struct vm_client *client = &vm_of(pci, pci)->clients[index];
-	int id = vgpu_window_alloc(client->end.channel, PAGE_ALIGN(bytes));
+	int id;
 
+	bytes = PAGE_ALIGN(bytes);
+	if (key)
+		id = vgpu_window_share(&client->end, bytes, key, &place->flags);
+	else
+		id = vgpu_window_alloc(client->end.channel, bytes);
 	if (id < 0)
 		return id;
 	vm_show_window(client, id, place);

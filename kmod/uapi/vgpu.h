@@ -24,7 +24,7 @@
 #include <linux/types.h>
 
 #define VGPU_ABI_MAJOR 1
-#define VGPU_ABI_MINOR 3
+#define VGPU_ABI_MINOR 4
 
 #define VGPU_NAME_SIZE 64 /* with the terminating NUL */
 #define VGPU_UUID_SIZE 16
@@ -32,6 +32,7 @@
 #define VGPU_SLICES_MAX 64 /* per device */
 #define VGPU_CHANNELS_MAX 256 /* per vGPU */
 #define VGPU_WINDOWS_MAX 256 /* per channel; every id is below this */
+#define VGPU_SHARED_WINDOWS_MAX 256 /* per vGPU */
 #define VGPU_WINDOW_ALLOWANCE_BYTES (1ULL << 28) /* for rings and staging */
 
 /*
@@ -231,6 +232,8 @@ struct vgpu_activity {
 
 /* It was made when the vGPU's windows, with it, passed VGPU_APERTURE_MIN. */
 #define VGPU_WINDOW_IS_EXTRA (1U << 0)
+/* It was there before this VGPU_IOC_WINDOW_SHARE, and so may hold data. */
+#define VGPU_WINDOW_IS_JOINED (1U << 1)
 
 /**
  * struct vgpu_window - VGPU_IOC_WINDOW_ALLOC, _QUERY and _FREE
@@ -247,6 +250,24 @@ struct vgpu_window {
 	__aligned_u64 offset;
 	__u32 id;
 	__u32 flags;
+};
+
+/**
+ * struct vgpu_shared_window - VGPU_IOC_WINDOW_SHARE
+ * @window: as for ALLOC; its flags may come back as VGPU_WINDOW_IS_JOINED
+ * @key: in, not zero
+ *
+ * If a client of the same vGPU has a window of that key, the new id stands for the
+ * same pages; EINVAL if their size is another. Otherwise this makes them, as ALLOC
+ * does. They count once against the vGPU, until the last such id has gone.
+ *
+ * It also fails with ENOSPC past VGPU_SHARED_WINDOWS_MAX, and if one channel's ids
+ * would stand for more than its vGPU may have. A guest's device answers EOPNOTSUPP,
+ * since its driver keeps the keys to itself.
+ */
+struct vgpu_shared_window {
+	struct vgpu_window window;
+	__aligned_u64 key;
 };
 
 enum vgpu_gate_report {
@@ -399,6 +420,8 @@ struct vgpu_attach {
 #define VGPU_IOC_WINDOW_ALLOC _IOWR(VGPU_IOC_TYPE, 0x11, struct vgpu_window)
 #define VGPU_IOC_WINDOW_FREE _IOW(VGPU_IOC_TYPE, 0x12, struct vgpu_window)
 #define VGPU_IOC_OPEN_DIRECT _IO(VGPU_IOC_TYPE, 0x13)
+#define VGPU_IOC_WINDOW_SHARE \
+	_IOWR(VGPU_IOC_TYPE, 0x14, struct vgpu_shared_window)
 
 /*
  * The worker's end. A direct end has all but ATTACH, and those for a BUFFER

@@ -29,6 +29,7 @@
 
 #define VGPU_PCI_MAGIC 0x55504776 /* "vGPU" */
 #define VGPU_PCI_MINOR_SUBMIT 3 /* the first version that has that register */
+#define VGPU_PCI_MINOR_SHARE 4 /* and the first with WINDOW_SHARE */
 
 /*
  * One runs at a time. At its end the device stores the mailbox's result, last of
@@ -41,6 +42,8 @@ enum vgpu_pci_command {
 	VGPU_PCI_CMD_CLOSE_CHANNEL, /* channel */
 	VGPU_PCI_CMD_WINDOW_ALLOC, /* channel, bytes -> window, offset */
 	VGPU_PCI_CMD_WINDOW_FREE, /* channel, window */
+	/* channel, bytes, a key in offset -> window, offset, flags */
+	VGPU_PCI_CMD_WINDOW_SHARE,
 };
 
 enum vgpu_pci_result {
@@ -59,7 +62,7 @@ struct vgpu_pci_mailbox {
 	__le32 result; /* enum vgpu_pci_result */
 	__le32 channel; /* below VGPU_CHANNELS_MAX */
 	__le32 window;
-	__le32 flags; /* zero */
+	__le32 flags; /* in, zero; out, VGPU_WINDOW_IS_JOINED */
 	__le64 offset; /* in the aperture */
 	__le64 bytes;
 };

@@ -238,14 +238,14 @@ struct extent *heap_alloc(struct heap *heap, uint64_t bytes)
 
 struct extent *heap_share(struct heap *heap, uint64_t key, uint64_t bytes)
 {
-	struct vgpu_window request = { .bytes = bytes, .offset = key };
-	struct window *window =
-		heap_ask_for_window(heap, VGPU_SOCKET_WINDOW_SHARE, &request);
+	struct vgpu_shared_window request = { { .bytes = bytes }, key };
+	struct window *window = heap_ask_for_window(heap, VGPU_IOC_WINDOW_SHARE,
+						    &request.window);
 
 	if (!window)
 		return NULL;
 	window->is_shared = true;
-	if (request.flags & VGPU_SOCKET_WINDOW_JOINED)
+	if (request.window.flags & VGPU_WINDOW_IS_JOINED)
 		window->reach = bytes;
 	return extent_take(
 		list_entry(window->extents.next, struct extent, link), bytes);

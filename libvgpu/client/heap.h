@@ -42,10 +42,7 @@ void heap_start_alone(struct connection *conn, struct heap *heap);
 void heap_uninit(struct heap *heap);
 /* NULL past the heap's limit, or if the aperture is full. Never waits. */
 struct extent *heap_alloc(struct heap *heap, uint64_t bytes);
-/*
- * All of the window that has @key in each process of the vGPU. It is zero in the first.
- * NULL too where the mediator has no such windows.
- */
+/* All of the window that has @key in each process of the vGPU. It is zero in the first. */
 struct extent *heap_share(struct heap *heap, uint64_t key, uint64_t bytes);
 void heap_free(struct extent *extent);
 /* Whether all of a range of the program's memory is in one window, and where. */

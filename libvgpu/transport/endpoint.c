@@ -60,7 +60,7 @@ int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 		      struct vgpu_window *window, void **address)
 {
 	bool is_new = cmd == VGPU_IOC_WINDOW_ALLOC ||
-		      cmd == VGPU_SOCKET_WINDOW_SHARE;
+		      cmd == VGPU_IOC_WINDOW_SHARE;
 	bool is_status = cmd == VGPU_IOC_WINDOW_QUERY &&
 			 window->id == VGPU_WINDOW_STATUS;
 	int fd = end->ops->get_window(end, cmd, window);

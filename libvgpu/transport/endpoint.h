@@ -24,7 +24,10 @@ struct vgpu_endpoint_ops {
 	int (*call)(struct vgpu_endpoint *end, unsigned int cmd, void *arg);
 	int (*get_capabilities)(struct vgpu_endpoint *end,
 				struct vgpu_capability_list *capabilities);
-	/* WINDOW_ALLOC, _SHARE, _QUERY or GET_SPARE; returns a descriptor to close. */
+	/*
+	 * WINDOW_ALLOC, _SHARE, _QUERY or GET_SPARE; returns a descriptor to close.
+	 * For _SHARE, @window is that of a struct vgpu_shared_window.
+	 */
 	int (*get_window)(struct vgpu_endpoint *end, unsigned int cmd,
 			  struct vgpu_window *window);
 	int (*get_events)(struct vgpu_endpoint *end);

@@ -16,6 +16,7 @@ struct call {
 		struct vgpu_info info;
 		struct vgpu_capabilities capabilities;
 		struct vgpu_window window;
+		struct vgpu_shared_window shared;
 		struct vgpu_report report;
 		struct vgpu_use use;
 		struct vgpu_charge charge;
@@ -38,7 +39,6 @@ struct window {
 	uint64_t bytes; /* 0 for an unused id */
 	uint64_t offset; /* not 0 if the file is a VM's aperture */
 	uint32_t flags; /* for its worker's WINDOW_QUERY */
-	uint64_t key; /* 0 unless it came from VGPU_SOCKET_WINDOW_SHARE */
 };
 
 int window_make(struct window *window, uint64_t bytes);

@@ -9,7 +9,7 @@
  *
  * - REPORT, REPORT_USE, UNCHARGE_MEMORY and UNCHARGE_BUFFER get no reply.
  * - The reply to GET_CAPABILITIES has the capabilities after the argument.
- * - The replies to WINDOW_ALLOC and WINDOW_QUERY carry a sealed memfd, to be
+ * - The replies to WINDOW_ALLOC, _SHARE and _QUERY carry a sealed memfd, to be
  *   mapped at the reply's offset. That of a status page cannot be mapped for writing.
  * - There is no KICK: VGPU_SOCKET_GET_EVENTS hands out eventfds.
  */
@@ -34,14 +34,6 @@ struct vgpu_socket_header {
 #define VGPU_SOCKET_WINDOW_PLACED (1U << 31)
 #define VGPU_SOCKET_WINDOW_UNMAPPED \
 	_IOW(VGPU_IOC_TYPE, 0x81, struct vgpu_window)
-
-/*
- * WINDOW_ALLOC with a key in @offset, which is not 0. If a channel of the same vGPU has
- * a window of that key and size, the new one has the same pages, and the reply's flags
- * say so. Each counts against the aperture.
- */
-#define VGPU_SOCKET_WINDOW_SHARE _IOWR(VGPU_IOC_TYPE, 0x82, struct vgpu_window)
-#define VGPU_SOCKET_WINDOW_JOINED (1U << 30)
 
 /*
  * For a worker or a direct client. The reply is as that to WINDOW_QUERY, and its page

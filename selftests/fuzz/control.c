@@ -63,6 +63,7 @@ static void call(struct input input)
 		VGPU_SOCKET_GET_EVENTS,	  VGPU_IOC_ATTACH,
 		VGPU_IOC_CHARGE_BUFFER,	  VGPU_IOC_UNCHARGE_BUFFER,
 		VGPU_IOC_REPORT_USE,	  VGPU_SOCKET_GET_SPARE,
+		VGPU_IOC_WINDOW_SHARE,
 	};
 	int fd = open_socket(VGPU_SOCKET_DIR "/a", SOCK_SEQPACKET);
 	static uint32_t words[2 + sizeof(struct vgpu_activity) / 4 + 1];
@@ -71,7 +72,7 @@ static void call(struct input input)
 		uint8_t choice = input_byte(&input);
 
 		words[0] = commands[choice % ARRAY_SIZE(commands)];
-		for (int i = 1; i < 8; i++)
+		for (int i = 1; i < 10; i++)
 			words[i] = input_word(&input);
 		send(fd, words, 8 + _IOC_SIZE(words[0]) + (choice == 255), 0);
 		event_base_loop(vgpud->base, EVLOOP_NONBLOCK);

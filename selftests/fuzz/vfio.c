@@ -4,6 +4,7 @@
  * aperture. The channels are ours, and check what the model asks of them.
  */
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -30,13 +31,32 @@ static int fake_describe(struct vgpu_pci *pci, struct vgpu_info *info,
 	return 0;
 }
 
-static int fake_alloc(struct vgpu_pci *pci, uint32_t channel, __u64 bytes,
-		      struct vgpu_pci_place *place)
+/* Here a key says where the window to join lies. */
+static struct extent *fake_join(uint32_t channel, __u64 bytes, __u64 key)
 {
-	uint64_t end = VGPU_PCI_SHARED_BYTES;
-	struct extent *extent;
-	int err = aperture_take(&device.aperture, is_open + channel, bytes,
-				&extent);
+	struct extent *twin, *extent;
+
+	list_for_each(twin, &device.aperture.extents, node) {
+		if (twin->place.offset / VGPU_PCI_WINDOW_ALIGN != key ||
+		    twin->place.bytes != bytes)
+			continue;
+		extent = malloc(sizeof(*extent));
+		*extent = (struct extent){ .owner = is_open + channel,
+					   .place = twin->place };
+		aperture_join(&device.aperture, extent);
+		return extent;
+	}
+	return NULL;
+}
+
+static int fake_alloc(struct vgpu_pci *pci, uint32_t channel, __u64 bytes,
+		      __u64 key, struct vgpu_pci_place *place)
+{
+	struct vgpu_pci_place last = { .bytes = VGPU_PCI_SHARED_BYTES };
+	struct extent *extent = fake_join(channel, bytes, key);
+	int err = extent ? 0 :
+			   aperture_take(&device.aperture, is_open + channel,
+					 bytes, &extent);
 
 	assert(is_open[channel] && bytes);
 	if (err)
@@ -44,11 +64,16 @@ static int fake_alloc(struct vgpu_pci *pci, uint32_t channel, __u64 bytes,
 	extent->place.window = ++last_window;
 	*place = extent->place;
 	list_for_each(extent, &device.aperture.extents, node) {
-		assert(extent->place.offset >= end);
+		bool is_twin = extent->place.offset == last.offset &&
+			       extent->place.bytes == last.bytes;
+
+		assert(is_twin ? key || extent->place.offset != place->offset :
+				 extent->place.offset >=
+					 last.offset + last.bytes);
 		assert(!(extent->place.offset % VGPU_PCI_WINDOW_ALIGN));
-		end = extent->place.offset + extent->place.bytes;
+		last = extent->place;
 	}
-	assert(end <= device.aperture.bytes);
+	assert(last.offset + last.bytes <= device.aperture.bytes);
 	return 0;
 }
 
@@ -59,7 +84,7 @@ static int fake_open(struct vgpu_pci *pci, uint32_t channel,
 
 	assert(!is_open[channel]);
 	is_open[channel] = true;
-	err = fake_alloc(pci, channel, VGPU_RINGS_BYTES, rings);
+	err = fake_alloc(pci, channel, VGPU_RINGS_BYTES, 0, rings);
 	is_open[channel] = !err;
 	return err;
 }
@@ -143,7 +168,7 @@ static void send_command(int fd, struct input *input)
 	struct sent command = {
 		{ .command = VFIO_USER_REGION_WRITE },
 		{ VGPU_PCI_REG_COMMAND, 0, VGPU_PCI_REGION_REGISTERS, 4,
-		  input_byte(input) % 8 },
+		  input_byte(input) % 9 },
 	};
 
 	for (size_t i = 5; i < WORDS_MAX; i++)

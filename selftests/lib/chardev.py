@@ -12,6 +12,7 @@ import struct
 from typing import Any, Iterator
 
 PAGE = 4096
+JOINED = 2
 Request = tuple[int, str]
 
 
@@ -44,6 +45,7 @@ QUERY = request(3, 0x03, "QQII")
 OPEN_CHANNEL = request(0, 0x10)
 ALLOC = request(3, 0x11, "QQII")
 FREE = request(1, 0x12, "QQII")
+SHARE = request(3, 0x14, "QQIIQ")
 ATTACH = request(1, 0x20, "QQ")
 REPORT = request(1, 0x21, "QQII")
 CHARGE = request(1, 0x22, "QQ")
@@ -96,6 +98,10 @@ class End:
 
     def alloc(self, size: int) -> int:
         return int(self.call(ALLOC, size, 0, 0, 0)[2])
+
+    def share(self, size: int, key: int) -> tuple[Any, ...]:
+        """The window's id and its flags."""
+        return self.call(SHARE, size, 0, 0, 0, key)[2:4]
 
     def free(self, window: int) -> None:
         self.call(FREE, 0, 0, window, 0)

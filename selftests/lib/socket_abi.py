@@ -23,6 +23,7 @@ OPEN_CHANNEL = ioctl(0, 0x10, 0)
 WINDOW_ALLOC = ioctl(3, 0x11, 24)
 WINDOW_FREE = ioctl(1, 0x12, 24)
 OPEN_DIRECT = ioctl(0, 0x13, 0)
+WINDOW_SHARE = ioctl(3, 0x14, 32)
 REPORT = ioctl(1, 0x21, 24)
 CHARGE_MEMORY = ioctl(1, 0x22, 16)
 UNCHARGE_MEMORY = ioctl(1, 0x23, 16)
@@ -84,6 +85,9 @@ class End:
     def window(self, cmd: int, size: int = 0, id: int = 0,
                flags: int = 0) -> Reply:
         return self.call(cmd, struct.pack("QQII", size, 0, id, flags))
+
+    def share(self, size: int, key: int) -> Reply:
+        return self.call(WINDOW_SHARE, struct.pack("Q16xQ", size, key))
 
     def charge(self, size: int, cmd: int = CHARGE_MEMORY) -> Reply:
         return self.call(cmd, struct.pack("Q", size))

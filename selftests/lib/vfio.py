@@ -84,9 +84,9 @@ class Function(contextlib.ExitStack):
 
     def submit(self, command: str, channel: int = 0, window: int = 0,
                size: int = 0, flags: int = 0,
-               register: str = "SUBMIT") -> None:
+               register: str = "SUBMIT", key: int = 0) -> None:
         struct.pack_into("4I2Q", self.bar, MAILBOX,
-                         99, channel, window, flags, 0, size)
+                         99, channel, window, flags, key, size)
         self.write(REGISTERS, UAPI[f"PCI_REG_{register}"],
                    UAPI.get(f"PCI_CMD_{command}", 1000))
 
@@ -102,6 +102,12 @@ class Function(contextlib.ExitStack):
 
     def run(self, command: str, channel: int = 0, window: int = 0,
             size: int = 0, flags: int = 0,
-            expect: Optional[str] = "OK") -> list[int]:
-        self.submit(command, channel, window, size, flags)
+            expect: Optional[str] = "OK", key: int = 0) -> list[int]:
+        self.submit(command, channel, window, size, flags, key=key)
         return self.finish(expect)
+
+    def share(self, channel: int, size: int, key: int,
+              expect: Optional[str] = "OK") -> list[int]:
+        """The window, its offset and its flags."""
+        place = self.run("WINDOW_SHARE", channel, 0, size, 0, expect, key)[1:]
+        return [*place, self.bar[MAILBOX + 12]]

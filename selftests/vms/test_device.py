@@ -12,7 +12,7 @@ import unittest
 import chardev
 import ktap
 import played
-from chardev import PAGE, UAPI, refused
+from chardev import JOINED, PAGE, UAPI, refused
 from daemon import GIB, SEED
 from vfio import (APERTURE, CONFIG, GET_INFO, GET_IRQ_INFO, MAILBOX, MSIX,
                   NONE, REGISTERS, REQUEST, SET_IRQS, STATES, TRIGGER)
@@ -73,7 +73,7 @@ class Device(unittest.TestCase):
              CONFIG: (3, 4096)})
         self.assertEqual([self.pci.ioctl(GET_IRQ_INFO, "4I", 0, index, 0)[2]
                           for index in (0, 1, MSIX, REQUEST)], [0, 0, 1, 1])
-        self.assertEqual(self.pci.read(REGISTERS, 0, 8), b"vGPU\3\0\1\0")
+        self.assertEqual(self.pci.read(REGISTERS, 0, 8), b"vGPU\4\0\1\0")
         self.assertTrue(self.a.has_vm())
 
     def test_lspci_understands_the_config_space(self):
@@ -216,6 +216,55 @@ class Device(unittest.TestCase):
                 if dice.random() < 0.7:
                     self.pci.run("WINDOW_FREE", channel, window, expect=None)
             self.pci.run("CLOSE_CHANNEL", channel)
+
+    def test_a_shared_window_outlives_its_first_channel(self):
+        pci, (first, _, one), (second, _, two) = (self.pci, self.connect(),
+                                                  self.connect())
+        window, at, flags = pci.share(first, 2 * PAGE, 7)
+        self.assertEqual((flags, pci.bar[at:at + 2 * PAGE]),
+                         (0, bytes(2 * PAGE)))
+        one.map(window)[PAGE] = 1
+        joined, *place = pci.share(second, 2 * PAGE, 7)
+        self.assertEqual(place, [at, JOINED])
+        pci.run("WINDOW_FREE", second, pci.share(second, 2 * PAGE, 7)[0])
+        pci.run("CLOSE_CHANNEL", first)
+        one.close()
+        ktap.wait_for(lambda: self.a.count("channels") == 1, "its end")
+        for _ in range(3):
+            other = pci.run("WINDOW_ALLOC", second, size=PAGE)[2]
+            self.assertNotEqual(other, at)
+        two.map(joined)[PAGE] += 1
+        self.assertEqual(pci.bar[at + PAGE], 2)
+
+    def test_a_key_ends_with_its_last_open_channel(self):
+        """The worker stays, and with it the pages."""
+        for end in (lambda: self.pci.run("CLOSE_CHANNEL", channel),
+                    lambda: self.pci.run("RESET"), lambda: None):
+            channel, _, worker = self.connect()
+            window, at, flags = self.pci.share(channel, PAGE, 7)
+            self.assertEqual((flags, self.pci.bar[at]), (0, 0))
+            self.pci.share(channel, PAGE, 7)
+            worker.map(window)[0] = 1
+            end()
+        self.pci.close()
+        with self.a.open() as pci:
+            _, at, flags = pci.share(pci.run("OPEN_CHANNEL")[0], PAGE, 7)
+            self.assertEqual((flags, pci.bar[at]), (0, 0))
+
+    def test_a_shared_window_is_charged_once_and_bounded(self):
+        pci, size = self.pci, 260 << 20
+        channels = [pci.run("OPEN_CHANNEL")[0] for _ in range(2)]
+        pci.share(channels[0], PAGE, 0, "INVALID")
+        windows = [pci.share(channel, size, 1)[0] for channel in channels]
+        pci.share(channels[1], PAGE, 1, "INVALID")
+        pci.share(channels[1], size, 1, "NO_SPACE")
+        for channel, window in zip(channels, windows):
+            pci.share(channels[0], size, 2, "NO_SPACE")
+            pci.run("WINDOW_FREE", channel, window)
+        for key in range(1, UAPI["SHARED_WINDOWS_MAX"] + 1):
+            pci.share(channels[key % 2], 1 << 20, key)
+        pci.share(channels[0], PAGE, 1000, "NO_SPACE")
+        self.assertEqual(pci.share(channels[0], 1 << 20, 1)[2], JOINED)
 
     def test_destroying_tells_the_guest_and_asks_for_an_unplug(self):
         request = self.pci.listen(REQUEST)

@@ -59,6 +59,7 @@ int vgpu_core_channel_check_state(enum vgpu_channel_state state,
 {
 	switch (cmd) {
 	case VGPU_IOC_WINDOW_ALLOC:
+	case VGPU_IOC_WINDOW_SHARE:
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_BUFFER:
 	case VGPU_IOC_CHARGE_COPY:

@@ -84,13 +84,14 @@ static void command_tell_place(struct vgpu_pci *pci,
 	struct vgpu_pci_mailbox *mailbox = &pci->shared->mailbox;
 
 	mailbox->window = __cpu_to_le32(place->window);
+	mailbox->flags = __cpu_to_le32(place->flags);
 	mailbox->offset = __cpu_to_le64(place->offset);
 	mailbox->bytes = __cpu_to_le64(place->bytes);
 }
 
 static int command_open(struct vgpu_pci *pci)
 {
-	struct vgpu_pci_place rings;
+	struct vgpu_pci_place rings = {};
 	__u32 channel = 0;
 	int err;
 
@@ -115,7 +116,8 @@ static int command_run_on_channel(struct vgpu_pci *pci,
 	__u32 channel = __le32_to_cpu(command_load(&mailbox->channel));
 	__u32 window = __le32_to_cpu(command_load(&mailbox->window));
 	__u64 bytes = __le64_to_cpu(command_load(&mailbox->bytes));
-	struct vgpu_pci_place place;
+	struct vgpu_pci_place place = {};
+	__u64 key = 0;
 	int err;
 
 	if (channel >= VGPU_CHANNELS_MAX)
@@ -129,12 +131,17 @@ static int command_run_on_channel(struct vgpu_pci *pci,
 		command_close(pci, channel, VGPU_CHANNEL_CLIENT_GONE);
 		return 0;
 	}
+	if (job->command == VGPU_PCI_CMD_WINDOW_SHARE) {
+		key = __le64_to_cpu(command_load(&mailbox->offset));
+		if (!key)
+			return -EINVAL;
+	}
 	if (!bytes || bytes & (COMMAND_PAGE_BYTES - 1))
 		return -EINVAL;
 	/* A VMM waits only so long for a write. */
 	if (bytes > (job->is_awaited ? VGPU_APERTURE_MIN : pci->aperture_bytes))
 		return -ENOSPC;
-	err = pci->ops->alloc(pci, channel, bytes, &place);
+	err = pci->ops->alloc(pci, channel, bytes, key, &place);
 	if (!err)
 		command_tell_place(pci, &place);
 	return err;
@@ -155,6 +162,7 @@ static int command_run(struct vgpu_pci *pci, const struct vgpu_pci_job *job)
 	case VGPU_PCI_CMD_CLOSE_CHANNEL:
 	case VGPU_PCI_CMD_WINDOW_ALLOC:
 	case VGPU_PCI_CMD_WINDOW_FREE:
+	case VGPU_PCI_CMD_WINDOW_SHARE:
 		return command_run_on_channel(pci, job);
 	default:
 		return -EOPNOTSUPP;

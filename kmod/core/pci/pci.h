@@ -25,6 +25,7 @@ struct vgpu_pci;
 /* A window, and where it lies in the aperture. */
 struct vgpu_pci_place {
 	__u32 window;
+	__u32 flags; /* VGPU_WINDOW_IS_JOINED */
 	__u64 offset;
 	__u64 bytes;
 };
@@ -41,9 +42,12 @@ struct vgpu_pci_ops {
 		    struct vgpu_pci_place *rings);
 	void (*close)(struct vgpu_pci *pci, __u32 channel,
 		      enum vgpu_channel_state why);
-	/* It rounds @bytes up to its own pages, and zeroes the window. */
+	/*
+	 * It rounds @bytes up to its own pages, and zeroes a new window. With a
+	 * @key that is not 0, it does what VGPU_IOC_WINDOW_SHARE does.
+	 */
 	int (*alloc)(struct vgpu_pci *pci, __u32 channel, __u64 bytes,
-		     struct vgpu_pci_place *place);
+		     __u64 key, struct vgpu_pci_place *place);
 	int (*free)(struct vgpu_pci *pci, __u32 channel, __u32 window);
 	/* After a reset: zeroes what the guest has written outside windows. */
 	void (*wipe)(struct vgpu_pci *pci);

@@ -47,7 +47,7 @@ class Requests(Case):
     def test_info_and_capabilities_need_no_channel(self):
         client = self.connect()
         info = struct.unpack("III4xQQ16s64s", client.call(abi.GET_INFO).data)
-        self.assertEqual(info, (1, 3, 21, 4 * GIB, 0,
+        self.assertEqual(info, (1, 4, 21, 4 * GIB, 0,
                                 uuid.UUID(self.uuid).bytes,
                                 b"a".ljust(64, b"\0")))
         reply = client.call(abi.GET_CAPABILITIES, struct.pack("QI", 0, 21))
@@ -139,6 +139,23 @@ class Windows(Case):
         self.assertEqual(client.window(abi.WINDOW_FREE, id=id).result, 0)
         self.assertEqual(worker.window(abi.WINDOW_QUERY, id=id).result,
                          -errno.ENOENT)
+
+    def test_a_shared_window_is_charged_once_until_its_last_end(self):
+        (first, worker), (second, _) = self.channel(), self.channel()
+        made, joined = first.share(3 * GIB, 7), second.share(3 * GIB, 7)
+        self.assertEqual([made.data[20], joined.data[20]], [0, 2])
+        os.pwrite(made.fds[0], b"hello", GIB)
+        self.assertEqual(worker.share(MIB, 7).result, -errno.ENOTTY)
+        first.close()
+        worker.close()
+        self.await_field("channels", 1)
+        self.assertEqual(os.pread(joined.fds[0], 5, GIB), b"hello")
+        third, _ = self.channel()
+        self.assertEqual([third.share(GIB, key).result for key in (0, 7, 8)],
+                         [-errno.EINVAL, -errno.EINVAL, -errno.ENOSPC])
+        second.window(abi.WINDOW_FREE, id=joined.data[16])
+        self.assertEqual(os.pread(third.share(3 * GIB, 7).fds[0], 5, GIB),
+                         bytes(5))
 
     def test_a_status_page_cannot_be_written(self):
         for end in self.channel():

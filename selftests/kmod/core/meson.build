@@ -3,7 +3,7 @@ sim_deps = [core_dep, gate_dep, cmocka_dep]
 sim = static_library('sim', 'invariants.c', 'sim.c', dependencies: sim_deps)
 
 foreach name : ['accounts', 'chaos', 'concurrent', 'paging', 'policy',
-               'reclaim', 'scale', 'sched', 'space']
+               'reclaim', 'scale', 'sched', 'share', 'space']
   executable('test_' + name, 'test_' + name + '.c',
     dependencies: sim_deps,
     link_with: sim,

@@ -193,6 +193,7 @@ static void windows_hold_the_quota_and_256_mib_that_fit(struct sim *sim)
 static void an_ended_channel_gives_back_and_gets_nothing(void **state)
 {
 	static const unsigned int takes[] = { VGPU_IOC_WINDOW_ALLOC,
+					      VGPU_IOC_WINDOW_SHARE,
 					      VGPU_IOC_CHARGE_MEMORY,
 					      VGPU_IOC_CHARGE_BUFFER,
 					      VGPU_IOC_CHARGE_COPY };
@@ -267,6 +268,7 @@ static void the_ioctls_keep_their_released_numbers(void **state)
 		{ VGPU_IOC_WINDOW_ALLOC, 0xc018b911 },
 		{ VGPU_IOC_WINDOW_FREE, 0x4018b912 },
 		{ VGPU_IOC_OPEN_DIRECT, 0xb913 },
+		{ VGPU_IOC_WINDOW_SHARE, 0xc020b914 },
 		{ VGPU_IOC_ATTACH, 0x4010b920 },
 		{ VGPU_IOC_REPORT, 0x4018b921 },
 		{ VGPU_IOC_CHARGE_MEMORY, 0x4010b922 },

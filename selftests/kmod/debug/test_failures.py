@@ -118,6 +118,8 @@ class Failures(kernel.DeviceTest):
             client.call(chardev.GET_INFO)
             client.call(direct.GET_ACTIVITY)
             client.free(window)
+            client.share(PAGE, 1)
+            client.free(client.share(PAGE, 1)[0])
             End(vgpu.node).call(direct.OPEN_DIRECT)
 
         vgpu = self.vgpu()
@@ -130,6 +132,7 @@ class Failures(kernel.DeviceTest):
             pci.listen(vfio.MSIX)
             channel = pci.run("OPEN_CHANNEL", expect=None)[0]
             pci.run("WINDOW_ALLOC", channel, size=2 * PAGE, expect=None)
+            pci.share(channel, PAGE, 1, expect=None)
             pci.read(vfio.APERTURE, 0)
             pci.write(vfio.CONFIG, 4, 2, 2)
 

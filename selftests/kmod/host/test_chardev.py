@@ -10,6 +10,7 @@ import client_abi
 import direct
 import kernel
 import ktap
+import vfio
 from chardev import PAGE, UAPI, End, refused
 from kernel import MIB
 
@@ -119,6 +120,37 @@ class Channel(kernel.DeviceTest):
         self.assertEqual(vgpu["window_bytes"], 2.5 * MIB)
         client.free(window)
         self.assertEqual(vgpu["window_bytes"], 0.5 * MIB)
+
+    def test_a_shared_window_is_charged_once_until_its_last_end(self):
+        vgpu = self.vgpu()
+        (first, worker), (second, other) = vgpu.connect(), vgpu.connect()
+        window, flags = first.share(2 * MIB, 7)
+        self.assertEqual((flags, worker.map(window)[:]), (0, bytes(2 * MIB)))
+        first.map(window)[-1] = 5
+        window, flags = second.share(2 * MIB, 7)
+        self.assertEqual((flags, vgpu["window_bytes"]),
+                         (chardev.JOINED, 3 * MIB))
+        first.close()
+        worker.close()
+        ktap.wait_for(lambda: vgpu["window_bytes"] == 2.5 * MIB, "its rings")
+        self.assertEqual(other.map(window)[-1], 5)
+        second.free(window)
+        self.assertEqual(vgpu["window_bytes"], 0.5 * MIB)
+
+    def test_a_key_is_for_the_clients_on_the_host_of_one_vgpu(self):
+        vgpu = self.vgpu()
+        client, worker = vgpu.connect()
+        client.share(PAGE, 7)
+        for size, key in (PAGE, 0), (2 * PAGE, 7), (0, 8), (1, 8):
+            with refused("EINVAL"):
+                client.share(size, key)
+        with refused("EPERM"):
+            worker.share(PAGE, 7)
+        self.assertEqual(self.vgpu("b").connect()[0].share(PAGE, 7)[1], 0)
+        vgpu.add_mdev()
+        with vfio.Function(vgpu.mdev) as pci:
+            channel = pci.run("OPEN_CHANNEL")[0]
+            self.assertEqual(pci.share(channel, PAGE, 7)[2], 0)
 
     def test_windows_come_back_if_the_daemon_lets_go_last(self):
         vgpu = self.vgpu()

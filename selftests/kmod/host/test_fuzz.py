@@ -55,9 +55,9 @@ class Fuzz(kernel.DeviceTest):
         def command():
             pci.run(dice.choice(("OPEN_CHANNEL", "WINDOW_ALLOC", "WINDOW_FREE",
                                  "WINDOW_ALLOC", "CLOSE_CHANNEL", "GET_INFO",
-                                 "NONSENSE")),
+                                 "WINDOW_SHARE", "NONSENSE")),
                     self.number(32), self.number(32), self.number(),
-                    dice.random() < 0.02, expect=None)
+                    dice.random() < 0.02, expect=None, key=self.number())
 
         def access():
             region = dice.choice((vfio.REGISTERS, vfio.APERTURE, vfio.CONFIG,
@@ -110,8 +110,9 @@ class Fuzz(kernel.DeviceTest):
             number, layout = dice.choice(IOCTLS)
             number ^= (dice.random() < 0.05) << dice.randrange(32)
             data = bytearray(1 << 14)
-            struct.pack_into("QQII", data, 0, self.number(), self.number(),
-                             self.number(32), dice.random() < 0.05)
+            struct.pack_into("QQIIQ", data, 0, self.number(), self.number(),
+                             self.number(32), dice.random() < 0.05,
+                             self.number())
             # Small addresses cannot be mapped, so no memory of ours is harmed.
             if number & 0xffff == chardev.GET_CAPABILITIES[0] & 0xffff:
                 struct.pack_into("Q", data, 0, dice.randrange(PAGE))

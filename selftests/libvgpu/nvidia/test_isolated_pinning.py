@@ -247,23 +247,22 @@ class Registering(Isolated):
     def test_a_child_has_a_copy_and_no_window(self):
         self.inside("a", forks_with_registered_memory)
 
-    if MEDIATOR != "kernel":  # it has no windows that processes share
-        def test_two_processes_pin_the_same_file_of_events(self):
-            self.inside("a", shares_events)
+    def test_two_processes_pin_the_same_file_of_events(self):
+        self.inside("a", shares_events)
 
-        def test_another_vgpu_has_other_events(self):
-            self.host.ok("create", "time-1of4", "--name", "d", "--device",
-                         "gpu0", "--memory", "256M")
-            self.addCleanup(self.host.vgpuctl, "destroy", "d", "--force")
-            file = self.enterContext(tempfile.NamedTemporaryFile(
-                dir="/dev/shm", prefix="cuda.shm."))
-            file.truncate(4096)
-            for vgpu, found in ("a", "0\n"), ("d", "0\n"), ("a", "1\n"):
-                process = self.start(vgpu, marks_events)
-                self.addCleanup(process.stdin.close)
-                self.addCleanup(process.stdout.close)
-                print(file.name, file=process.stdin, flush=True)
-                self.assertEqual(process.stdout.readline(), found)
+    def test_another_vgpu_has_other_events(self):
+        self.host.ok("create", "time-1of4", "--name", "d", "--device",
+                     "gpu0", "--memory", "256M")
+        self.addCleanup(self.host.vgpuctl, "destroy", "d", "--force")
+        file = self.enterContext(tempfile.NamedTemporaryFile(
+            dir="/dev/shm", prefix="cuda.shm."))
+        file.truncate(4096)
+        for vgpu, found in ("a", "0\n"), ("d", "0\n"), ("a", "1\n"):
+            process = self.start(vgpu, marks_events)
+            self.addCleanup(process.stdin.close)
+            self.addCleanup(process.stdout.close)
+            print(file.name, file=process.stdin, flush=True)
+            self.assertEqual(process.stdout.readline(), found)
 
     if MEDIATOR != "kernel":  # a VM has too little memory
         def test_a_large_quota_pins_8_gib(self):

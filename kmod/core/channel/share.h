@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Windows that several channels of one instance have, with either mediator. Such a
+ * window is made and charged once, and goes with the last channel that holds it.
+ * The caller serialises all calls for one instance.
+ */
+#ifndef VGPU_CORE_SHARE_H
+#define VGPU_CORE_SHARE_H
+
+#include "channel.h"
+
+/* A VM's keys and those of the host's programs never meet. */
+struct vgpu_core_share_name {
+	__u64 key;
+	__u64 bytes;
+	bool is_of_vm;
+};
+
+/* All zero in a window that is not shared. */
+struct vgpu_core_share {
+	struct vgpu_core_share *next;
+	struct vgpu_core_share_name name;
+	__u32 holders; /* ids that stand for it, in any channel */
+	__u32 clients; /* those of them whose channel still has its client */
+};
+
+/* Starts as all zero. */
+struct vgpu_core_shares {
+	struct vgpu_core_share *first;
+	__u32 count;
+};
+
+/*
+ * Gives a client a hold on the window of @name. -ENOENT if there is none, and the
+ * caller may make one; -ENOSPC if it may not.
+ */
+int vgpu_core_share_join(struct vgpu_core_shares *shares,
+			 const struct vgpu_core_share_name *name,
+			 struct vgpu_core_share **joined);
+
+/* Straight after that -ENOENT, for a window of zeroes. The client has a hold. */
+void vgpu_core_share_add(struct vgpu_core_shares *shares,
+			 const struct vgpu_core_share_name *name,
+			 struct vgpu_core_share *share);
+
+/*
+ * A hold's client has freed the window, or has gone. True if no client has it now.
+ * Its key is then free, so a later VM never finds what only a worker has kept.
+ */
+bool vgpu_core_share_leave(struct vgpu_core_share *share);
+
+/* Ends a hold that its client has left. True if the window must now be freed. */
+bool vgpu_core_share_put(struct vgpu_core_shares *shares,
+			 struct vgpu_core_share *share);
+
+/*
+ * -ENOSPC if a channel whose ids stand for @held_bytes may not have @bytes more. Its
+ * worker maps each id, so joining must not give it more than making could.
+ */
+static inline int vgpu_core_share_check_channel(__u64 quota_bytes,
+						__u64 held_bytes, __u64 bytes)
+{
+	return vgpu_core_channel_check_window(quota_bytes, held_bytes, bytes);
+}
+
+#endif
