@@ -262,7 +262,9 @@ class Registering(Isolated):
             self.addCleanup(process.stdin.close)
             self.addCleanup(process.stdout.close)
             print(file.name, file=process.stdin, flush=True)
-            self.assertEqual(process.stdout.readline(), found)
+            # A slow machine first says that it waits for a worker.
+            self.assertEqual(next(line for line in process.stdout
+                                  if not line.startswith("vgpu: ")), found)
 
     if MEDIATOR != "kernel":  # a VM has too little memory
         def test_a_large_quota_pins_8_gib(self):
