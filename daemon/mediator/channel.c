@@ -7,6 +7,7 @@
 #include "daemon/mediator/channel.h"
 #include "daemon/mediator/direct.h"
 #include "daemon/mediator/gate.h"
+#include "daemon/mediator/pidns.h"
 #include "daemon/mediator/status.h"
 #include "daemon/mediator/window.h"
 #include "daemon/shared/process.h"
@@ -227,7 +228,7 @@ int channel_open_direct(struct instance *instance, pid_t client, uid_t user,
 		return -ENOMEM;
 	channel->is_direct = true;
 	channel->user = user;
-	channel->on_host = direct_is_on_host(instance->mediator, client);
+	channel->on_host = pidns_is_ours(client);
 	err = direct_check_trust(channel, instance->device);
 	err = err ?: status_init(&channel->ends[SIDE_WORKER]);
 	err = err ?: spare_init(&channel->spare);

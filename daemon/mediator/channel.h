@@ -43,7 +43,8 @@ struct channel {
 	struct vgpu_core_watchdog watchdog;
 	int pidfd; /* of a direct client that may be killed; else negative */
 	uid_t user; /* of a direct client, as it connected */
-	bool on_host; /* see direct_is_on_host() */
+	bool on_host; /* that client was in our PID namespace, and is not known to lack our folder */
+	bool has_folder; /* looked for once, when its card first isolates */
 
 	/* The scheduler writes these once, before the gate can get a lease. */
 	bool is_identified;

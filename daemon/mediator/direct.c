@@ -9,7 +9,6 @@
 #include "daemon/mediator/activity.h"
 #include "daemon/mediator/direct.h"
 #include "daemon/mediator/gate.h"
-#include "daemon/mediator/pidns.h"
 #include "daemon/mediator/status.h"
 #include "daemon/shared/log.h"
 #include "daemon/shared/process.h"
@@ -33,9 +32,13 @@ static int direct_open_as(pid_t pid, const char *dir)
 	return fd;
 }
 
-bool direct_is_on_host(const struct mediator *mediator, pid_t pid)
+/*
+ * Whether it has our folder of sockets where we do. A container is given only its
+ * vGPU's socket. False also if that cannot be told.
+ */
+static bool direct_has_folder(const struct mediator *mediator, pid_t pid)
 {
-	int fd = pidns_is_ours(pid) ? direct_open_as(pid, mediator->dir) : -1;
+	int fd = direct_open_as(pid, mediator->dir);
 	struct stat ours, theirs;
 	bool is_same;
 
@@ -47,11 +50,16 @@ bool direct_is_on_host(const struct mediator *mediator, pid_t pid)
 	return is_same;
 }
 
-int direct_check_trust(const struct channel *channel,
-		       const struct device *device)
+int direct_check_trust(struct channel *channel, const struct device *device)
 {
 	if (!channel->is_direct)
 		return 0;
+	/* The look can wait for any file system that the process has mounted. */
+	if (device->spec.isolated && channel->on_host && !channel->has_folder) {
+		channel->has_folder = direct_has_folder(
+			channel->instance->mediator, channel->client);
+		channel->on_host = channel->has_folder;
+	}
 	return vgpu_core_channel_check_direct(device->spec.isolated,
 					      channel->instance->trusted,
 					      channel->on_host);

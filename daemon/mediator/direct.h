@@ -8,14 +8,8 @@
 
 #include "daemon/mediator/channel.h"
 
-/*
- * Whether it is in our PID namespace, and has our folder of sockets where we do. A
- * container is given only its vGPU's socket. False also if that cannot be told.
- */
-bool direct_is_on_host(const struct mediator *mediator, pid_t pid);
 /* -EACCES for a direct channel that its vGPU may not have on @device. */
-int direct_check_trust(const struct channel *channel,
-		       const struct device *device);
+int direct_check_trust(struct channel *channel, const struct device *device);
 int direct_start(struct channel *channel, int fd);
 void direct_answer_activity(struct channel *channel);
 /* We can signal the process that opened it, which is still the same user's. */

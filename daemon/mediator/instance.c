@@ -254,7 +254,7 @@ void instance_trust(struct instance *instance, bool trusted)
 int instance_check_trust(const struct instance *instance,
 			 const struct device *device)
 {
-	const struct channel *channel;
+	struct channel *channel;
 	int err = 0;
 
 	list_for_each(channel, &instance->channels, node)

@@ -114,7 +114,7 @@ class OnTheHost(Cards):
             for vgpu in allowed:
                 self.assertEqual(self.open(vgpu).status()[0], LIVE)
 
-    def open_as_given(self, vgpu, way):
+    def open_as_given(self, vgpu, way, is_left_alone=False):
         """As root in a container that has the host's PID namespace."""
         def inside():
             path, host = Path(vgpu["path"]), f"/proc/{os.getppid()}/root"
@@ -133,8 +133,11 @@ class OnTheHost(Cards):
             path.parent.parent.mkdir(parents=True)
             path.parent.symlink_to(path.parent if way == "link" else
                                    f"{host}{path.parent}")
+            os.utime(path.parent, (0, 0), follow_symlinks=False)
             direct.Client(f"{host}{path}" if way == "proc" else
                           "/given").open()
+            if is_left_alone:
+                self.assertEqual(path.parent.lstat().st_atime, 0)
 
         root = Path(self.enterContext(tempfile.TemporaryDirectory()))
         direct.in_a_child(inside)
@@ -147,6 +150,17 @@ class OnTheHost(Cards):
                 self.open_as_given(trusted, way)
                 with refused("EACCES"):
                     self.open_as_given(plain, way)
+
+    @unittest.skipIf(os.geteuid(), "it needs root")
+    def test_only_a_card_that_isolates_looks_into_a_tenants_root(self):
+        self.open_as_given(self.create(device="gpu1"), "link", True)
+
+    def test_a_program_of_the_host_stays_when_its_card_is_isolated(self):
+        self.addCleanup(self.reload)
+        self.reload(isolated="no")
+        client = self.open(self.create(), direct.Client)
+        self.reload()
+        self.assertEqual(client.status()[0], LIVE)
 
     def test_trust_that_is_taken_away_ends_only_what_it_forbids(self):
         vgpu, other = self.create(), self.create(device="gpu1", trusted=True)
