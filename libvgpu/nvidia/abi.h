@@ -313,6 +313,9 @@ struct rm_device_params {
 #define RM_MEMORY_NOT_VIDEO (3U << 25)
 #define RM_MEMORY_CACHED (1U << 29)
 /* More attributes */
+#define RM_MEMORY_PAGE_KIND \
+	(3U << 20) /* of large pages; both bits are 256 GiB */
+#define RM_MEMORY_PAGES_OF_512M (2U << 20)
 #define RM_MEMORY_READ_ONLY (1U << 22)
 #define RM_MEMORY_EXTENDED (1U << 24)
 

@@ -48,8 +48,10 @@ struct addresses addresses_read(uint32_t class, const void *params)
 	if (class == RM_CLASS_SPACE)
 		return (struct addresses){ class, .bytes = VGPU_NV_PAGE };
 	if (class == RM_CLASS_RESERVATION && params)
-		return (struct addresses){ class, memory->space, memory->flags,
-					   memory->address, memory->bytes };
+		return (struct addresses){
+			class,		 memory->space, memory->flags,
+			memory->address, memory->bytes, memory->more_attributes
+		};
 	return (struct addresses){ class, params ? range->space : 0 };
 }
 
@@ -62,9 +64,20 @@ static enum span_pages addresses_pages(struct addresses range)
 		       SPAN_ANY_PAGES;
 }
 
+uint64_t addresses_at_most(struct addresses wanted)
+{
+	uint32_t pages = wanted.more_attributes & RM_MEMORY_PAGE_KIND;
+
+	if (pages < RM_MEMORY_PAGES_OF_512M)
+		return wanted.bytes;
+	return wanted.bytes |
+	       ((pages == RM_MEMORY_PAGES_OF_512M ? 512 * MIB : 256 * GIB) - 1);
+}
+
 bool addresses_have_room(struct tenant_call *call, struct addresses wanted)
 {
-	return claim_has_room(call, wanted.bytes, addresses_pages(wanted));
+	return claim_has_room(call, addresses_at_most(wanted),
+			      addresses_pages(wanted));
 }
 
 /*
@@ -137,6 +150,15 @@ bool addresses_has_range(const struct rm_map_for_card *map)
 	return home && claim_of(home);
 }
 
+bool addresses_is_mapped(const struct rm_map_for_card *map, uint64_t address)
+{
+	const struct list *home = addresses_ties(map->client, map->space);
+
+	return home &&
+	       claim_overlaps(home, addresses_ties(map->client, map->device),
+			      address, addresses_end(address, 1));
+}
+
 /*
  * The tables in a reservation stay when a mapping goes, so a lazy one counts whole
  * from its first mapping on.
@@ -150,9 +172,11 @@ bool addresses_may_map(struct tenant_call *call,
 	if (!range || !map->bytes)
 		return call_refuse(call, RM_STATUS_INVALID,
 				   "a mapping for the card in no range");
-	if (!addresses_bytes(range))
-		return claim_has_room(call, map->bytes, SPAN_ANY_PAGES);
-	if (range->span.pages != SPAN_NO_PAGES)
+	/* The driver fills its pool for that length before it finds it too long. */
+	if (map->bytes > addresses_bytes(range) &&
+	    !claim_has_room(call, map->bytes, SPAN_ANY_PAGES))
+		return false;
+	if (!addresses_bytes(range) || range->span.pages != SPAN_NO_PAGES)
 		return claim_has_room(call, 0, SPAN_NO_PAGES);
 	if (!claim_has_room(call, addresses_bytes(range), SPAN_ANY_PAGES))
 		return false;

@@ -74,7 +74,7 @@ static void alloc_addresses(struct tenant_call *call,
 	struct addresses wanted = addresses_read(request->class, params);
 
 	if (addresses_have_room(call, wanted) &&
-	    addresses_make(call, request, wanted.bytes))
+	    addresses_make(call, request, addresses_at_most(wanted)))
 		addresses_note(objects_find(request->client, request->object),
 			       addresses_read(request->class, params));
 }
@@ -225,16 +225,20 @@ static void alloc_video_in_heap(struct tenant_call *call, struct rm_heap *heap)
 
 static struct addresses alloc_read_addresses(const struct rm_heap *heap)
 {
-	return (struct addresses){ RM_CLASS_RESERVATION, heap->space,
-				   heap->plain.flags, heap->plain.address,
-				   heap->plain.bytes };
+	return (struct addresses){
+		RM_CLASS_RESERVATION, heap->space,
+		heap->plain.flags,    heap->plain.address,
+		heap->plain.bytes,    heap->plain.more_attributes
+	};
 }
 
 static void alloc_addresses_in_heap(struct tenant_call *call,
 				    struct rm_heap *heap)
 {
-	if (!addresses_have_room(call, alloc_read_addresses(heap)) ||
-	    !addresses_make(call, heap, heap->plain.bytes))
+	struct addresses wanted = alloc_read_addresses(heap);
+
+	if (!addresses_have_room(call, wanted) ||
+	    !addresses_make(call, heap, addresses_at_most(wanted)))
 		return;
 	alloc_count(heap->client, heap->parent, heap->plain.memory,
 		    RM_CLASS_RESERVATION);

@@ -151,6 +151,7 @@ static uint32_t backing_replace_video(struct vidmem *memory,
 
 	if (!placement_copy(object, backing->data, backing->bytes))
 		return RM_STATUS_NO_MEMORY;
+	placement_prune(placements);
 	object->note = NULL;
 	status = backing_exchange(memory, &place);
 	status = status ?: placement_restore(placements);

@@ -134,6 +134,19 @@ bool placement_copy(const struct rm_object *object, char *data, uint64_t bytes)
 	return true;
 }
 
+/* Another range may have the handle by now, and nothing has been charged there. */
+void placement_prune(struct placements *placements)
+{
+	for (size_t i = placements ? placements->count : 0; i--;) {
+		union placement *one = &placements->all[i];
+		uint64_t start =
+			placement_end(one, placements->request)->address;
+
+		if (!addresses_is_mapped(&one->map, start))
+			*one = placements->all[--placements->count];
+	}
+}
+
 uint32_t placement_restore(const struct placements *placements)
 {
 	for (size_t i = 0; placements && i < placements->count; i++) {

@@ -18,6 +18,8 @@ void placement_remove(struct tenant_call *call,
 
 /* Copies what the card may have written to @object. False if it cannot. */
 bool placement_copy(const struct rm_object *object, char *data, uint64_t bytes);
+/* Drops those that ended with their range or device. Comes before the memory is freed. */
+void placement_prune(struct placements *placements);
 /* Gives them, or none for NULL, to what now has their handle. Returns the driver's status. */
 uint32_t placement_restore(const struct placements *placements);
 

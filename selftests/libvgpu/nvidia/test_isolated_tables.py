@@ -18,6 +18,7 @@ GIB, TIB = 1 << 30, 1 << 40
 STEP = 2 * MIB
 LAZY, VIRTUAL, SPARSE = 1 << 10, 1 << 19, 1 << 26
 SMALL_PAGES = 1 << 23
+PAGES_OF_512M, PAGES_OF_256G = 2 << 20, 3 << 20
 
 
 def tables(size):
@@ -27,16 +28,17 @@ def tables(size):
 
 
 class Mapper(Drawer):
-    def reserve(self, size, flags=0, way="class", space=0, address=TIB):
+    def reserve(self, size, flags=0, way="class", space=0, address=TIB,
+                more=0):
         if way == "class":
             return self.make(0x50a0, pack(
                 128, (8, "I", flags | VIRTUAL), (64, "Q", size),
-                (80, "Q", address), (108, "I", space)))
+                (80, "Q", address), (108, "I", space), (28, "I", more)))
         self.escape(0x4a, pack(
             184, (0, "I", self.handle), (4, "I", DEVICE), (8, "I", 2),
             (12, "I", space), (44, "I", handle := next(self.handles)),
             (52, "I", flags | VIRTUAL), (88, "Q", size),
-            (104, "Q", address)), 20)
+            (104, "Q", address), (144, "I", more)), 20)
         return handle
 
     def put(self, home, memory, address, size, device=DEVICE):
@@ -102,6 +104,36 @@ def reserves_lazily(check):
     mapper.put(large, memory, TIB, 4096)
     mapper.take(large, TIB)
     check.assertEqual(mapper.used(), tables(64 * GIB))
+
+
+def maps_past_the_end(check):
+    """The driver fills its pool for that length before it looks at it."""
+    mapper = Mapper()
+    memory = mapper.host_memory(4096)
+    for flags in 0, LAZY:
+        refused(check, NO_MEMORY, mapper.put, mapper.reserve(STEP, flags),
+                memory, TIB, 64 * TIB)
+    check.assertEqual(mapper.used(), 0)
+
+
+def reserves_one_giant_page(check):
+    mapper = Mapper()
+    mapper.memory(QUOTA // 2)
+    for way in "class", "heap":
+        mapper.reserve(4096, way=way, more=PAGES_OF_512M)
+        refused(check, NO_MEMORY, lambda way=way: mapper.reserve(
+            4096, way=way, more=PAGES_OF_256G))
+
+
+def exchanges_after_the_range_has_gone(check):
+    mapper = Mapper()
+    home, memory = mapper.make(0x70, pack(24)), mapper.memory(2 * MIB)
+    mapper.put(home, memory, TIB, 64 * GIB)
+    mapper.free(home)
+    mapper.handles = itertools.chain([home], mapper.handles)
+    check.assertEqual(mapper.make(0x70, pack(24)), home)
+    mapper.map(memory, 4096)
+    check.assertEqual(mapper.used(), 0)
 
 
 def frees_in_any_order(check):
@@ -255,6 +287,15 @@ class Tables(Isolated):
 
         def test_a_lazy_one_counts_from_its_first_mapping(self):
             self.inside("a", reserves_lazily)
+
+        def test_a_mapping_longer_than_its_reservation_needs_room(self):
+            self.inside("a", maps_past_the_end)
+
+        def test_a_reservation_needs_room_for_whole_pages(self):
+            self.inside("a", reserves_one_giant_page)
+
+        def test_a_window_does_not_bring_back_a_mapping_that_has_ended(self):
+            self.inside("a", exchanges_after_the_range_has_gone)
 
         def test_a_mapping_ends_with_anything_that_it_needs(self):
             self.inside("a", frees_in_any_order)
