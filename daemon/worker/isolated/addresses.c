@@ -108,9 +108,11 @@ bool addresses_make(struct tenant_call *call, void *arg, uint64_t bytes)
 
 void addresses_note(struct rm_object *object, struct addresses made)
 {
-	const struct rm_object *home =
-		made.class == RM_CLASS_SPACE ? object : object->device;
-	uint32_t space = made.space ?: (home ?: object)->handle;
+	const struct rm_object *home = made.class != RM_CLASS_SPACE &&
+						       object->device ?
+					       object->device :
+					       object;
+	uint32_t space = made.space ?: home->handle;
 
 	claim_add(&(struct claim_model){
 		{ addresses_key(object->client, space), made.start,

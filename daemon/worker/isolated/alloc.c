@@ -58,7 +58,9 @@ static void alloc_video_memory(struct tenant_call *call, void *arg,
 
 	if (!debt_is_settled()) {
 		call_wait(call);
-	} else if (call_make(call, arg)) {
+		return;
+	}
+	if (call_make(call, arg)) {
 		object = objects_find(client, *handle);
 		if (object)
 			object->has_large_pages =
