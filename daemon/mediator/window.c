@@ -126,6 +126,7 @@ static int window_add_shared(struct channel *channel, uint32_t id,
 			free(share);
 			return err;
 		}
+		share->window.flags |= VGPU_WINDOW_IS_SHARED;
 		vgpu_core_share_add(shares, &name, &share->core);
 	} else {
 		return err;

@@ -168,6 +168,7 @@ struct vgpu_extent *vgpu_aperture_share(struct vgpu_aperture *aperture,
 		made = vgpu_aperture_alloc(aperture, name->bytes, quota_bytes);
 		if (IS_ERR(made))
 			return made;
+		made->flags |= VGPU_WINDOW_IS_SHARED;
 		err = aperture_join(aperture, name, made, &joined);
 		if (err == -ENOENT)
 			return made;

@@ -24,7 +24,7 @@ struct vgpu_extent {
 	pgoff_t first;
 	pgoff_t count;
 	struct page **pages;
-	u32 flags; /* VGPU_WINDOW_IS_EXTRA */
+	u32 flags; /* VGPU_WINDOW_IS_EXTRA and _IS_SHARED */
 	struct address_space *bar; /* the BAR that shows it, if one does */
 	struct vgpu_core_share share;
 };

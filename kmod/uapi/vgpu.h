@@ -234,13 +234,15 @@ struct vgpu_activity {
 #define VGPU_WINDOW_IS_EXTRA (1U << 0)
 /* It was there before this VGPU_IOC_WINDOW_SHARE, and so may hold data. */
 #define VGPU_WINDOW_IS_JOINED (1U << 1)
+/* Any number of workers may have it, though the vGPU is charged only once. */
+#define VGPU_WINDOW_IS_SHARED (1U << 2)
 
 /**
  * struct vgpu_window - VGPU_IOC_WINDOW_ALLOC, _QUERY and _FREE
  * @bytes: a multiple of the page size; in for ALLOC, out for QUERY
  * @offset: out, the offset for mmap()
  * @id: out for ALLOC, in for QUERY and FREE
- * @flags: in, zero; out for a worker's QUERY, VGPU_WINDOW_IS_EXTRA
+ * @flags: in, zero; out for a worker's QUERY, VGPU_WINDOW_IS_EXTRA and _IS_SHARED
  *
  * ALLOC fails with ENOSPC when the aperture or the ids have run out, and may
  * once the vGPU's windows pass its quota by VGPU_WINDOW_ALLOWANCE_BYTES.

@@ -236,6 +236,13 @@ class Device(unittest.TestCase):
         two.map(joined)[PAGE] += 1
         self.assertEqual(pci.bar[at + PAGE], 2)
 
+    def test_each_worker_is_told_that_a_window_is_shared(self):
+        for _ in range(2):
+            channel, _, worker = self.connect()
+            own = self.pci.run("WINDOW_ALLOC", channel, size=PAGE)[1]
+            shared = self.pci.share(channel, PAGE, 7)[0]
+            self.assertEqual([worker.flags(own), worker.flags(shared)], [0, 4])
+
     def test_a_key_ends_with_its_last_open_channel(self):
         """The worker stays, and with it the pages."""
         for end in (lambda: self.pci.run("CLOSE_CHANNEL", channel),

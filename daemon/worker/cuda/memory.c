@@ -169,6 +169,9 @@ int cuda_allocate(const struct vgpu_cu_allocate *message, struct answer *answer)
 /* If this fails, the driver stages copies itself. */
 static void memory_pin(struct window *window)
 {
+	/* Each worker's page tables for it would take more of the card. */
+	if (window->query.flags & VGPU_WINDOW_IS_SHARED)
+		return;
 	cuda_bind();
 	if (!driver.cuMemHostRegister_v2(window->data, window->bytes,
 					 MEMORY_REGISTER_MAPPED))

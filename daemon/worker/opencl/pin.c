@@ -10,7 +10,8 @@
 static void pin_window(struct window *window)
 {
 	/* NVIDIA's takes as much of the card for it, which no quota covers. */
-	if (window->query.flags & VGPU_WINDOW_IS_EXTRA)
+	if (window->query.flags &
+	    (VGPU_WINDOW_IS_EXTRA | VGPU_WINDOW_IS_SHARED))
 		return;
 	window->pin = cl->clCreateBuffer(vendor.context, CL_MEM_USE_HOST_PTR,
 					 window->bytes, window->data, NULL);
