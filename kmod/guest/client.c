@@ -148,19 +148,25 @@ static int client_open_channel_locked(struct vgpu_client *client)
 }
 
 static int client_alloc_window_locked(struct vgpu_client *client,
-				      struct vgpu_window *request)
+				      struct vgpu_window *request, u64 key)
 {
-	struct vgpu_pci_mailbox mailbox = { .bytes = cpu_to_le64(
-						    request->bytes) };
+	struct vgpu_pci_mailbox mailbox = {
+		.offset = cpu_to_le64(key),
+		.bytes = cpu_to_le64(request->bytes),
+	};
+	u32 command = key ? VGPU_PCI_CMD_WINDOW_SHARE :
+			    VGPU_PCI_CMD_WINDOW_ALLOC;
 	int err;
 
 	if (!PAGE_ALIGNED(request->bytes))
 		return -EINVAL;
 	if (!client->connected)
 		return -EPIPE;
-	err = client_run_locked(client, VGPU_PCI_CMD_WINDOW_ALLOC, &mailbox);
+	err = client_run_locked(client, command, &mailbox);
 	if (err)
 		return err;
+	request->flags = le32_to_cpu(mailbox.flags);
+	mailbox.flags = 0;
 	err = client_add_window_locked(client, &mailbox);
 	if (err) {
 		client_run_locked(client, VGPU_PCI_CMD_WINDOW_FREE, &mailbox);
@@ -200,14 +206,14 @@ static u64 client_window_bytes_locked(struct vgpu_client *client,
 }
 
 static int client_window_locked(struct vgpu_client *client, unsigned int cmd,
-				struct vgpu_window *request)
+				struct vgpu_window *request, u64 key)
 {
 	if (!client->opened)
 		return -ENOTCONN;
 	if (request->flags)
 		return -EINVAL;
 	if (cmd == VGPU_IOC_WINDOW_ALLOC)
-		return client_alloc_window_locked(client, request);
+		return client_alloc_window_locked(client, request, key);
 	if (cmd == VGPU_IOC_WINDOW_FREE)
 		return client_free_window_locked(client, request->id);
 	request->bytes = client_window_bytes_locked(client, request->id);
@@ -216,13 +222,13 @@ static int client_window_locked(struct vgpu_client *client, unsigned int cmd,
 }
 
 int vgpu_client_window(struct vgpu_client *client, unsigned int cmd,
-		       struct vgpu_window *request)
+		       struct vgpu_window *request, u64 key)
 {
 	int err;
 
 	if (down_write_killable(&client->device->lock))
 		return -EINTR;
-	err = client_window_locked(client, cmd, request);
+	err = client_window_locked(client, cmd, request, key);
 	up_write(&client->device->lock);
 	return err;
 }
@@ -290,8 +296,9 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_WINDOW_ALLOC:
 	case VGPU_IOC_WINDOW_FREE:
 	case VGPU_IOC_WINDOW_QUERY:
-		return vgpu_client_window(client, cmd, &arg->window);
+		return vgpu_client_window(client, cmd, &arg->window, 0);
 	case VGPU_IOC_OPEN_DIRECT:
+	case VGPU_IOC_WINDOW_SHARE: /* a key would reach another user's file */
 		return -EOPNOTSUPP;
 	case VGPU_IOC_ATTACH:
 	case VGPU_IOC_REPORT:

@@ -57,9 +57,9 @@ struct vgpu_client {
 extern const struct file_operations vgpu_client_fops;
 /* A file with an open channel, for this driver's own use. */
 struct file *vgpu_client_create(struct vgpu_device *device);
-/* VGPU_IOC_WINDOW_ALLOC, _FREE or _QUERY */
+/* VGPU_IOC_WINDOW_ALLOC, _FREE or _QUERY. A @key makes _ALLOC a _SHARE. */
 int vgpu_client_window(struct vgpu_client *client, unsigned int cmd,
-		       struct vgpu_window *request);
+		       struct vgpu_window *request, u64 key);
 /* Where a window is until the device's lock is dropped; NULL if it has gone. */
 void *vgpu_client_address_locked(struct vgpu_client *client, u32 id);
 /* Once the windows have gone, it gives the dummy page, or else SIGBUS. */

@@ -19,13 +19,14 @@ import traceback
 import unittest
 from pathlib import Path
 
+import cases_events as events
 import ktap
 import nvidia_calls as rm
 import test_isolated as host
 import test_isolated_sharing as sharing
 from nvidia_calls import SUBDEVICE, pack
 from test_isolated import MIB, TOKEN, Client, Context, fails, refused
-from test_isolated_pinning import private_words
+from test_isolated_pinning import pin, private_words
 
 NODE = "/dev/vgpu/a"
 FUNCTION = Path("/sys/class/vgpu_guest/vgpu!a/device")
@@ -259,20 +260,30 @@ def losing_the_card(check):
 
 
 def loses_its_worker(check):
+    def joins(check, peer):
+        pin(Client(), own := events.map_file(path))
+        check.assertEqual((memory[0], own[0]), (3, 4))
+
     with losing_the_card(check):
         Client().pin(ctypes.addressof(memory := private_words(PAGE)), PAGE)
-        memory[0] = 3
+        pin(Client(), shared := events.map_file(path := events.make_file()))
+        memory[0], shared[0] = 3, 4
         pause()
-    host.Peer(check, lambda check, _: check.assertEqual(memory[0], 3)).join()
+    host.Peer(check, joins).join()
 
 
 def meets_a_reset(check):
     with losing_the_card(check):
         Client().pin(ctypes.addressof(memory := private_words(PAGE)), PAGE)
+        pin(Client(), shared := events.map_file(path := events.make_file()))
         (FUNCTION / "reset").write_text("1")
     host.runs_work(check)
     with open("/tmp/saved", "wb", 0) as saved:
-        fails(check, errno.EFAULT, saved.write, memory)
+        for lost in memory, shared:
+            fails(check, errno.EFAULT, saved.write, lost)
+    for _ in range(2):
+        refused(check, rm.NO_MEMORY, pin, Client(), events.map_file(path))
+    events.shares_events(check)
 
 
 def meets_an_unplug(check):
@@ -291,7 +302,8 @@ def finds_no_card(check):
 
 def run(name):
     try:
-        (vars(sharing) | vars(host) | globals())[name](unittest.TestCase())
+        cases = vars(events) | vars(sharing) | vars(host) | globals()
+        cases[name](unittest.TestCase())
     except BaseException:
         traceback.print_exc()
         os._exit(1)

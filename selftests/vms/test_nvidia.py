@@ -79,6 +79,17 @@ class Guest(unittest.TestCase):
         self.cases("pins_what_another_thread_writes", "pins_again",
                    "pins_nothing_that_is_shared", "unpins")
 
+    def test_3_all_who_pin_a_file_of_events_have_one_window(self):
+        self.cases("shares_events", "keeps_events_whoever_ends_first",
+                   "pins_events_at_once", "keeps_files_of_events_apart")
+
+    def test_3_events_lose_no_write(self):
+        self.cases("pins_no_events_that_have_changed",
+                   "loses_no_write_of_another_thread_to_events")
+
+    def test_3_the_windows_of_events_are_bounded_and_come_back(self):
+        self.cases("leaks_no_window_of_events", "runs_out_of_windows_of_events")
+
     def test_3_a_window_is_used_again_only_once_it_is_unmapped(self):
         self.step("gets_zeroes_and_keeps_what_it_maps")
 
@@ -118,6 +129,10 @@ class Guest(unittest.TestCase):
         self.step("")
         self.step("meets_a_reset")
 
+    def test_6_no_other_file_is_pinned(self):
+        """It is late, since the log would drop the refusals that follow it."""
+        self.step("pins_no_other_file")
+
     def test_7_the_nodes_go_with_their_vgpu(self):
         self.step("meets_an_unplug")
 
@@ -128,6 +143,10 @@ class Guest(unittest.TestCase):
         self.assertIn("it is not steered", log)
         self.assertIn("580.10, and the host's driver is 580.1", log)
         self.assertIn("cannot pin memory that may be shared", log)
+        self.assertIn("their file has changed after its first pin", log)
+        self.assertIn("the vGPU has no window left", log)
+        self.assertIn("their window was lost, as in a reset", log)
+        self.assertRegex(log, r"cuda\.shm\.\w+ outlasts its window")
 
     def test_9_the_driver_unloads_with_no_warning(self):
         self.guest.close()

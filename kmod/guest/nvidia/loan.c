@@ -15,6 +15,7 @@ struct loan_window {
 	u32 id;
 	u64 bytes;
 	u64 untouched; /* from here on it is as the host made it */
+	struct vgpu_share *share; /* a file's window has only one loan, ever */
 };
 
 static int loans_tell(struct vgpu_loans *loans, u32 opcode, u32 id)
@@ -35,7 +36,8 @@ static struct loan_window *loans_take_idle(struct vgpu_loans *loans)
 	list_for_each_entry(window, &loans->windows, link) {
 		if (list_empty(&window->loans))
 			idle_bytes += window->bytes;
-		if (idle_bytes > LOAN_WINDOW_MIN) {
+		if (idle_bytes > LOAN_WINDOW_MIN ||
+		    (window->share && list_empty(&window->loans))) {
 			idle = window;
 			list_del(&idle->link);
 			break;
@@ -46,11 +48,14 @@ static struct loan_window *loans_take_idle(struct vgpu_loans *loans)
 }
 
 /* The worker may still use the window if the caller was killed before its answer. */
-static void loans_free_window(struct vgpu_loans *loans, u32 id)
+static void loans_free_window(struct vgpu_loans *loans, u32 id,
+			      struct vgpu_share *share)
 {
+	if (share)
+		vgpu_share_leave(share, loans->stream->client);
 	if (!fatal_signal_pending(current))
 		vgpu_client_window(loans->stream->client, VGPU_IOC_WINDOW_FREE,
-				   &(struct vgpu_window){ .id = id });
+				   &(struct vgpu_window){ .id = id }, 0);
 }
 
 static void loans_trim(struct vgpu_loans *loans)
@@ -61,7 +66,7 @@ static void loans_trim(struct vgpu_loans *loans)
 		return;
 	while ((window = loans_take_idle(loans))) {
 		loans_tell(loans, WIRE_DETACH_WINDOW, window->id);
-		loans_free_window(loans, window->id);
+		loans_free_window(loans, window->id, window->share);
 		kfree(window);
 	}
 	mutex_unlock(&loans->trim_lock);
@@ -91,6 +96,8 @@ void vgpu_loans_uninit(struct vgpu_loans *loans)
 	list_for_each_entry_safe(window, ahead, &loans->windows, link) {
 		list_for_each_entry_safe(loan, next, &window->loans, link)
 			kfree(loan);
+		if (window->share)
+			vgpu_share_leave(window->share, loans->stream->client);
 		kfree(window);
 	}
 }
@@ -104,7 +111,7 @@ static struct loan_window *loans_make_window(struct vgpu_loans *loans,
 	struct vgpu_window request = { .bytes = bytes };
 
 	if (!window ||
-	    vgpu_client_window(client, VGPU_IOC_WINDOW_ALLOC, &request))
+	    vgpu_client_window(client, VGPU_IOC_WINDOW_ALLOC, &request, 0))
 		goto err_free;
 	if (loans_tell(loans, WIRE_ATTACH_WINDOW, request.id))
 		goto err_window;
@@ -114,7 +121,7 @@ static struct loan_window *loans_make_window(struct vgpu_loans *loans,
 	return window;
 
 err_window:
-	loans_free_window(loans, request.id);
+	loans_free_window(loans, request.id, NULL);
 err_free:
 	kfree(window);
 	return NULL;
@@ -153,7 +160,7 @@ static bool loan_place(struct vgpu_loan *loan, u64 *dirty)
 
 	spin_lock(&loans->lock);
 	list_for_each_entry(window, &loans->windows, link) {
-		if (loan_place_locked(loan, window, dirty))
+		if (!window->share && loan_place_locked(loan, window, dirty))
 			goto out;
 		bytes += window->bytes;
 	}
@@ -200,6 +207,42 @@ struct vgpu_loan *vgpu_loan_new(struct vgpu_loans *loans, u64 bytes)
 		return loan;
 	vgpu_loan_put(loan);
 	return NULL;
+}
+
+struct vgpu_loan *vgpu_loan_share(struct vgpu_loans *loans, struct file *file,
+				  u64 bytes)
+{
+	struct loan_window *window =
+		kzalloc(sizeof(*window), GFP_KERNEL_ACCOUNT);
+	struct vgpu_loan *loan = kmalloc(sizeof(*loan), GFP_KERNEL_ACCOUNT);
+	struct vgpu_window request = { .bytes = bytes };
+	struct vgpu_share *share = ERR_PTR(-ENOMEM);
+
+	loans_trim(loans);
+	if (window && loan)
+		share = vgpu_share_join(loans->stream->client, file, &request);
+	if (!IS_ERR(share) &&
+	    loans_tell(loans, WIRE_ATTACH_WINDOW, request.id)) {
+		loans_free_window(loans, request.id, share);
+		share = ERR_PTR(-EIO);
+	}
+	if (IS_ERR(share)) {
+		kfree(window);
+		kfree(loan);
+		return ERR_CAST(share);
+	}
+	*window = (struct loan_window){ .id = request.id, .share = share };
+	*loan = (struct vgpu_loan){ .loans = loans,
+				    .share = share,
+				    .window = request.id,
+				    .bytes = bytes,
+				    .users = 1 };
+	INIT_LIST_HEAD(&window->loans);
+	list_add(&loan->link, &window->loans);
+	spin_lock(&loans->lock);
+	list_add_tail(&window->link, &loans->windows);
+	spin_unlock(&loans->lock);
+	return loan;
 }
 
 static struct vgpu_loan *loans_find_locked(struct vgpu_loans *loans, u64 id,

@@ -5,7 +5,7 @@
  * needs for a call, so none of NVIDIA's structures is known here.
  *
  * Locks are taken in this order: a session's pin_lock, mmap_lock, its doorbell_lock
- * or its loans' trim_lock, its stream's send_lock, and the device's lock.
+ * or its loans' trim_lock, its stream's send_lock or shares_lock, and the device's lock.
  */
 #ifndef VGPU_GUEST_NVIDIA_H
 #define VGPU_GUEST_NVIDIA_H
@@ -57,6 +57,7 @@ struct vgpu_loans {
 struct vgpu_loan {
 	struct list_head link; /* in its window, by offset */
 	struct vgpu_loans *loans;
+	struct vgpu_share *share; /* if its window is a file's */
 	u32 window;
 	u64 offset, bytes;
 	/* Under the lock. It ends when both are 0. */
@@ -118,6 +119,16 @@ void vgpu_stream_receive(struct vgpu_stream *stream,
 			 void (*take)(struct vgpu_stream *stream,
 				      const struct wire_header *reply));
 
+/* share.c. EINVAL means that the file has changed since its first pin. */
+bool vgpu_share_is_possible(struct vm_area_struct *vma);
+/* Gives @client the window of @file, which is of use only if it passes the check. */
+struct vgpu_share *vgpu_share_join(struct vgpu_client *client,
+				   struct file *file,
+				   struct vgpu_window *request);
+int vgpu_share_check(struct vgpu_share *share, struct file *file, u64 bytes);
+/* Before the window is freed, or another process would take that for a reset. */
+void vgpu_share_leave(struct vgpu_share *share, struct vgpu_client *client);
+
 /* loan.c */
 void vgpu_loans_init(struct vgpu_loans *loans, struct vgpu_stream *stream);
 /* Once the stream is broken. */
@@ -126,6 +137,9 @@ void vgpu_loans_uninit(struct vgpu_loans *loans);
 struct vgpu_loan *vgpu_loan_new(struct vgpu_loans *loans, u64 bytes);
 struct vgpu_loan *vgpu_loan_find(struct vgpu_loans *loans, u64 window,
 				 u64 offset, u64 bytes);
+/* The same for all of the window of @file, but it fails with an ERR_PTR. */
+struct vgpu_loan *vgpu_loan_share(struct vgpu_loans *loans, struct file *file,
+				  u64 bytes);
 void vgpu_loan_get(struct vgpu_loan *loan);
 void vgpu_loan_put(struct vgpu_loan *loan);
 /* @offset is in its window. */

@@ -15,7 +15,8 @@
 struct pin_source {
 	unsigned long address, bytes;
 	struct page **pages; /* private memory */
-	struct file *file; /* shared memory that nobody else has */
+	struct file *file; /* shared memory that nobody else has, or events */
+	bool is_events; /* all of a file of CUDA's events, and of its VMA */
 	struct vgpu_loan *loan; /* what is a window already */
 	loff_t offset; /* in the file, or in the loan's window */
 };
@@ -47,7 +48,10 @@ static const char *pin_look_locked(struct vgpu_session *session,
 		vgpu_loan_get(source->loan);
 		return NULL;
 	}
-	if (!vma->vm_file || !pin_is_shared_with_nobody(vma->vm_file))
+	source->is_events = source->bytes == vma->vm_end - vma->vm_start &&
+			    vma->vm_file && vgpu_share_is_possible(vma);
+	if (!source->is_events &&
+	    (!vma->vm_file || !pin_is_shared_with_nobody(vma->vm_file)))
 		return "may be shared with another process";
 	source->file = get_file(vma->vm_file);
 	source->offset = PFN_PHYS(linear_page_index(vma, source->address));
@@ -137,6 +141,37 @@ static int pin_copy(void *to, u64 done, size_t bytes, void *data)
 	return 0;
 }
 
+static int pin_refuse_events(struct vgpu_session *session, int err)
+{
+	const char *why = "holds events, for which the vGPU has no window left";
+
+	if (err == -EINTR)
+		return err;
+	if (err == -EOPNOTSUPP)
+		why = "holds events, since the host's device is older than 1.4; upgrade vgpu there";
+	else if (err == -EINVAL)
+		why = "holds events, since their file has changed after its first pin";
+	else if (err != -ENOSPC && err != -ENOMEM)
+		why = "holds events, since their window was lost, as in a reset";
+	return pin_refuse(session, why);
+}
+
+/* The process can write to the file no more. If it is refused, it has that again. */
+static int pin_check_events(struct vgpu_session *session,
+			    const struct pin_source *source,
+			    struct vgpu_share *share)
+{
+	int err = vgpu_share_check(share, source->file, source->bytes);
+
+	if (!err)
+		return 0;
+	if (IS_ERR_VALUE(vm_mmap(source->file, source->address, source->bytes,
+				 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+				 0)))
+		pin_refuse(session, "holds events, nor map their file again");
+	return pin_refuse_events(session, err);
+}
+
 static int pin_move(struct vgpu_session *session, struct pin_source *source,
 		    struct vgpu_loan *loan, u64 offset)
 {
@@ -145,7 +180,10 @@ static int pin_move(struct vgpu_session *session, struct pin_source *source,
 	struct file *file;
 	int err = 0;
 
-	if (source->loan || (!source->file && pin_is_pinned_by_others(source)))
+	if (source->is_events && !loan->share)
+		return pin_refuse(session, "holds more than a file of events");
+	if (source->loan ||
+	    ((!source->file || loan->share) && pin_is_pinned_by_others(source)))
 		return pin_refuse(session, "overlaps other pinned memory");
 	if (!source->file)
 		err = pin_hold_pages(source);
@@ -162,9 +200,12 @@ static int pin_move(struct vgpu_session *session, struct pin_source *source,
 	address = vm_mmap(file, source->address, source->bytes,
 			  PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
 			  PFN_PHYS(mapping->first));
-	err = IS_ERR_VALUE(address) ?
-		      (int)address :
-		      vgpu_loan_visit(loan, offset, source->bytes, pin_copy,
+	if (IS_ERR_VALUE(address))
+		err = (int)address;
+	else if (loan->share)
+		err = pin_check_events(session, source, loan->share);
+	else
+		err = vgpu_loan_visit(loan, offset, source->bytes, pin_copy,
 				      source);
 	complete_all(&mapping->filled);
 	fput(file);
@@ -201,6 +242,23 @@ static struct wire_offer pin_anew(struct vgpu_session *session,
 	return offer;
 }
 
+static struct wire_offer pin_events(struct vgpu_session *session,
+				    struct pin_source *source)
+{
+	struct vgpu_loan *loan =
+		vgpu_loan_share(&session->loans, source->file, source->bytes);
+	struct wire_offer offer = { .is_lacking = true };
+
+	if (IS_ERR(loan)) {
+		pin_refuse_events(session, PTR_ERR(loan));
+		return offer;
+	}
+	if (!pin_move(session, source, loan, 0))
+		offer = vgpu_loan_offer(loan, 0, source->bytes);
+	vgpu_loan_put(loan);
+	return offer;
+}
+
 struct wire_offer vgpu_pin(struct vgpu_session *session,
 			   struct wire_range range)
 {
@@ -212,12 +270,15 @@ struct wire_offer vgpu_pin(struct vgpu_session *session,
 		return offer;
 	if (!pin_look(session, &first)) {
 		bool is_window = first.loan && first.bytes == range.bytes;
+		bool is_events = first.is_events && first.bytes == range.bytes;
 
 		if (is_window)
 			offer = vgpu_loan_offer(first.loan, first.offset,
 						range.bytes);
+		else if (is_events)
+			offer = pin_events(session, &first);
 		pin_let_go(&first);
-		if (!is_window)
+		if (!is_window && !is_events)
 			offer = pin_anew(session, range);
 	}
 	mutex_unlock(&session->pin_lock);
