@@ -3,12 +3,12 @@
  * All that a container needs is mounted where its programs look by default.
  * Nothing rests on its environment, which a process can lose or clear.
  */
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/shared/edits.h"
 #include "daemon/shared/lineage.h"
 #include "daemon/vgpud/model/mediator.h"
 #include "daemon/vgpud/model/problem.h"
@@ -22,64 +22,13 @@
 #include "libvgpu/base/paths.h"
 #include "libvgpu/transport/socket_abi.h"
 
-#define CDI_VERSION "0.5.0" /* the newest that podman 4.3 reads */
-#define CDI_KIND "vgpu.io/gpu"
 #define CDI_FILE "vgpu.io-gpu.json"
 #define CDI_SYSTEM_DIR "/var/run/cdi"
-#define CDI_HOOK "vgpu-container-hook"
 #define CDI_ICD_LIBRARY "/usr/lib/vgpu/libvgpu-opencl.so.1"
-
-static void cdi_append(struct json_object *to, const char *key,
-		       struct json_object *item)
-{
-	struct json_object *list = field_get(to, key, json_type_array);
-
-	if (!list) {
-		list = json_object_new_array();
-		json_object_object_add(to, key, list);
-	}
-	json_object_array_add(list, item);
-}
-
-static void cdi_append_text(struct json_object *to, const char *key,
-			    const char *text)
-{
-	cdi_append(to, key, json_object_new_string(text));
-}
-
-static void cdi_mount(struct json_object *edits, const char *source,
-		      const char *dir, const char *name, const char *access)
-{
-	const char *options[] = { access, "nosuid", "nodev", "bind" };
-	struct json_object *mount = json_object_new_object();
-	char path[PATH_MAX];
-
-	file_path(path, "%s%s%s", dir, *name ? "/" : "", name);
-	field_add_string(mount, "hostPath", source);
-	field_add_string(mount, "containerPath", path);
-	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
-		cdi_append_text(mount, "options", options[i]);
-	cdi_append(edits, "mounts", mount);
-}
-
-static void cdi_add_node(struct json_object *edits, const char *path)
-{
-	struct json_object *node = json_object_new_object();
-
-	field_add_string(node, "path", path);
-	field_add_string(node, "permissions", "rw");
-	cdi_append(edits, "deviceNodes", node);
-}
-
-static void cdi_add_library(const char *name, const char *path, void *edits)
-{
-	cdi_mount(edits, path, CUDA_DEBIAN_LIBS, name, "ro");
-	cdi_mount(edits, path, CUDA_RED_HAT_LIBS, name, "ro");
-}
 
 static void cdi_add_helper(struct json_object *edits, const char *path)
 {
-	cdi_add_library(basename(path), path, edits);
+	edits_add_library(basename(path), path, edits);
 }
 
 /* It keeps the folder that it lies in, as in gbm/nvidia-drm_gbm.so. */
@@ -88,7 +37,7 @@ static void cdi_add_plugin(struct json_object *edits, const char *path)
 	const char *slash =
 		memrchr(path, '/', MAX(basename(path) - path - 1, 0));
 
-	cdi_add_library(slash ? slash + 1 : path, path, edits);
+	edits_add_library(slash ? slash + 1 : path, path, edits);
 }
 
 static void cdi_add_each(struct json_object *edits, struct json_object *driver,
@@ -113,24 +62,8 @@ static void cdi_add_configs(struct json_object *edits,
 	if (!configs)
 		return;
 	json_object_object_foreachC(configs, config)
-		cdi_mount(edits, json_object_get_string(config.val), config.key,
-			  "", "ro");
-}
-
-static void cdi_add_hook(struct json_object *edits, const char *option)
-{
-	struct json_object *hook;
-	char program[PATH_MAX];
-
-	if (paths_sibling(program, VGPU_LIB_FROM_BIN "/vgpu/" CDI_HOOK))
-		return;
-	hook = json_object_new_object();
-	field_add_string(hook, "hookName", "createContainer");
-	field_add_string(hook, "path", program);
-	cdi_append_text(hook, "args", CDI_HOOK);
-	if (option)
-		cdi_append_text(hook, "args", option);
-	cdi_append(edits, "hooks", hook);
+		edits_mount(edits, json_object_get_string(config.val),
+			    config.key, "", "ro");
 }
 
 /* What an isolated container and a direct one have different files for. */
@@ -139,10 +72,10 @@ static void cdi_add_front(struct json_object *edits,
 {
 	char list[PATH_MAX];
 
-	cuda_for_each_library(device, is_isolated, cdi_add_library, edits);
+	cuda_for_each_library(device, is_isolated, edits_add_library, edits);
 	file_path(list, "%s/%s", device->vgpud->runtime_dir,
 		  is_isolated ? CUDA_ISOLATED_LIST : PATHS_PRELOAD_LIST);
-	cdi_mount(edits, list, "/etc", "ld.so.preload", "ro");
+	edits_mount(edits, list, "/etc", "ld.so.preload", "ro");
 }
 
 /* What is the same for all of NVIDIA's cards. */
@@ -156,17 +89,13 @@ static void cdi_add_driver(struct json_object *edits,
 	cdi_add_each(edits, driver, "helpers", cdi_add_helper);
 	cdi_add_each(edits, driver, "plugins", cdi_add_plugin);
 	cdi_add_configs(edits, driver);
-	cdi_add_hook(edits, NULL);
+	edits_prefer_libcuda(edits);
 	if (smi &&
 	    !paths_sibling(filter, VGPU_LIB_FROM_BIN "/vgpu/cuda/nvidia-smi")) {
-		cdi_mount(edits, filter, "/usr/bin", "nvidia-smi", "ro");
-		cdi_mount(edits, smi, "/usr/lib/vgpu/vendor", "nvidia-smi",
-			  "ro");
+		edits_mount(edits, filter, "/usr/bin", "nvidia-smi", "ro");
+		edits_mount(edits, smi, "/usr/lib/vgpu/vendor", "nvidia-smi",
+			    "ro");
 	}
-	/* CUDA images ask NVIDIA's runtime for every card, and its libcuda. */
-	cdi_append_text(edits, "env", "NVIDIA_VISIBLE_DEVICES=void");
-	/* Triton links to libcuda, and would look only in the loader's cache. */
-	cdi_append_text(edits, "env", "TRITON_LIBCUDA_PATH=" CUDA_DEBIAN_LIBS);
 }
 
 /*
@@ -202,7 +131,7 @@ static void cdi_add_brand(struct vgpud *vgpud, struct json_object *edits,
 	snprintf(brand, sizeof(brand), "%llx",
 		 (unsigned long long)lineage_of_vgpu(vgpud->runtime_dir,
 						     UUID_TEXT(vgpu->uuid)));
-	cdi_mount(edits, file, LINEAGE_MOUNTS, brand, "ro");
+	edits_mount(edits, file, LINEAGE_MOUNTS, brand, "ro");
 }
 
 static void cdi_add_direct(struct vgpud *vgpud, struct json_object *edits,
@@ -212,21 +141,21 @@ static void cdi_add_direct(struct vgpud *vgpud, struct json_object *edits,
 	char pipes[PATH_MAX];
 	struct error setting;
 
-	cdi_add_each(edits, device_cuda(vgpu->device), "nodes", cdi_add_node);
+	cdi_add_each(edits, device_cuda(vgpu->device), "nodes", edits_add_node);
 	if (vgpu_needs_mps(vgpu)) {
 		mps_pipe_dir(vgpu->device, pipes);
-		cdi_mount(edits, pipes, PATHS_SYSTEM_DIR "/" MPS_DIR,
-			  basename(pipes), "rw");
+		edits_mount(edits, pipes, PATHS_SYSTEM_DIR "/" MPS_DIR,
+			    basename(pipes), "rw");
 	}
 	error_format(&setting, "%s=%s", rewrite_variable(vgpu->uuid).text,
 		     REWRITE_TEXT(rewrites));
 	if (rewrites)
-		cdi_append_text(edits, "env", setting.text);
+		edits_add_setting(edits, setting.text);
 }
 
 static void cdi_add_standin(const char *node, const char *file, void *edits)
 {
-	cdi_mount(edits, file, "/dev", node, "ro");
+	edits_mount(edits, file, "/dev", node, "ro");
 }
 
 static void cdi_add_cuda(struct vgpud *vgpud, struct json_object *edits,
@@ -239,7 +168,7 @@ static void cdi_add_cuda(struct vgpud *vgpud, struct json_object *edits,
 	cdi_add_brand(vgpud, edits, vgpu);
 	if (is_isolated) {
 		standin_for_each(vgpu->device, cdi_add_standin, edits);
-		cdi_add_hook(edits, "--isolated");
+		edits_add_hook(edits, "--isolated");
 	} else {
 		cdi_add_direct(vgpud, edits, vgpu);
 	}
@@ -254,7 +183,7 @@ static void cdi_add_refusal(struct json_object *edits, const char *why)
 	char path[PATH_MAX];
 
 	file_path(path, "/proc/vgpu: %s", why);
-	cdi_mount(edits, path, "/usr/lib/vgpu", "refused", "ro");
+	edits_mount(edits, path, "/usr/lib/vgpu", "refused", "ro");
 }
 
 static struct json_object *cdi_vgpu_edits(struct vgpud *vgpud,
@@ -271,25 +200,15 @@ static struct json_object *cdi_vgpu_edits(struct vgpud *vgpud,
 	}
 	vgpud->mediator->path(vgpud, vgpu, path);
 	if (vgpud->mediator->is_module) {
-		cdi_add_node(edits, path);
+		edits_add_node(edits, path);
 	} else {
 		shelter_path(vgpud, vgpu, path);
-		cdi_mount(edits, path, PATHS_SYSTEM_DIR "/" VGPU_SOCKET_DIR,
-			  vgpu->name, "ro");
+		edits_mount(edits, path, PATHS_SYSTEM_DIR "/" VGPU_SOCKET_DIR,
+			    vgpu->name, "ro");
 	}
 	if (device_cuda(vgpu->device))
 		cdi_add_cuda(vgpud, edits, vgpu, container == TRUST_ISOLATED);
 	return edits;
-}
-
-static void cdi_add_device(struct json_object *spec, const char *name,
-			   struct json_object *edits)
-{
-	struct json_object *device = json_object_new_object();
-
-	field_add_string(device, "name", name);
-	json_object_object_add(device, "containerEdits", edits);
-	cdi_append(spec, "devices", device);
 }
 
 static void cdi_add_vgpu(struct vgpud *vgpud, struct json_object *spec,
@@ -298,11 +217,9 @@ static void cdi_add_vgpu(struct vgpud *vgpud, struct json_object *spec,
 	struct json_object *edits = cdi_vgpu_edits(vgpud, vgpu);
 	struct uuid_text uuid = uuid_format(vgpu->uuid);
 
-	cdi_add_device(spec, uuid.text, edits);
-	/* One name that CDI does not allow would void the whole spec. */
-	if (isalnum(vgpu->name[strlen(vgpu->name) - 1]) &&
-	    strcmp(vgpu->name, uuid.text) != 0)
-		cdi_add_device(spec, vgpu->name, json_object_get(edits));
+	edits_add_device(spec, uuid.text, edits);
+	if (edits_allows_name(vgpu->name) && strcmp(vgpu->name, uuid.text) != 0)
+		edits_add_device(spec, vgpu->name, json_object_get(edits));
 }
 
 static int cdi_add_common(struct vgpud *vgpud, struct json_object *spec)
@@ -318,8 +235,8 @@ static int cdi_add_common(struct vgpud *vgpud, struct json_object *spec)
 		err = file_replace(icd, CDI_ICD_LIBRARY "\n", false);
 	if (err)
 		return err;
-	cdi_mount(edits, library, CDI_ICD_LIBRARY, "", "ro");
-	cdi_mount(edits, icd, "/etc/OpenCL/vendors", "vgpu.icd", "ro");
+	edits_mount(edits, library, CDI_ICD_LIBRARY, "", "ro");
+	edits_mount(edits, icd, "/etc/OpenCL/vendors", "vgpu.icd", "ro");
 	if (cdi_common_front(vgpud))
 		cdi_add_front(edits, cdi_common_front(vgpud), false);
 	if (cdi_common_driver(vgpud))
@@ -347,13 +264,11 @@ int cdi_list_edits(struct vgpud *vgpud, const struct vgpu *vgpu,
 static int cdi_write(struct vgpud *vgpud, const struct snapshot *snapshot,
 		     const char *dir)
 {
-	struct json_object *spec = json_object_new_object();
+	struct json_object *spec = edits_new_spec();
 	const struct vgpu *vgpu;
 	char path[PATH_MAX];
 	int err = file_path(path, "%s/" CDI_FILE, dir);
 
-	field_add_string(spec, "cdiVersion", CDI_VERSION);
-	field_add_string(spec, "kind", CDI_KIND);
 	snapshot_for_each(vgpu, snapshot)
 		if (!vgpu->revoked)
 			cdi_add_vgpu(vgpud, spec, vgpu);

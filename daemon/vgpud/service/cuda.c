@@ -3,12 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/shared/edits.h"
 #include "daemon/vgpud/service/cuda.h"
 #include "libvgpu/base/paths.h"
 #include "libvgpu/nvidia/library.h"
 
 #define CUDA_NODES "libvgpu-nodes.so"
-#define CUDA_LIST_LINE(library) CUDA_DEBIAN_LIBS "/" library "\n"
+#define CUDA_LIST_LINE(library) EDITS_DEBIAN_LIBS "/" library "\n"
 
 static const struct {
 	const char *field, *vendor, *ours, *for_linker;

@@ -5,10 +5,6 @@
 
 #include "daemon/vgpud/model/device.h"
 
-/* A container's image may be of Debian's family or of Red Hat's. */
-#define CUDA_DEBIAN_LIBS "/usr/lib/" VGPU_CPU "-linux-gnu"
-#define CUDA_RED_HAT_LIBS "/usr/lib64"
-
 /* In the runtime folder: an isolated container's /etc/ld.so.preload */
 #define CUDA_ISOLATED_LIST "isolated.preload"
 
