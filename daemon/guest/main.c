@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/guest/cdi.h"
 #include "daemon/guest/publish.h"
 #include "libvgpu/base/field.h"
 #include "libvgpu/base/file.h"
@@ -29,6 +30,7 @@ enum outcome {
 	OUTCOME_REFUSED,
 	OUTCOME_FAILED,
 	OUTCOME_NO_NODES,
+	OUTCOME_NO_SPEC,
 	OUTCOME_OFFERED,
 };
 
@@ -44,8 +46,9 @@ static _Noreturn void main_usage(FILE *to, int status)
 {
 	fputs("usage: vgpu-guest-setup [--check | --remove] [--root DIR] [--shared]\n"
 	      "\n"
-	      "In a guest, copies NVIDIA's libraries from the host and makes NVIDIA's device\n"
-	      "nodes. If the host does not offer them, it removes an earlier copy.\n"
+	      "In a guest, copies NVIDIA's libraries from the host, makes NVIDIA's device\n"
+	      "nodes, and lists both for containers as the CDI device vgpu.io/gpu=all. If the\n"
+	      "host does not offer them, it removes an earlier copy.\n"
 	      "vgpu-guest.service runs it when a vGPU appears.\n"
 	      "\n"
 	      "  --check     change nothing, and print the state for 'vgpuctl doctor'\n"
@@ -80,7 +83,8 @@ static enum outcome main_install(struct run *run, struct error *error)
 		return OUTCOME_FAILED;
 	if (!*run->store.root && main_offer_nodes(&run->source, error))
 		return OUTCOME_NO_NODES;
-	return OUTCOME_OFFERED;
+	return cdi_write(&run->store, &run->source, error) ? OUTCOME_NO_SPEC :
+							     OUTCOME_OFFERED;
 }
 
 static int main_try(const char *path, void *data)
@@ -90,7 +94,7 @@ static int main_try(const char *path, void *data)
 	enum outcome outcome;
 	int status;
 
-	if (run->outcome == OUTCOME_OFFERED)
+	if (run->outcome >= OUTCOME_NO_SPEC)
 		return 0;
 	status = source_open(&run->source, path, &error);
 	if (status == SOURCE_NOT_NVIDIA)
@@ -161,13 +165,18 @@ static int main_check(struct run *run)
 	return EXIT_SUCCESS;
 }
 
+static int main_withdraw(const struct store *store, struct error *error)
+{
+	return cdi_remove(store, error) ?: publish_withdraw(store, error);
+}
+
 /* The store goes last, so that a run which is cut short is done again. */
 static int main_remove(const struct store *store)
 {
 	struct error error;
 
 	if (store_exists(store) &&
-	    (publish_withdraw(store, &error) || store_remove(store, &error)))
+	    (main_withdraw(store, &error) || store_remove(store, &error)))
 		errx(EXIT_FAILURE, "%s", error.text);
 	return EXIT_SUCCESS;
 }
@@ -193,9 +202,10 @@ static int main_set_up(struct run *run)
 	case OUTCOME_NO_NODES:
 		/* Without nodes they would only hide forwarded CUDA. */
 		if (access("/dev/nvidiactl", F_OK) &&
-		    publish_withdraw(&run->store, &error))
+		    main_withdraw(&run->store, &error))
 			warnx("%s", error.text);
 		break;
+	case OUTCOME_NO_SPEC:
 	case OUTCOME_FAILED:
 		break;
 	}

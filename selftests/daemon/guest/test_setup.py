@@ -23,6 +23,7 @@ CURRENT = f"{STORE}/nvidia"
 FORWARD = "usr/lib/x86_64-linux-gnu/libcuda.so.1"
 EGL = "usr/share/glvnd/egl_vendor.d/10_nvidia.json"
 VULKAN = "etc/vulkan/icd.d/nvidia_icd.json"
+SPEC = "run/cdi/vgpu.io-guest.json"
 
 HELLO, DESCRIBE, LIST, READ = range(7, 11)
 FILE = struct.Struct("128s512sQQI4x")
@@ -114,7 +115,7 @@ class Case(unittest.TestCase):
 
     def files(self):
         return {str(path.relative_to(self.root)): path.lstat().st_ino
-                for top in ("etc", "usr", "var/lib")
+                for top in ("etc", "usr", "var/lib", "run/cdi")
                 for path in (self.root / top).rglob("*")
                 if (path.is_symlink() or path.is_file()) and
                 path.name != "ld.so.cache"}
@@ -234,6 +235,46 @@ class Copying(Case):
         self.assertEqual(self.files(), before)
 
 
+class Containers(Case):
+    def devices(self):
+        spec = json.loads((self.root / SPEC).read_text())
+        self.assertEqual(spec["kind"], "vgpu.io/gpu")
+        return [(device["name"], device["containerEdits"])
+                for device in spec["devices"]]
+
+    def test_the_spec_has_the_nodes_and_the_present_files(self):
+        self.setup()
+        fake_driver.install(self.host, NEW)
+        self.restart()
+        self.setup(umask=0o77)
+        self.assertEqual((self.root / SPEC).stat().st_mode & 0o777, 0o644)
+        edits = dict(self.devices())["a"]
+        self.assertEqual(self.devices(), [("all", edits), ("a", edits)])
+        self.assertEqual([node["path"] for node in edits["deviceNodes"]],
+                         ["/dev/nvidiactl", "/dev/nvidia1", "/dev/nvidia-uvm"])
+        mounts = {mount["containerPath"]: mount["hostPath"]
+                  for mount in edits["mounts"]}
+        for inside, name in {"/usr/lib64/libcuda.so.1": "lib/libcuda.so.1",
+                             f"/{FORWARD}": "lib/libcuda.so.1",
+                             "/usr/bin/nvidia-smi": "bin/nvidia-smi",
+                             f"/{VULKAN}": VULKAN, f"/{EGL}": EGL}.items():
+            self.assertEqual(mounts[inside], f"/{CURRENT}/{name}")
+        for path in mounts.values():
+            self.assertTrue((self.root / path[1:]).is_file(), path)
+
+    def test_no_name_voids_the_spec(self):
+        for name in "all", "b_":
+            self.host.ok("create", "time-1of4", "--name", name)
+            self.setup(vgpus=[name])
+            self.assertEqual([device[0] for device in self.devices()], ["all"])
+
+    def test_a_spec_that_cannot_be_written_takes_nothing_else_away(self):
+        (self.root / "run").mkdir()
+        (self.root / "run/cdi").touch()
+        self.assertIn("containers will not find", self.setup(status=1))
+        self.assertIn(STORE, self.loaded())
+
+
 class BadClient(Case):
     def connect(self):
         end = self.enterContext(socket_abi.connect(self.host, "a"))
@@ -299,7 +340,8 @@ class BadHost(Case):
         self.assertEqual(said.count("passing over"), len(bad) + 1)
         self.assertCountEqual(
             map(os.path.basename, self.files().keys() - before),
-            ["00-vgpu-guest.conf", "nvidia", "manifest", "libnvidia-a.so"])
+            ["00-vgpu-guest.conf", "nvidia", "manifest", "libnvidia-a.so",
+             os.path.basename(SPEC)])
 
     def test_a_wrong_answer_changes_nothing(self):
         name = "lib/libcuda.so.1"
