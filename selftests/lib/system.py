@@ -22,6 +22,7 @@ from ktap import wait_for
 from suite import BUILD, CACHE, KERNEL_WARNING, KERNELS, SELFTESTS, TOP
 
 IMAGE = CACHE / "system"
+CURRENT_QEMU = str(TOP / "qemu-configs/lib/qemu")
 SHARE = "/mnt/share"
 RELAYS = 6  # so many guests can be reached
 
@@ -32,13 +33,12 @@ KERNEL_OPTIONS = ("console=ttyS0 quiet mitigations=off no_timer_check "
                   "pci=noearly,lastbus=0")
 
 
-def emulator() -> list[str]:
+def emulator(with_kvm: str) -> list[str]:
     """QEMU 7.2's emulated CPUs miss changes to code, so Linux locks up."""
     if os.access("/dev/kvm", os.R_OK | os.W_OK) and re.search(
             r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
-        return ["qemu-system-x86_64", "-accel", "kvm", "-cpu", "host"]
-    return [str(TOP / "qemu-configs/lib/qemu"), "-accel", "tcg,thread=multi",
-            "-cpu", "max"]
+        return [with_kvm, "-accel", "kvm", "-cpu", "host"]
+    return [CURRENT_QEMU, "-accel", "tcg,thread=multi", "-cpu", "max"]
 
 
 def make_layer(layer: Path, base: Path) -> None:
@@ -55,6 +55,8 @@ def judge_kernel(log: str, whose: str) -> None:
 class System(Agent):
     """Runs inside `with`. Each of `disks` appears in it, from /dev/vdb on."""
 
+    qemu_with_kvm = "qemu-system-x86_64"
+
     def __init__(self, qemu_args: Sequence[str] = (), append: str = "",
                  disks: Sequence[Path] = (), image: Path = IMAGE,
                  cpus: int = 2) -> None:
@@ -63,7 +65,7 @@ class System(Agent):
         # See boot_leave_first_cpu in qemu-configs/lib/boot.sh.
         self.guest_cpus = f"1-{cpus - 1}"
         assert (image / "disk").exists(), \
-            "there is no system VM: run 'scripts/setup operator'"
+            f"there is no disk in {image}: run 'scripts/setup operator'"
         self.qemu_args, self.append = qemu_args, append
         self.image, self.disks = image, [image / "disk", *disks]
         self.qemu: Optional[subprocess.Popen[bytes]] = None
@@ -99,7 +101,7 @@ class System(Agent):
     def command_line(self) -> list[str]:
         home = self.home
         argv = [
-            *emulator(), "-nodefaults", "-no-user-config",
+            *emulator(self.qemu_with_kvm), "-nodefaults", "-no-user-config",
             "-display", "none", "-no-reboot", "-M", "q35,sata=off,smbus=off",
             "-smp", str(self.cpus), "-m", "4G",
             "-kernel", f"{self.image}/vmlinux",
@@ -139,9 +141,7 @@ class System(Agent):
             stdin=subprocess.DEVNULL)
         wait_for(connected, "QEMU to start")
         self.await_agent()
-        self.run(f"mkdir -p {SHARE}; mount -t 9p share {SHARE} "
-                 "-o ro,trans=virtio,version=9p2000.L,msize=512000; "
-                 "systemctl is-system-running --wait || true")
+        self.run("systemctl is-system-running --wait || true")
 
     def shut_down(self, hard: bool = False, verb: str = "poweroff") -> None:
         assert self.qemu
@@ -190,7 +190,14 @@ class System(Agent):
                             "--group=0", "-C", tree, *os.listdir(tree)],
                            check=True)
             self.run("tar -x --no-overwrite-dir --keep-directory-symlink -C / "
-                     f"-f {SHARE}/{os.path.basename(folder)}/tar")
+                     f"-f {self.hand_over(Path(folder, 'tar'))}")
+
+    def hand_over(self, file: Path) -> str:
+        """Returns the VM's path for a file in the shared folder."""
+        self.run(f"mkdir -p {SHARE}; mountpoint -q {SHARE} || "
+                 f"mount -t 9p share {SHARE} "
+                 "-o ro,trans=virtio,version=9p2000.L,msize=512000")
+        return f"{SHARE}/{file.relative_to(self.home / 'share')}"
 
     def install_build(self, config: str = "", tree: Path = BUILD / "stage",
                       modules: Path = BUILD / "kmod" / KERNELS[0]) -> None:
