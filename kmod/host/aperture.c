@@ -14,6 +14,7 @@
 
 void vgpu_aperture_init(struct vgpu_aperture *aperture)
 {
+	mutex_init(&aperture->share_lock);
 	init_rwsem(&aperture->lock);
 	aperture->extents = RB_ROOT;
 	aperture->end = VGPU_APERTURE_MAX;
@@ -139,45 +140,46 @@ struct vgpu_extent *vgpu_aperture_alloc(struct vgpu_aperture *aperture,
 	return extent;
 }
 
-static int aperture_join(struct vgpu_aperture *aperture,
-			 const struct vgpu_core_share_name *name,
-			 struct vgpu_extent *made,
-			 struct vgpu_core_share **joined)
+static struct vgpu_extent *
+aperture_share_locked(struct vgpu_aperture *aperture,
+		      const struct vgpu_core_share_name *name, u64 quota_bytes,
+		      bool *is_joined)
 {
+	struct vgpu_core_share *joined;
+	struct vgpu_extent *made;
 	int err;
 
 	down_write(&aperture->lock);
-	err = vgpu_core_share_join(&aperture->shares, name, joined);
-	if (err == -ENOENT && made)
-		vgpu_core_share_add(&aperture->shares, name, &made->share);
+	err = vgpu_core_share_join(&aperture->shares, name, &joined);
 	up_write(&aperture->lock);
-	return err;
+	*is_joined = !err;
+	if (!err)
+		return container_of(joined, struct vgpu_extent, share);
+	if (err != -ENOENT)
+		return ERR_PTR(err);
+
+	made = vgpu_aperture_alloc(aperture, name->bytes, quota_bytes);
+	if (IS_ERR(made))
+		return made;
+	made->flags |= VGPU_WINDOW_IS_SHARED;
+	down_write(&aperture->lock);
+	vgpu_core_share_add(&aperture->shares, name, &made->share);
+	up_write(&aperture->lock);
+	return made;
 }
 
-/* Filling takes too long for the lock, so another client may get there first. */
 struct vgpu_extent *vgpu_aperture_share(struct vgpu_aperture *aperture,
 					const struct vgpu_core_share_name *name,
 					u64 quota_bytes, bool *is_joined)
 {
-	struct vgpu_core_share *joined;
-	struct vgpu_extent *made;
-	int err = aperture_join(aperture, name, NULL, &joined);
+	struct vgpu_extent *extent;
 
 	*is_joined = false;
-	if (err == -ENOENT) {
-		made = vgpu_aperture_alloc(aperture, name->bytes, quota_bytes);
-		if (IS_ERR(made))
-			return made;
-		made->flags |= VGPU_WINDOW_IS_SHARED;
-		err = aperture_join(aperture, name, made, &joined);
-		if (err == -ENOENT)
-			return made;
-		aperture_free(aperture, made);
-	}
-	if (err)
-		return ERR_PTR(err);
-	*is_joined = true;
-	return container_of(joined, struct vgpu_extent, share);
+	if (mutex_lock_killable(&aperture->share_lock))
+		return ERR_PTR(-EINTR);
+	extent = aperture_share_locked(aperture, name, quota_bytes, is_joined);
+	mutex_unlock(&aperture->share_lock);
+	return extent;
 }
 
 static void aperture_show_locked(struct vgpu_extent *extent,

@@ -4,14 +4,17 @@
 #define VGPU_APERTURE_H
 
 #include <linux/fs.h>
+#include <linux/mutex.h>
 #include <linux/rbtree.h>
 #include <linux/rwsem.h>
 
 #include "../core/channel/share.h"
 
 struct vgpu_aperture {
-	struct rw_semaphore
-		lock; /* all of this, and each extent's bar and share */
+	/* From the search for a key until its window is filled and can be found. */
+	struct mutex share_lock;
+	/* Inside that: all of the rest, and each extent's bar and share. */
+	struct rw_semaphore lock;
 	struct rb_root extents;
 	struct vgpu_core_shares shares;
 	u64 end; /* new windows lie below this */

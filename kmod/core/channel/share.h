@@ -38,7 +38,7 @@ int vgpu_core_share_join(struct vgpu_core_shares *shares,
 			 const struct vgpu_core_share_name *name,
 			 struct vgpu_core_share **joined);
 
-/* Straight after that -ENOENT, for a window of zeroes. The client has a hold. */
+/* After that -ENOENT and before any other add, for zeroes. The client has a hold. */
 void vgpu_core_share_add(struct vgpu_core_shares *shares,
 			 const struct vgpu_core_share_name *name,
 			 struct vgpu_core_share *share);

@@ -3,6 +3,7 @@ import fcntl
 import os
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import chardev
@@ -136,6 +137,13 @@ class Channel(kernel.DeviceTest):
         self.assertEqual(other.map(window)[-1], 5)
         second.free(window)
         self.assertEqual(vgpu["window_bytes"], 0.5 * MIB)
+
+    def test_clients_that_race_for_a_key_need_room_for_one_window(self):
+        vgpu = self.vgpu()
+        clients = [vgpu.connect()[0] for _ in range(2)]
+        with ThreadPoolExecutor(len(clients)) as pool:
+            flags = pool.map(lambda end: end.share(260 * MIB, 7)[1], clients)
+        self.assertCountEqual(flags, [0, chardev.JOINED])
 
     def test_a_key_is_for_the_clients_on_the_host_of_one_vgpu(self):
         vgpu = self.vgpu()
