@@ -30,9 +30,9 @@ LIVE, EXPELLED = UAPI["CHANNEL_LIVE"], UAPI["CHANNEL_EXPELLED"]
 MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
 
 
-def mount(source, target, flags, kind=None):
-    assert not ctypes.CDLL(None).mount(os.fsencode(source),
-                                       os.fsencode(target), kind, flags, None)
+def mount(source, target, flags, kind=None, options=None):
+    assert not ctypes.CDLL(None).mount(
+        os.fsencode(source), os.fsencode(target), kind, flags, options)
 
 
 class InAPod(Daemon):
@@ -154,6 +154,30 @@ class OnTheHost(Cards):
     @unittest.skipIf(os.geteuid(), "it needs root")
     def test_only_a_card_that_isolates_looks_into_a_tenants_root(self):
         self.open_as_given(self.create(device="gpu1"), "link", True)
+
+    if MEDIATOR != "kernel":  # vgpu.ko walks no path
+        def open_in_a_user_namespace(self, vgpu, hung=None):
+            def inside():
+                given = os.open(vgpu["path"], os.O_PATH)
+                assert not ctypes.CDLL(None).unshare(direct.CLONE_NEWNS)
+                mount("none", "/", MS_REC | MS_PRIVATE)
+                if hung:
+                    unread = os.open("/dev/fuse", os.O_RDWR)
+                    mount("none", hung, 0, b"fuse", b"fd=%d,rootmode=40000,"
+                          b"user_id=0,group_id=0,allow_other" % unread)
+                assert not ctypes.CDLL(None).unshare(direct.CLONE_NEWUSER)
+                signal.alarm(60)
+                direct.Client(f"/proc/self/fd/{given}").open()
+
+            direct.in_a_child(inside)
+
+        @unittest.skipIf(os.geteuid(), "it needs root")
+        def test_a_tenants_hung_file_system_holds_nobody_up(self):
+            vgpu = self.create()
+            self.open_in_a_user_namespace(vgpu)
+            for hung in Path(vgpu["path"]).parents[:2]:
+                with self.subTest(hung), refused("EACCES"):
+                    self.open_in_a_user_namespace(vgpu, hung)
 
     def test_a_program_of_the_host_stays_when_its_card_is_isolated(self):
         self.addCleanup(self.reload)
