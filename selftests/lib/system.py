@@ -38,7 +38,8 @@ def emulator(with_kvm: str) -> list[str]:
     if os.access("/dev/kvm", os.R_OK | os.W_OK) and re.search(
             r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
         return [with_kvm, "-accel", "kvm", "-cpu", "host"]
-    return [CURRENT_QEMU, "-accel", "tcg,thread=multi", "-cpu", "max"]
+    return [CURRENT_QEMU, "-accel", "tcg,thread=multi", "-cpu",
+            "max,-erms,-fsrm"]
 
 
 def make_layer(layer: Path, base: Path) -> None:
