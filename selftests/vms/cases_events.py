@@ -13,12 +13,13 @@ import chardev
 import ktap
 import nvidia_calls as rm
 from chardev import PAGE
-from test_isolated import (MAP_FIXED, TOKEN, Client, Context, Peer, fails,
-                           map_words, refused, unmap)
+from test_isolated import (MAP_FIXED, MIB, TOKEN, Client, Context, Peer,
+                           fails, map_words, refused, unmap)
 from test_isolated_pinning import part, pin
 
 SIZE = 20 * PAGE  # as CUDA's is
 WORDS = PAGE // 4
+LARGEST = 16 * MIB
 CHANNEL_WINDOWS, SHARED_WINDOWS = 254, 256
 WRITABLE = mmap.PROT_READ | mmap.PROT_WRITE
 
@@ -202,6 +203,15 @@ def pins_no_other_file(check):
                    part(map_file(path), 0, PAGE)):
         refused(check, rm.NO_MEMORY, pin, client, memory)
     pin(client, map_file(path))
+
+
+def pins_no_huge_file_of_events(check):
+    """All other processes would wait while it is read."""
+    client, path = Client(), make_file(LARGEST + PAGE)
+    refused(check, rm.NO_MEMORY, pin, client, map_file(path, LARGEST + PAGE))
+    os.truncate(path, LARGEST)
+    pin(client, map_file(path, LARGEST))
+    os.unlink(path)
 
 
 def leaks_no_window_of_events(check):

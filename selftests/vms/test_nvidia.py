@@ -88,7 +88,8 @@ class Guest(unittest.TestCase):
                    "loses_no_write_of_another_thread_to_events")
 
     def test_3_the_windows_of_events_are_bounded_and_come_back(self):
-        self.cases("leaks_no_window_of_events", "runs_out_of_windows_of_events")
+        self.cases("pins_no_huge_file_of_events", "leaks_no_window_of_events",
+                   "runs_out_of_windows_of_events")
 
     def test_3_a_window_is_used_again_only_once_it_is_unmapped(self):
         self.step("gets_zeroes_and_keeps_what_it_maps")
@@ -144,6 +145,7 @@ class Guest(unittest.TestCase):
         self.assertIn("580.10, and the host's driver is 580.1", log)
         self.assertIn("cannot pin memory that may be shared", log)
         self.assertIn("their file has changed after its first pin", log)
+        self.assertIn("their file is larger than 16 MiB", log)
         self.assertIn("the vGPU has no window left", log)
         self.assertIn("their window was lost, as in a reset", log)
         self.assertRegex(log, r"cuda\.shm\.\w+ outlasts its window")

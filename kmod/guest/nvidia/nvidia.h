@@ -20,6 +20,8 @@
 #define VGPU_NVIDIA_MAJOR 195
 /* A doorbell is mapped where no window can be. */
 #define VGPU_DOORBELL_WINDOW VGPU_WINDOWS_MAX
+/* Other processes wait while a file of events is read. CUDA's has 80 KiB. */
+#define VGPU_SHARE_BYTES_MAX SZ_16M
 
 /* The client's side of a channel's rings. */
 struct vgpu_stream {

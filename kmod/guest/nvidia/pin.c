@@ -149,6 +149,8 @@ static int pin_refuse_events(struct vgpu_session *session, int err)
 		return err;
 	if (err == -EOPNOTSUPP)
 		why = "holds events, since the host's device is older than 1.4; upgrade vgpu there";
+	else if (err == -EFBIG)
+		why = "holds events, since their file is larger than 16 MiB";
 	else if (err == -EINVAL)
 		why = "holds events, since their file has changed after its first pin";
 	else if (err != -ENOSPC && err != -ENOMEM)

@@ -110,6 +110,8 @@ struct vgpu_share *vgpu_share_join(struct vgpu_client *client,
 	struct vgpu_share *share;
 	int err;
 
+	if (request->bytes > VGPU_SHARE_BYTES_MAX)
+		return ERR_PTR(-EFBIG);
 	if (mutex_lock_killable(&shares_lock))
 		return ERR_PTR(-EINTR);
 	share = share_get_locked(file);
