@@ -134,15 +134,19 @@ int vgpu_share_check(struct vgpu_share *share, struct file *file, u64 bytes)
 
 void vgpu_share_leave(struct vgpu_share *share, struct vgpu_client *client)
 {
-	struct inode *inode = d_inode(share->path.dentry);
+	struct path path = share->path;
+	struct inode *inode = d_inode(path.dentry);
 
+	/* The file may have grown, and is not freed while others wait. */
+	path_get(&path);
 	mutex_lock(&shares_lock);
 	if (share->windows == 1 &&
 	    (inode->i_nlink || mapping_mapped(inode->i_mapping)))
 		dev_info_ratelimited(
 			&client->device->node,
 			"%pd outlasts its window, and lacks what was written there\n",
-			share->path.dentry);
+			path.dentry);
 	share_put_locked(share);
 	mutex_unlock(&shares_lock);
+	path_put(&path);
 }
