@@ -24,8 +24,13 @@ struct pin_source {
 /* Nothing else has this name, and each of its VMAs holds the file. */
 static bool pin_is_shared_with_nobody(struct file *file)
 {
-	return !strcmp(file->f_path.dentry->d_name.name, "dev/zero") &&
-	       file_count(file) == 1;
+	struct dentry *dentry = file->f_path.dentry;
+	bool is_named;
+
+	spin_lock(&dentry->d_lock);
+	is_named = !strcmp(dentry->d_name.name, "dev/zero");
+	spin_unlock(&dentry->d_lock);
+	return is_named && file_count(file) == 1;
 }
 
 /* Returns why the memory cannot be pinned, or NULL. */
