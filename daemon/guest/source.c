@@ -68,9 +68,18 @@ static int source_get(struct source *source, uint32_t opcode, void *to,
 	return status;
 }
 
-static bool source_is_library(const struct vgpu_supply_file *file)
+/* It follows links, since one to a file that is passed over would dangle. */
+static bool source_is_library(const struct source *source, uint32_t index)
 {
-	return !fnmatch("lib/*", file->name, 0) && names_is_known(file->name);
+	while (index != VGPU_SUPPLY_NO_TARGET) {
+		const struct vgpu_supply_file *file = &source->listed[index];
+
+		if (fnmatch("lib/*", file->name, 0) ||
+		    !names_is_known(file->name))
+			return false;
+		index = file->target;
+	}
+	return true;
 }
 
 static int source_check_file(struct source *source, uint32_t index)
@@ -83,8 +92,7 @@ static int source_check_file(struct source *source, uint32_t index)
 		return -EPROTO;
 	/* A newer host may have more, so that is no failure. */
 	if (!names_is_known(file->name) ||
-	    (is_link && (!source_is_library(file) ||
-			 !source_is_library(&source->listed[file->target])))) {
+	    (is_link && !source_is_library(source, index))) {
 		error_sanitise(file->name, strlen(file->name));
 		warnx("passing over the host's file '%s', which is not known as NVIDIA's",
 		      file->name);

@@ -336,8 +336,9 @@ class BadHost(Case):
         before = self.files().keys()
         said = self.serve(b"".join([
             *map(self.file, bad), self.file("lib/libcuda.so", target=0),
+            self.file("lib/libcuda.so.1", target=len(bad)),
             self.file("lib/libnvidia-a.so")]), status=0)
-        self.assertEqual(said.count("passing over"), len(bad) + 1)
+        self.assertEqual(said.count("passing over"), len(bad) + 2)
         self.assertCountEqual(
             map(os.path.basename, self.files().keys() - before),
             ["00-vgpu-guest.conf", "nvidia", "manifest", "libnvidia-a.so",
