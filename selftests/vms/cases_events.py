@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""More of what test_nvidia.py runs in its guest: the files of CUDA's events."""
+"""More of what test_nvidia.py runs in its guest: files of CUDA's events."""
 
 import ctypes
 import errno
