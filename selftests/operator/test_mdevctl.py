@@ -10,7 +10,7 @@ from hypervisor import CARD, CARD_FOLDER, DRIVER, MDEVS, ON_CARD, Hypervisor
 A, B, C = (f"4b20d080-1b54-4048-85b3-a6a62d165c0{n}" for n in (1, 2, 3))
 NODE = "pci_" + re.sub(r"\W", "_", CARD)
 ATTRIBUTES = {"name": "web", "memory": "200M", "weight": "7", "cap": "30%",
-              "priority": "high", "bandwidth": "1.5G"}
+              "priority": "high", "bandwidth": "1536M"}
 FIELDS = {"name": "web", "memory_limit_bytes": 200 << 20, "weight": 7,
           "cap_percent": 30, "priority": "high",
           "bandwidth_bytes_per_second": 3 << 29}
