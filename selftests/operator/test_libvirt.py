@@ -111,6 +111,7 @@ class Libvirt(Hypervisor):
 
         self.await_idle("a")
         ktap.wait_for(lambda: self.holdings()["workers"] == "0", "the workers")
+        self.until("! ls -d /sys/fs/cgroup/vgpu-workers/*/")
         self.vm.run("vgpuctl list")
         before, device = self.holdings(), self.query("devices")[0]
         for number in range(RESTARTS):
