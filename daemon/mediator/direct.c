@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "daemon/mediator/activity.h"
 #include "daemon/mediator/direct.h"

@@ -170,6 +170,7 @@ int window_alloc_rings(struct channel *channel, uint64_t offset)
 /* Returns an id that @channel may use for @bytes more. */
 static int window_find_id(const struct channel *channel, uint64_t bytes)
 {
+	uint64_t quota_bytes = channel->instance->core.limits.memory_bytes;
 	uint64_t held_bytes = 0;
 	int unused = -ENOSPC;
 
@@ -178,7 +179,7 @@ static int window_find_id(const struct channel *channel, uint64_t bytes)
 		if (!channel->windows[id].bytes)
 			unused = id;
 	}
-	return vgpu_core_share_check_channel(channel->instance->core.limits.memory_bytes, held_bytes, bytes) ?:
+	return vgpu_core_channel_check_window(quota_bytes, held_bytes, bytes) ?:
 		       unused;
 }
 

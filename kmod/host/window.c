@@ -16,8 +16,8 @@ static int window_add(struct vgpu_channel *channel, struct vgpu_extent *extent,
 	down_write(&channel->windows_lock);
 	xa_for_each(&channel->windows, index, other)
 		held_bytes += vgpu_extent_bytes(other);
-	err = vgpu_core_share_check_channel(quota_bytes, held_bytes,
-					    vgpu_extent_bytes(extent));
+	err = vgpu_core_channel_check_window(quota_bytes, held_bytes,
+					     vgpu_extent_bytes(extent));
 	if (!err)
 		err = xa_alloc(&channel->windows, &id, extent,
 			       XA_LIMIT(VGPU_WINDOW_RINGS,

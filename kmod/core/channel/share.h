@@ -2,6 +2,8 @@
 /*
  * Windows that several channels of one instance have, with either mediator. Such a
  * window is made and charged once, and goes with the last channel that holds it.
+ * A worker maps each id, so a channel's ids together must also pass
+ * vgpu_core_channel_check_window(): joining gives it no more than making could.
  * The caller serialises all calls for one instance.
  */
 #ifndef VGPU_CORE_SHARE_H
@@ -52,15 +54,5 @@ bool vgpu_core_share_leave(struct vgpu_core_share *share);
 /* Ends a hold that its client has left. True if the window must now be freed. */
 bool vgpu_core_share_put(struct vgpu_core_shares *shares,
 			 struct vgpu_core_share *share);
-
-/*
- * -ENOSPC if a channel whose ids stand for @held_bytes may not have @bytes more. Its
- * worker maps each id, so joining must not give it more than making could.
- */
-static inline int vgpu_core_share_check_channel(__u64 quota_bytes,
-						__u64 held_bytes, __u64 bytes)
-{
-	return vgpu_core_channel_check_window(quota_bytes, held_bytes, bytes);
-}
 
 #endif
