@@ -195,7 +195,8 @@ static void block_and_restore(int number)
 	fault_at(theirs);
 }
 
-static void a_fault_in_its_handler_ends_a_program(void **state)
+/* Runs @program in a child, with an empty story, and returns how that ended. */
+static int status_of(void (*program)(void))
 {
 	pid_t child;
 	int status;
@@ -203,32 +204,42 @@ static void a_fault_in_its_handler_ends_a_program(void **state)
 	story->count = 0;
 	child = fork();
 	if (!child) {
-		become_a_program();
-		segv_signal(block_and_restore, 0);
-		fault_at(theirs);
-		_exit(1);
+		program();
+		_exit(0);
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
+	return status;
+}
+
+static void fault_in_the_handler(void)
+{
+	become_a_program();
+	segv_signal(block_and_restore, 0);
+	fault_at(theirs);
+}
+
+static void a_fault_in_its_handler_ends_a_program(void **state)
+{
+	int status = status_of(fault_in_the_handler);
+
 	assert_true(WIFSIGNALED(status));
 	assert_int_equal(story->count, 1);
 }
 
+static void fault_under_a_parents_mask(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	become_a_program();
+	segv_catch(take);
+	fault_at(ours);
+}
+
 static void a_parents_mask_does_not_keep_it_from_us(void **state)
 {
-	pid_t child = fork();
-	sigset_t all;
-	int status;
-
-	if (!child) {
-		sigfillset(&all);
-		sigprocmask(SIG_SETMASK, &all, NULL);
-		become_a_program();
-		segv_catch(take);
-		fault_at(ours);
-		_exit(0);
-	}
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
+	assert_int_equal(status_of(fault_under_a_parents_mask), 0);
 }
 
 static void note_stack(int number)
@@ -242,26 +253,22 @@ static bool take_slowly(const siginfo_t *fault)
 	return take(fault);
 }
 
-static void a_masked_signal_stays_off_the_other_stack(void **state)
+static void fault_with_a_masked_signal(void)
 {
 	struct sigaction action = { .sa_handler = plain_handler,
 				    .sa_flags = SA_ONSTACK };
-	pid_t child;
-	int status;
 
-	story->count = 0;
-	child = fork();
-	if (!child) {
-		become_a_program();
-		signal(SIGUSR1, note_stack);
-		sigaddset(&action.sa_mask, SIGUSR1);
-		segv_sigaction(SIGSEGV, &action, NULL);
-		segv_catch(take_slowly);
-		fault_at(ours);
-		_exit(0);
-	}
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
+	become_a_program();
+	signal(SIGUSR1, note_stack);
+	sigaddset(&action.sa_mask, SIGUSR1);
+	segv_sigaction(SIGSEGV, &action, NULL);
+	segv_catch(take_slowly);
+	fault_at(ours);
+}
+
+static void a_masked_signal_stays_off_the_other_stack(void **state)
+{
+	assert_int_equal(status_of(fault_with_a_masked_signal), 0);
 	assert_int_equal(story->count, 1);
 	assert_false(story->events[0]);
 }
