@@ -42,3 +42,18 @@ int activity_answer(struct call *call, struct instance *instance, pid_t caller)
 	}
 	return 0;
 }
+
+void activity_of_channel(struct vgpu_activity *activity,
+			 struct instance *instance,
+			 const struct channel *channel)
+{
+	uint64_t now = instance_lock(instance);
+	struct vgpu_usage usage;
+
+	vgpu_core_instance_usage(&instance->core, now, &usage);
+	*activity = (struct vgpu_activity){ .busy_ns = usage.busy_ns };
+	if (channel && channel->has_worker)
+		vgpu_core_activity_add(activity, 0,
+				       vgpu_core_gate_bytes(&channel->gate));
+	instance_unlock(instance);
+}

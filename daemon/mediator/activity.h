@@ -6,5 +6,9 @@
 #include "daemon/mediator/channel.h"
 
 int activity_answer(struct call *call, struct instance *instance, pid_t caller);
+/* With @channel, which may be NULL, as its one process. That has no number. */
+void activity_of_channel(struct vgpu_activity *activity,
+			 struct instance *instance,
+			 const struct channel *channel);
 
 #endif

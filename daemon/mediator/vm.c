@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/mediator/activity.h"
 #include "daemon/mediator/client.h"
 #include "daemon/mediator/vm.h"
 #include "daemon/mediator/window.h"
@@ -77,6 +78,14 @@ static int vm_end_channels(struct instance *instance)
 	return 0;
 }
 
+static int vm_answer_either(struct client *client, struct call *call)
+{
+	if (call->header.cmd != VM_LINK_GET_USE)
+		return client_answer(client, call);
+	activity_of_channel(&call->activity, client->instance, client->channel);
+	return 0;
+}
+
 static int vm_answer_channel(struct client *client, struct call *call)
 {
 	switch (call->header.cmd) {
@@ -87,7 +96,7 @@ static int vm_answer_channel(struct client *client, struct call *call)
 	case VM_LINK_LEAVE:
 		return vm_leave_channel(client, call->window.id);
 	default:
-		return client_answer(client, call);
+		return vm_answer_either(client, call);
 	}
 }
 
@@ -128,7 +137,7 @@ static int vm_answer_link(struct client *client, struct call *call)
 		call->rights.fds[call->rights.count++] = client->gift;
 		return 0;
 	default:
-		return client_answer(client, call);
+		return vm_answer_either(client, call);
 	}
 }
 

@@ -40,6 +40,8 @@
 #define VM_LINK_LEAVE VM_LINK_CALL(0x94)
 /* Ends all of the VM's channels, before the aperture is cleared under them. */
 #define VM_LINK_QUIT VM_LINK_CALL(0x95)
+/* On either. Its one process has the memory of the connection's channel, if any. */
+#define VM_LINK_GET_USE _IOR(VGPU_IOC_TYPE, 0x96, struct vgpu_activity)
 
 struct vm_counters {
 	_Atomic uint64_t traps;

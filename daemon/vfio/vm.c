@@ -56,6 +56,25 @@ static int vm_describe(struct vgpu_pci *pci, struct vgpu_info *info,
 	return 0;
 }
 
+static int vm_get_busy(struct vgpu_pci *pci, __u64 *ns)
+{
+	struct vgpu_activity use = {};
+	int err = vgpu_endpoint_call(&vm_of(pci)->link, VM_LINK_GET_USE, &use);
+
+	*ns = use.busy_ns;
+	return vm_link_error(err);
+}
+
+static int vm_get_memory(struct vgpu_pci *pci, uint32_t index, __u64 *bytes)
+{
+	struct vgpu_activity use = {};
+	int err = vgpu_endpoint_call(&vm_of(pci)->channels[index]->end,
+				     VM_LINK_GET_USE, &use);
+
+	*bytes = use.processes[0].memory_bytes;
+	return vm_link_error(err);
+}
+
 static void vm_free_channel(struct vm *vm, struct channel *channel)
 {
 	epoll_ctl(vm->chores, EPOLL_CTL_DEL, channel->end.fd, NULL);
@@ -286,6 +305,8 @@ static void vm_kick_locked(struct vgpu_pci *pci, uint32_t index)
 
 static const struct vgpu_pci_ops vm_pci_ops = {
 	.describe = vm_describe,
+	.get_busy = vm_get_busy,
+	.get_memory = vm_get_memory,
 	.open = vm_open_channel,
 	.close = vm_close_channel,
 	.alloc = vm_alloc_window,

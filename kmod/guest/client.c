@@ -73,6 +73,7 @@ static int client_release(struct inode *inode, struct file *file)
 	xa_destroy(&client->windows);
 	vgpu_port_uninit(&client->port);
 	__free_page(client->dummy);
+	put_pid(client->opener);
 	put_device(&client->device->node);
 	kfree(client);
 	return 0;
@@ -142,6 +143,7 @@ static int client_open_channel_locked(struct vgpu_client *client)
 		client_run_locked(client, VGPU_PCI_CMD_CLOSE_CHANNEL, &mailbox);
 		return err;
 	}
+	client->opener = get_task_pid(current, PIDTYPE_TGID);
 	WRITE_ONCE(client->opened, true);
 	vgpu_device_connect_locked(client);
 	return 0;
@@ -275,15 +277,8 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 			   union vgpu_port_arg *arg)
 {
 	struct vgpu_client *client = file->private_data;
-	struct vgpu_device *device = client->device;
 
 	switch (cmd) {
-	case VGPU_IOC_GET_INFO:
-		return vgpu_device_get_info(device, &arg->info);
-	case VGPU_IOC_GET_CAPABILITIES:
-		return vgpu_port_copy_capabilities(&arg->capabilities,
-						   device->capabilities,
-						   device->capabilities_bytes);
 	case VGPU_IOC_KICK:
 		if (!READ_ONCE(client->opened))
 			return -ENOTCONN;
@@ -318,12 +313,17 @@ static long client_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct vgpu_client *client = file->private_data;
 
-	if (cmd == VGPU_IOC_GET_ACTIVITY)
-		return -EOPNOTSUPP;
-	if (cmd == VGPU_IOC_OFFER_NVIDIA)
+	switch (cmd) {
+	case VGPU_IOC_GET_INFO:
+	case VGPU_IOC_GET_CAPABILITIES:
+	case VGPU_IOC_GET_ACTIVITY:
+		return vgpu_query_ioctl(client->device, cmd, arg);
+	case VGPU_IOC_OFFER_NVIDIA:
 		return client->device->offer_nvidia(client->device,
 						    (void __user *)arg);
-	return vgpu_port_ioctl(file, cmd, arg, client_dispatch);
+	default:
+		return vgpu_port_ioctl(file, cmd, arg, client_dispatch);
+	}
 }
 
 vm_fault_t vgpu_client_fault(struct vgpu_client *client, struct vm_fault *vmf,

@@ -49,6 +49,7 @@ struct vgpu_client {
 	bool opened; /* has had a channel */
 	bool connected; /* and the device still knows it; under both locks */
 	u32 channel;
+	struct pid *opener; /* of that channel */
 	struct xarray windows;
 	struct page *dummy; /* stands in for them all once it is disconnected */
 };
@@ -67,6 +68,10 @@ vm_fault_t vgpu_client_fault(struct vgpu_client *client, struct vm_fault *vmf,
 			     bool takes_dummy);
 /* The device has dropped the client's channel, and its windows with it. */
 void vgpu_client_disconnect_locked(struct vgpu_client *client, u32 why);
+
+/* query.c: the calls that need no channel. It returns ENOTTY for any other. */
+long vgpu_query_ioctl(struct vgpu_device *device, unsigned int cmd,
+		      unsigned long arg);
 
 /* device.c */
 /* Reads what does not change, and names the node. */

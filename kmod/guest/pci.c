@@ -2,6 +2,7 @@
 /* The driver for a vGPU's PCI function, in a guest. */
 #include <linux/idr.h>
 #include <linux/io.h>
+#include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 
@@ -190,11 +191,16 @@ static int __init vgpu_guest_init(void)
 	err = class_register(&device_class);
 	if (err)
 		goto err_region;
-	err = pci_register_driver(&vgpu_pci_driver);
+	err = misc_register(&vgpu_monitor);
 	if (err)
 		goto err_class;
+	err = pci_register_driver(&vgpu_pci_driver);
+	if (err)
+		goto err_monitor;
 	return 0;
 
+err_monitor:
+	misc_deregister(&vgpu_monitor);
 err_class:
 	class_unregister(&device_class);
 err_region:
@@ -206,6 +212,7 @@ module_init(vgpu_guest_init);
 static void __exit vgpu_guest_exit(void)
 {
 	pci_unregister_driver(&vgpu_pci_driver);
+	misc_deregister(&vgpu_monitor);
 	class_unregister(&device_class);
 	unregister_chrdev_region(first_devt, DEVICES_MAX);
 	WARN(!ida_is_empty(&minors), "vgpu_guest: a device was not freed\n");

@@ -4,7 +4,14 @@
 
 #include "../core/channel/activity.h"
 #include "activity.h"
-#include "channel.h"
+
+u64 vgpu_activity_bytes_locked(struct vgpu_channel *channel)
+{
+	lockdep_assert_held(&channel->instance->lock);
+	if (!channel->ends[VGPU_SIDE_WORKER])
+		return 0;
+	return vgpu_scheduler_gate_bytes(&channel->gate);
+}
 
 static void activity_add_locked(struct vgpu_activity *activity,
 				struct vgpu_channel *channel)
@@ -12,14 +19,10 @@ static void activity_add_locked(struct vgpu_activity *activity,
 	enum vgpu_side held = channel->is_direct ? VGPU_SIDE_WORKER :
 						   VGPU_SIDE_CLIENT;
 	u32 pid = pid_vnr(channel->client);
-	u64 bytes = 0;
 
-	lockdep_assert_held(&channel->instance->lock);
-	if (!pid || !channel->ends[held])
-		return;
-	if (channel->ends[VGPU_SIDE_WORKER])
-		bytes = vgpu_scheduler_gate_bytes(&channel->gate);
-	vgpu_core_activity_add(activity, pid, bytes);
+	if (pid && channel->ends[held])
+		vgpu_core_activity_add(activity, pid,
+				       vgpu_activity_bytes_locked(channel));
 }
 
 int vgpu_activity_copy(struct vgpu_instance *instance,

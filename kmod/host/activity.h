@@ -3,8 +3,10 @@
 #ifndef VGPU_ACTIVITY_H
 #define VGPU_ACTIVITY_H
 
-#include "instance.h"
+#include "channel.h"
 
+/* What @channel holds of the quota. */
+u64 vgpu_activity_bytes_locked(struct vgpu_channel *channel);
 int vgpu_activity_copy(struct vgpu_instance *instance,
 		       struct vgpu_activity __user *user);
 

@@ -8,7 +8,7 @@
 #include <linux/sched/mm.h>
 #include <linux/vmalloc.h>
 
-#include "channel.h"
+#include "activity.h"
 #include "object.h"
 #include "vm.h"
 #include "window.h"
@@ -106,6 +106,25 @@ static int vm_describe(struct vgpu_pci *pci, struct vgpu_info *info,
 	return 0;
 }
 
+static int vm_get_busy(struct vgpu_pci *pci, u64 *ns)
+{
+	struct vgpu_usage usage;
+
+	vgpu_scheduler_read_as_tenant(vm_of(pci, pci)->instance, &usage);
+	*ns = usage.busy_ns;
+	return 0;
+}
+
+static int vm_get_memory(struct vgpu_pci *pci, u32 index, u64 *bytes)
+{
+	struct vgpu_vm *vm = vm_of(pci, pci);
+
+	mutex_lock(&vm->instance->lock);
+	*bytes = vgpu_activity_bytes_locked(vm->clients[index].end.channel);
+	mutex_unlock(&vm->instance->lock);
+	return 0;
+}
+
 /* Only this vm frees its channels' windows, so they need no lock here. */
 static void vm_show_window(struct vm_client *client, u32 id,
 			   struct vgpu_pci_place *place)
@@ -188,6 +207,8 @@ static void vm_kick_locked(struct vgpu_pci *pci, u32 index)
 
 static const struct vgpu_pci_ops vm_pci_ops = {
 	.describe = vm_describe,
+	.get_busy = vm_get_busy,
+	.get_memory = vm_get_memory,
 	.open = vm_open_channel,
 	.close = vm_close_channel,
 	.alloc = vm_alloc_window,

@@ -220,7 +220,7 @@ struct vgpu_process {
  * @processes: the clients that the caller's PID namespace can see, or the first
  *	that fit
  *
- * A guest's device answers EOPNOTSUPP.
+ * In a guest, the clients are the guest's own, and @slices is 0.
  */
 struct vgpu_activity {
 	__aligned_u64 busy_ns;

@@ -5,6 +5,12 @@
 
 #include "vgpu.h"
 
+/*
+ * A node in /dev that every user can open while a vGPU serves NVIDIA's nodes. It takes
+ * VGPU_IOC_GET_INFO, _GET_CAPABILITIES and _GET_ACTIVITY for that vGPU, and no more.
+ */
+#define VGPU_MONITOR_NODE "vgpu-monitor"
+
 /**
  * struct vgpu_nvidia - VGPU_IOC_OFFER_NVIDIA; needs CAP_SYS_ADMIN, and no channel
  * @minor: of the card's node on the host; below 255

@@ -29,7 +29,6 @@
 
 #define VGPU_PCI_MAGIC 0x55504776 /* "vGPU" */
 #define VGPU_PCI_MINOR_SUBMIT 3 /* the first version that has that register */
-#define VGPU_PCI_MINOR_SHARE 4 /* and the first with WINDOW_SHARE */
 
 /*
  * One runs at a time. At its end the device stores the mailbox's result, last of
@@ -44,6 +43,7 @@ enum vgpu_pci_command {
 	VGPU_PCI_CMD_WINDOW_FREE, /* channel, window */
 	/* channel, bytes, a key in offset -> window, offset, flags */
 	VGPU_PCI_CMD_WINDOW_SHARE,
+	VGPU_PCI_CMD_GET_USE, /* fills vgpu_pci_shared's busy_ns and memory_bytes */
 };
 
 enum vgpu_pci_result {
@@ -91,8 +91,9 @@ struct vgpu_pci_info {
  * @reserved0: zero
  * @info: as of the last GET_INFO
  * @reserved1: zero
+ * @busy_ns: the vGPU's device time, as of the last GET_USE
  * @states: each open channel's enum vgpu_channel_state. A change sets its bit.
- * @reserved2: zero
+ * @memory_bytes: what each channel holds of the quota, as of the last GET_USE
  * @capabilities: as of the last GET_INFO
  */
 struct vgpu_pci_shared {
@@ -101,9 +102,10 @@ struct vgpu_pci_shared {
 	__le32 resets;
 	__u8 reserved0[188];
 	struct vgpu_pci_info info; /* at 0x100 */
-	__u8 reserved1[664];
+	__u8 reserved1[656];
+	__le64 busy_ns;
 	__le32 states[VGPU_CHANNELS_MAX]; /* at 0x400 */
-	__u8 reserved2[2048];
+	__le64 memory_bytes[VGPU_CHANNELS_MAX]; /* at 0x800 */
 	__u8 capabilities[VGPU_CAPABILITIES_MAX]; /* at 0x1000 */
 };
 

@@ -16,3 +16,5 @@ foreach name, parts : {'vgpu': ['host', 'core'], 'vgpu-guest': ['guest']}
     rename: 'dkms.conf',
   )
 endforeach
+install_data('../../kmod/core/channel/activity.h',
+  install_dir: 'src/vgpu-guest-' + meson.project_version() / 'kmod/core/channel')

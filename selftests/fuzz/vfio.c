@@ -31,6 +31,19 @@ static int fake_describe(struct vgpu_pci *pci, struct vgpu_info *info,
 	return 0;
 }
 
+static int fake_get_busy(struct vgpu_pci *pci, __u64 *ns)
+{
+	*ns = last_window;
+	return 0;
+}
+
+static int fake_get_memory(struct vgpu_pci *pci, uint32_t channel, __u64 *bytes)
+{
+	assert(is_open[channel]);
+	*bytes = channel;
+	return 0;
+}
+
 /* Here a key says where the window to join lies. */
 static struct extent *fake_join(uint32_t channel, __u64 bytes, __u64 key)
 {
@@ -127,8 +140,9 @@ static void fake_kick(struct vgpu_pci *pci, uint32_t channel)
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	static const struct vgpu_pci_ops ops = {
-		fake_describe, fake_open, fake_close,	  fake_alloc,
-		fake_free,     fake_wipe, fake_interrupt, fake_kick,
+		fake_describe,	fake_get_busy, fake_get_memory, fake_open,
+		fake_close,	fake_alloc,    fake_free,	fake_wipe,
+		fake_interrupt, fake_kick,
 	};
 	static struct vm_counters counters;
 	int fd = memfd_create("aperture", 0);

@@ -77,9 +77,12 @@ class Worker:
         data = os.read(ready[0], 8)
         return len(data) if ready[0] == self.end.notice else data[0]
 
-    def call(self, what: chardev.Request) -> None:
-        assert what == chardev.KICK
-        os.write(self.end.peer, struct.pack("Q", 1))
+    def call(self, what: chardev.Request, *values: int) -> None:
+        if what == chardev.CHARGE:
+            assert not self.end.charge(values[0]).result
+        else:
+            assert what == chardev.KICK
+            os.write(self.end.peer, struct.pack("Q", 1))
 
     def map(self, window: int) -> mmap.mmap:
         reply = self.end.window(socket_abi.WINDOW_QUERY, id=window)

@@ -17,7 +17,7 @@ from chardev import UAPI
 REGISTERS, APERTURE, CONFIG = 0, 2, 7
 MSIX, REQUEST = 2, 4
 NONE, EVENTFD, TRIGGER = 1, 4, 32
-MAILBOX, STATES = 32, 0x400
+MAILBOX, STATES, MEMORY = 32, 0x400, 0x800
 
 
 class Function(contextlib.ExitStack):

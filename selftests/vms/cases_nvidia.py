@@ -20,6 +20,8 @@ import unittest
 from pathlib import Path
 
 import cases_events as events
+import chardev
+import direct
 import ktap
 import nvidia_calls as rm
 import test_isolated as host
@@ -28,7 +30,7 @@ from nvidia_calls import SUBDEVICE, pack
 from test_isolated import MIB, TOKEN, Client, Context, fails, refused
 from test_isolated_pinning import pin, private_words
 
-NODE = "/dev/vgpu/a"
+NODE, MONITOR = "/dev/vgpu/a", "/dev/vgpu-monitor"
 FUNCTION = Path("/sys/class/vgpu_guest/vgpu!a/device")
 OFFER = 0x40a8b930
 BUS_ID = "0000:3b:00.0"
@@ -84,6 +86,29 @@ def has_another_version(check):
         udev.bind((0, 1))
         host.has_another_version(check)
         check.assertRegex(udev.recv(4096), rb"^change@.*/vgpu!a\0")
+
+
+def is_monitored(check):
+    def ask():
+        with direct.Client(MONITOR) as monitor:
+            return monitor.activity().processes
+
+    def ask_in_a_namespace():
+        check.assertEqual(rm.libc.unshare(direct.CLONE_NEWPID), 0)
+        direct.in_a_child(be_process_1)
+
+    def be_process_1():
+        Client().memory(2 * MIB)
+        check.assertEqual(ask(), {1: 2 * MIB})
+
+    Client().memory(100 * MIB)
+    direct.in_a_child(ask_in_a_namespace)
+    os.setuid(1000)
+    ktap.wait_for(lambda: ask() == {os.getpid(): 100 * MIB}, "this one alone")
+    monitor = chardev.End(MONITOR)
+    check.assertEqual(monitor.call(chardev.GET_INFO)[-1].rstrip(b"\0"), b"a")
+    for call in chardev.OPEN_CHANNEL, (OFFER, "168x"):
+        fails(check, errno.ENOTTY, monitor.call, call)
 
 
 def takes_any_descriptor_of_a_file(check):
@@ -287,10 +312,13 @@ def meets_a_reset(check):
 
 
 def meets_an_unplug(check):
+    monitor = direct.Client(MONITOR)
     with losing_the_card(check):
         function = FUNCTION.resolve()
         (function / "driver/unbind").write_text(function.name)
     check.assertEqual(nodes(), [])
+    fails(check, errno.ENODEV, monitor.activity)
+    fails(check, errno.ENODEV, direct.Client, MONITOR)
     for path in "/proc/driver/nvidia", "/sys/module/nvidia":
         check.assertFalse(os.path.exists(path))
 

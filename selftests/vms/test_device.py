@@ -14,8 +14,8 @@ import ktap
 import played
 from chardev import JOINED, PAGE, UAPI, refused
 from daemon import GIB, SEED
-from vfio import (APERTURE, CONFIG, GET_INFO, GET_IRQ_INFO, MAILBOX, MSIX,
-                  NONE, REGISTERS, REQUEST, SET_IRQS, STATES, TRIGGER)
+from vfio import (APERTURE, CONFIG, GET_INFO, GET_IRQ_INFO, MAILBOX, MEMORY,
+                  MSIX, NONE, REGISTERS, REQUEST, SET_IRQS, STATES, TRIGGER)
 
 
 def take(irq):
@@ -118,6 +118,20 @@ class Device(unittest.TestCase):
         self.assertEqual(self.pci.bar[0x128:0x12a], b"a\0")
         self.assertEqual(self.a.count("traps") - traps, 1)
         ktap.wait_for(lambda: self.a.count("interrupts") == 1, "its count")
+
+    def test_use_is_told_for_each_open_channel(self):
+        def use():
+            self.pci.bar[MEMORY:MEMORY + 2048] = b"\xff" * 2048
+            self.pci.run("GET_USE")
+            return list(struct.unpack_from("256Q", self.pci.bar, MEMORY))
+
+        workers = [self.connect()[2] for _ in range(3)]
+        for pages, worker in zip((3, 0, 5), workers):
+            worker.call(chardev.CHARGE, pages * PAGE, 0)
+        self.pci.run("OPEN_CHANNEL")  # it has no worker
+        self.assertEqual(use(), [3 * PAGE, 0, 5 * PAGE] + [0] * 253)
+        self.pci.run("CLOSE_CHANNEL", 0)
+        self.assertEqual(use(), [0, 0, 5 * PAGE] + [0] * 253)
 
     def test_doorbells_pass_a_command_that_is_under_way(self):
         def overtakes():

@@ -90,9 +90,8 @@ class Guest(unittest.TestCase):
     def test_3_kicks_deaths_and_resets_reach_a_client(self):
         with self.client() as worker:
             worker.take()
-            for call in "OPEN_DIRECT", "GET_ACTIVITY":
-                self.assertEqual(self.ask(f"unsupported(direct.{call})"),
-                                 "True")
+            self.assertEqual(self.ask("unsupported(direct.OPEN_DIRECT)"),
+                             "True")
             self.assertEqual(self.ask("end.take(), end.in_state('LIVE')"),
                              "(1, True)")
             self.ask("rings.write(b'up'), end.call(chardev.KICK)")
@@ -163,6 +162,13 @@ class Guest(unittest.TestCase):
         ktap.wait_for(lambda: self.counts()["busy_ns"] > busy, "its work")
         self.guest.finish_load()
         self.assertTrue(self.counts()["vm_open"])
+
+    def test_7_the_guest_is_told_its_device_time(self):
+        before = self.counts()["busy_ns"]
+        told = int(self.guest.run(
+            f"{PYTHON} -c 'import direct; "
+            "print(direct.Client(\"/dev/vgpu/real\").activity().busy_ns)'"))
+        self.assertTrue(0 < before <= told <= self.counts()["busy_ns"], told)
 
     def test_8_killing_it_frees_its_memory_and_spares_a_neighbour(self):
         with Tenant("time-1of4") as other, Load(other.prefix) as neighbour:

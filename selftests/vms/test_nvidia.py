@@ -71,6 +71,9 @@ class Guest(unittest.TestCase):
         self.cases("exports_within_a_process", "passes_a_descriptor",
                    "duplicates_a_siblings_memory", "uses_its_parents_file")
 
+    def test_2_any_user_can_see_the_processes_and_their_memory(self):
+        self.step("is_monitored")
+
     def test_2_calls_take_any_descriptor_size_and_address(self):
         self.cases("takes_any_descriptor_of_a_file",
                    "sends_more_than_the_rings_hold", "passes_bad_addresses")

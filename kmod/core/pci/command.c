@@ -28,6 +28,7 @@
 #define SHARED_AT(member) offsetof(struct vgpu_pci_shared, member)
 
 _Static_assert(SHARED_AT(info) == 0x100 && SHARED_AT(states) == 0x400 &&
+		       SHARED_AT(memory_bytes) == 0x800 &&
 		       SHARED_AT(capabilities) == 0x1000 &&
 		       sizeof(struct vgpu_pci_shared) <= VGPU_PCI_SHARED_BYTES,
 	       "guests rely on the layout");
@@ -76,6 +77,23 @@ static int command_get_info(struct vgpu_pci *pci)
 	memcpy(out->uuid, info.uuid, sizeof(out->uuid));
 	memcpy(out->name, info.name, sizeof(out->name));
 	return 0;
+}
+
+static int command_get_use(struct vgpu_pci *pci)
+{
+	__u64 busy_ns = 0;
+	int err = pci->ops->get_busy(pci, &busy_ns);
+	__u32 channel;
+
+	pci->shared->busy_ns = __cpu_to_le64(busy_ns);
+	for (channel = 0; !err && channel < VGPU_CHANNELS_MAX; channel++) {
+		__u64 bytes = 0;
+
+		if (pci->is_open[channel])
+			err = pci->ops->get_memory(pci, channel, &bytes);
+		pci->shared->memory_bytes[channel] = __cpu_to_le64(bytes);
+	}
+	return err;
 }
 
 static void command_tell_place(struct vgpu_pci *pci,
@@ -157,6 +175,8 @@ static int command_run(struct vgpu_pci *pci, const struct vgpu_pci_job *job)
 		return 0;
 	case VGPU_PCI_CMD_GET_INFO:
 		return command_get_info(pci);
+	case VGPU_PCI_CMD_GET_USE:
+		return command_get_use(pci);
 	case VGPU_PCI_CMD_OPEN_CHANNEL:
 		return command_open(pci);
 	case VGPU_PCI_CMD_CLOSE_CHANNEL:

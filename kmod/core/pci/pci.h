@@ -38,6 +38,8 @@ struct vgpu_pci_ops {
 	/* @capabilities has room for VGPU_CAPABILITIES_MAX bytes. */
 	int (*describe)(struct vgpu_pci *pci, struct vgpu_info *info,
 			void *capabilities);
+	int (*get_busy)(struct vgpu_pci *pci, __u64 *ns);
+	int (*get_memory)(struct vgpu_pci *pci, __u32 channel, __u64 *bytes);
 	int (*open)(struct vgpu_pci *pci, __u32 channel,
 		    struct vgpu_pci_place *rings);
 	void (*close)(struct vgpu_pci *pci, __u32 channel,

@@ -205,6 +205,9 @@ u64 vgpu_file_key(int fd);
 int vgpu_identity_show(const struct vgpu_nvidia *identity);
 void vgpu_identity_hide(void);
 
+/* monitor.c */
+extern struct miscdevice vgpu_monitor;
+
 /* nodes.c */
 int vgpu_nodes_offer(struct vgpu_device *device,
 		     const struct vgpu_nvidia __user *identity);

@@ -55,7 +55,7 @@ class Fuzz(kernel.DeviceTest):
         def command():
             pci.run(dice.choice(("OPEN_CHANNEL", "WINDOW_ALLOC", "WINDOW_FREE",
                                  "WINDOW_ALLOC", "CLOSE_CHANNEL", "GET_INFO",
-                                 "WINDOW_SHARE", "NONSENSE")),
+                                 "WINDOW_SHARE", "GET_USE", "NONSENSE")),
                     self.number(32), self.number(32), self.number(),
                     dice.random() < 0.02, expect=None, key=self.number())
 
