@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/guest/cdi.h"
+#include "daemon/guest/front.h"
 #include "daemon/shared/edits.h"
 #include "libvgpu/base/file.h"
 
@@ -14,7 +15,13 @@ static void cdi_add_file(struct json_object *edits, const char *name)
 {
 	char path[PATH_MAX];
 
-	file_path(path, STORE_CURRENT "/%s", name);
+	if (!strcmp(name, FRONT_NVML))
+		edits_add_library(LIBRARY_VENDOR_NVML, FRONT_VENDOR_NVML,
+				  edits);
+	else if (!strcmp(name, FRONT_SMI))
+		edits_mount(edits, STORE_CURRENT "/" FRONT_SMI,
+			    PATHS_CONTAINER_SMI, "", "ro");
+	file_path(path, "%s/%s", front_folder(name), name);
 	if (!strncmp(name, "lib/", strlen("lib/")))
 		edits_add_library(basename(name), path, edits);
 	else if (!strncmp(name, "bin/", strlen("bin/")))
@@ -32,6 +39,7 @@ static struct json_object *cdi_edits(const struct source *source)
 	edits_add_node(edits, "/dev/nvidiactl");
 	edits_add_node(edits, card);
 	edits_add_node(edits, "/dev/nvidia-uvm");
+	edits_add_node(edits, "/dev/" VGPU_MONITOR_NODE);
 	for (uint32_t i = 0; i < source->count; i++)
 		cdi_add_file(edits, source->files[i]->name);
 	edits_prefer_libcuda(edits);

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "daemon/guest/cdi.h"
+#include "daemon/guest/front.h"
 #include "daemon/guest/publish.h"
 #include "libvgpu/base/field.h"
 #include "libvgpu/base/file.h"
@@ -79,7 +80,7 @@ static int main_offer_nodes(struct source *source, struct error *error)
 static enum outcome main_install(struct run *run, struct error *error)
 {
 	if (store_fill(&run->store, &run->source, error) ||
-	    publish_all(&run->store, error))
+	    front_update(&run->store, error) || publish_all(&run->store, error))
 		return OUTCOME_FAILED;
 	if (!*run->store.root && main_offer_nodes(&run->source, error))
 		return OUTCOME_NO_NODES;

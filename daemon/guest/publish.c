@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/guest/front.h"
 #include "daemon/guest/names.h"
 #include "daemon/guest/publish.h"
 #include "libvgpu/base/file.h"
@@ -53,7 +54,7 @@ static int publish_unlink_kind(const struct store *store,
 		char target[PATH_MAX] = "", inside[PATH_MAX];
 
 		if (readlink(path, target, sizeof(target) - 1) < 0 ||
-		    fnmatch(STORE_CURRENT "/*", target, 0))
+		    fnmatch(STORE_DIR "/*", target, 0))
 			continue;
 		file_path(inside, "%s%s", store->root, target);
 		if (!only_dangling || access(inside, F_OK))
@@ -80,7 +81,7 @@ static int publish_link(const struct store *store, const char *prefix,
 	char path[PATH_MAX], target[PATH_MAX];
 	int err = file_path(path, "%s%s%s", store->root, prefix, name);
 
-	file_path(target, STORE_CURRENT "/%s", name);
+	file_path(target, "%s/%s", front_folder(name), name);
 	err = err ?: file_make_dir(strndupa(path, basename(path) - path), 0755);
 	if (!err && symlink(target, path) && errno != EEXIST)
 		err = -errno;
@@ -130,7 +131,8 @@ int publish_all(const struct store *store, struct error *error)
 	err = err ?: file_make_dir(path, 0755);
 	err = err ?: file_path(path, "%s" PUBLISH_LOADER_FILE, store->root);
 	if (!err && access(path, F_OK))
-		err = file_replace(path, STORE_CURRENT "/lib\n", true);
+		err = file_replace(
+			path, FRONT_DIR "/lib\n" STORE_CURRENT "/lib\n", true);
 	err = publish_fail(error, err, path);
 	err = err ?: publish_run_ldconfig(store, error);
 	return err ?: publish_links(store, true, error);

@@ -7,9 +7,10 @@
 #define GUEST_STORE_H
 
 #include "daemon/guest/source.h"
+#include "libvgpu/base/paths.h"
 
-#define STORE_DIR "/var/lib/vgpu-guest"
-#define STORE_CURRENT STORE_DIR "/nvidia"
+#define STORE_DIR PATHS_GUEST_STORE
+#define STORE_CURRENT PATHS_GUEST_DRIVER
 
 struct store {
 	const char *root; /* it comes before every path; "" for this system */

@@ -21,6 +21,13 @@
 /* In the runtime folder: a container's /etc/ld.so.preload. vgpud sees it opened. */
 #define PATHS_PRELOAD_LIST "ld.so.preload"
 
+/* In a container: NVIDIA's own, since ours has its usual place. */
+#define PATHS_CONTAINER_SMI "/usr/lib/vgpu/vendor/nvidia-smi"
+
+/* In a guest: what vgpu-guest-setup makes, and in there its copy of NVIDIA's driver. */
+#define PATHS_GUEST_STORE "/var/lib/vgpu-guest"
+#define PATHS_GUEST_DRIVER PATHS_GUEST_STORE "/nvidia"
+
 /* $VGPU_RUNTIME_DIR, or NULL if that is unset or empty. */
 const char *paths_chosen_dir(void);
 

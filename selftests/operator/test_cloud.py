@@ -100,7 +100,7 @@ class Guest(unittest.TestCase):
         self.assertRegex(user(LOADED), f"{STORE}/.*/libcuda.so.{version}$")
         self.assertEqual(user(f"card {version}"), "has the card")
         self.assertRegex(user("vgpuctl doctor"), f"ok +nvidia .*{version}")
-        self.assertEqual(user(f"ls {STORE} | wc -l"), "2")
+        self.assertEqual(user(f"ls {STORE} | wc -l"), "3")
 
     def check_container(self, run, version, device="all"):
         said = run(f"{PODMAN} --rm --device vgpu.io/gpu={device} image sh -ec "
@@ -133,6 +133,12 @@ class Guest(unittest.TestCase):
             f"cd /opt/selftests; printf '%s\\n' {' '.join(cases)} | "
             "PYTHONPATH=lib:libvgpu/nvidia python3 vms/cases_nvidia.py 2>&1"),
             "\n".join(["= 0"] * len(cases)))
+
+    def test_2_our_nvml_stays_in_front_after_ldconfig(self):
+        self.vm.run("ldconfig")
+        self.assertRegex(
+            self.vm.user("LD_PRELOAD=libnvidia-ml.so.1 cat /proc/self/maps"),
+            f"(?s)^(?=.*/vgpu/cuda/libnvidia-ml)(?=.*{STORE}/.*ml.so.{FIRST})")
 
     def test_3_containers_get_it_with_one_option(self):
         for run, device in (self.vm.run, "a"), (self.vm.user, "all"):

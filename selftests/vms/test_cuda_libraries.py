@@ -8,6 +8,7 @@ import fake_driver
 import kernel
 import ktap
 from daemon import MEDIATOR
+from suite import SELFTESTS
 
 VERSION = "580.1.2"
 SCRIPT = r"""
@@ -24,6 +25,18 @@ say copied find $store -type f -printf '%f\n'
 say well doctor
 sed -i 1s/.*/570.9/ $store/nvidia/manifest
 say behind doctor
+
+export PYTHONPATH=$0/lib:$0/libvgpu/cuda FAKE_NO_LOAD=1
+case='import os, sys, unittest, test_nvml_isolated as cases
+os.setuid(1000)
+getattr(cases, sys.argv[1])(unittest.TestCase())'
+coproc exec python3 -S -c "$case" holds
+read -r _ <&"${COPROC[0]}"
+export OURS=$COPROC_PID
+say holder echo "$OURS"
+say nvml python3 -S -c "$case; print('right')" watches
+say listed nvidia-smi --query-compute-apps=pid,used_memory --format=csv
+kill "$OURS"
 
 mkdir /tmp/root
 mount -t tmpfs -o size=1M small /tmp/root
@@ -42,8 +55,9 @@ class Guest(unittest.TestCase):
         host.ok("create", "time-1of16", "--name", "a")
         self.addCleanup(host.ok, "destroy", "--force", "a")
         result = subprocess.run(
-            ["guest-run", "a", "--", "bash", "-c", SCRIPT], text=True,
-            stdin=subprocess.DEVNULL, capture_output=True, env=host.env)
+            ["guest-run", "a", "--", "bash", "-c", SCRIPT, SELFTESTS],
+            text=True, stdin=subprocess.DEVNULL, capture_output=True,
+            env=host.env)
         ktap.note(result.stdout)
         self.assertEqual(result.returncode, 0, result.stderr)
         said = dict(line.strip().partition("=")[::2]
@@ -56,6 +70,9 @@ class Guest(unittest.TestCase):
         self.assertEqual(said["copied"], "manifest")
         self.assertRegex(said["well"], f"^ok .*{VERSION}")
         self.assertRegex(said["behind"], f"^fault .*570.9.*{VERSION}")
+        self.assertEqual(said["nvml"], "right")
+        self.assertEqual(said["listed"],
+                         f"smi {VERSION} {said['holder']}, 100 MiB")
         self.assertIn("No space left", said["full"])
 
 

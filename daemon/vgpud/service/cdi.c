@@ -93,8 +93,7 @@ static void cdi_add_driver(struct json_object *edits,
 	if (smi &&
 	    !paths_sibling(filter, VGPU_LIB_FROM_BIN "/vgpu/cuda/nvidia-smi")) {
 		edits_mount(edits, filter, "/usr/bin", "nvidia-smi", "ro");
-		edits_mount(edits, smi, "/usr/lib/vgpu/vendor", "nvidia-smi",
-			    "ro");
+		edits_mount(edits, smi, PATHS_CONTAINER_SMI, "", "ro");
 	}
 }
 

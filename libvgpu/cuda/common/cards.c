@@ -118,7 +118,9 @@ static int cards_add(const char *path, void *data)
 	return 0;
 }
 
-static size_t cards_search(struct card cards[CARDS_MAX], bool is_quiet)
+/* With a @path, it looks at no other vGPU. */
+static size_t cards_search(struct card cards[CARDS_MAX], bool is_quiet,
+			   const char *path)
 {
 	struct search *search = calloc(1, sizeof(*search));
 	size_t count;
@@ -127,8 +129,12 @@ static size_t cards_search(struct card cards[CARDS_MAX], bool is_quiet)
 		return 0;
 	search->cards = cards;
 	search->is_quiet = is_quiet;
-	vgpu_discover_ask_for_pass();
-	vgpu_discover(cards_add, search);
+	if (path) {
+		cards_add(path, search);
+	} else {
+		vgpu_discover_ask_for_pass();
+		vgpu_discover(cards_add, search);
+	}
 	count = search->count;
 	free(search);
 	return count;
@@ -136,17 +142,22 @@ static size_t cards_search(struct card cards[CARDS_MAX], bool is_quiet)
 
 size_t cards_peek(struct card cards[CARDS_MAX])
 {
-	return cards_search(cards, true);
+	return cards_search(cards, true, NULL);
 }
 
 size_t cards_find(struct card cards[CARDS_MAX])
 {
-	size_t count = cards_search(cards, false);
+	size_t count = cards_search(cards, false, NULL);
 
 	if (!count)
 		cards_complain(
 			"this process has no vGPU on an NVIDIA card; start it with 'vgpuctl run', or its container with --device vgpu.io/gpu=NAME");
 	return count;
+}
+
+size_t cards_find_monitored(struct card cards[CARDS_MAX])
+{
+	return cards_search(cards, false, CARDS_MONITOR) ?: cards_find(cards);
 }
 
 /* An entry of CUDA_VISIBLE_DEVICES is a number, or the start of a UUID. */

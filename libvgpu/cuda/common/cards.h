@@ -3,10 +3,12 @@
 #ifndef VGPU_CARDS_H
 #define VGPU_CARDS_H
 
+#include "kmod/uapi/vgpu_guest.h"
 #include "libvgpu/transport/endpoint.h"
 
 #define CARDS_MAX 16
 #define CARDS_VISIBLE "CUDA_VISIBLE_DEVICES"
+#define CARDS_MONITOR "/dev/" VGPU_MONITOR_NODE
 
 struct card {
 	struct vgpu_endpoint end; /* open, with no channel yet */
@@ -20,7 +22,9 @@ struct card {
 
 /* Returns how many there are, and says on stderr if that is none. */
 size_t cards_find(struct card cards[CARDS_MAX]);
-/* The same without their paths and with no word, from any thread. */
+/* For NVML. In a guest, that is only the vGPU which serves NVIDIA's nodes. */
+size_t cards_find_monitored(struct card cards[CARDS_MAX]);
+/* As cards_find(), without their paths and with no word, from any thread. */
 size_t cards_peek(struct card cards[CARDS_MAX]);
 /* Those of them that the program has chosen, in its order. */
 int cards_find_visible(struct card visible[CARDS_MAX]);

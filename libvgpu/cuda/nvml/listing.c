@@ -16,10 +16,13 @@
 #define LISTING_NAME_MAX 256
 
 /* libc's open() would give the stand-in for the node. */
-bool listing_is_needed(void)
+bool listing_is_needed(const struct card *card)
 {
-	long fd = syscall(SYS_openat, AT_FDCWD, RM_NODE, O_RDWR | O_CLOEXEC);
+	long fd;
 
+	if (!strcmp(card->path, CARDS_MONITOR))
+		return true;
+	fd = syscall(SYS_openat, AT_FDCWD, RM_NODE, O_RDWR | O_CLOEXEC);
 	return fd < 0 || close((int)fd);
 }
 

@@ -6,7 +6,7 @@
 #include "libvgpu/cuda/common/cards.h"
 
 /* Whether this process reaches the driver only through a worker. */
-bool listing_is_needed(void);
+bool listing_is_needed(const struct card *card);
 /* Rows of the table, with lines of @width. False if there are none. */
 bool listing_print_table(struct card *card, int width);
 /* The answer to --query-compute-apps=@fields */

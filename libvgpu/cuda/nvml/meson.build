@@ -8,7 +8,7 @@ shared_library('nvidia-ml',
   soversion: 1,
   install: true,
   install_dir: cuda_dir,
-  install_rpath: front_rpath,
+  install_rpath: '$ORIGIN/vendor:' + front_rpath, # see daemon/guest/front.h
 )
 
 executable('nvidia-smi', 'listing.c', 'smi.c',

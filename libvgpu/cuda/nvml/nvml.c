@@ -29,7 +29,7 @@ static void nvml_forked(void)
 static void nvml_load(void)
 {
 	nvml.library = cards_open_vendor(LIBRARY_VENDOR_NVML, "nvmlInit_v2");
-	nvml.count = nvml.library ? cards_find(nvml.cards) : 0;
+	nvml.count = nvml.library ? cards_find_monitored(nvml.cards) : 0;
 	pthread_atfork(NULL, NULL, nvml_forked);
 }
 
@@ -47,7 +47,7 @@ static int nvml_ask(size_t index, unsigned int cmd, void *answer)
 
 	pthread_mutex_lock(&nvml.lock);
 	if (nvml.inherited && nvml.count)
-		nvml.count = cards_find(nvml.cards);
+		nvml.count = cards_find_monitored(nvml.cards);
 	nvml.inherited = false;
 	failed = index >= nvml.count ||
 		 vgpu_endpoint_call(&nvml.cards[index].end, cmd, answer);

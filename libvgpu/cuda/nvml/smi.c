@@ -14,9 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "libvgpu/base/paths.h"
 #include "libvgpu/cuda/nvml/listing.h"
 
-#define SMI_IN_CONTAINER "/usr/lib/vgpu/vendor/nvidia-smi"
+#define SMI_IN_GUEST PATHS_GUEST_DRIVER "/bin/nvidia-smi"
 #define SMI_FILE "--filename"
 #define SMI_QUERY "--query-compute-apps"
 
@@ -104,7 +105,7 @@ static void smi_filter_record(struct filter *filter, const char *line)
 
 static bool smi_lacks_ours(void)
 {
-	return card_count == 1 && !smi_has_listed && listing_is_needed();
+	return card_count == 1 && !smi_has_listed && listing_is_needed(cards);
 }
 
 /* Returns whether our rows take the place of @line. */
@@ -172,15 +173,17 @@ static const char *smi_take_file(char **argv)
 	return file;
 }
 
-/* Where a container has it, or else the first on PATH that is not this program. */
+/* Where a container or a guest has it, or else the first other one on PATH. */
 static const char *smi_find_vendors(void)
 {
 	char *folders = strdupa(getenv("PATH") ?: ""), *folder;
 	char self[PATH_MAX] = "", real[PATH_MAX];
 	static char path[PATH_MAX];
 
-	if (!access(SMI_IN_CONTAINER, X_OK))
-		return SMI_IN_CONTAINER;
+	if (!access(PATHS_CONTAINER_SMI, X_OK))
+		return PATHS_CONTAINER_SMI;
+	if (!access(SMI_IN_GUEST, X_OK))
+		return SMI_IN_GUEST;
 	if (!realpath("/proc/self/exe", self))
 		return NULL;
 	while ((folder = strsep(&folders, ":"))) {
@@ -235,7 +238,7 @@ int main(int argc, char **argv)
 			       program ? strerror(errno) : "it is not on PATH");
 		return 127;
 	}
-	card_count = cards_find(cards);
+	card_count = cards_find_monitored(cards);
 	setlinebuf(stdout);
 	while (getline(&line, &room, output) > 0)
 		smi_filter(&filter, line);

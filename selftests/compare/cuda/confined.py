@@ -26,7 +26,7 @@ QUOTA, HELD = 2048 * MIB, 256 * MIB
 NODE = "/dev/nvidiactl"
 IN_CONTAINER = os.environ.get("container") == "runc"
 SYS_IOCTL, ASK_VERSION = 16, 0xc04846d2
-# It starts NVIDIA's NVML with nothing of ours in front, as a guest has it.
+# It starts NVIDIA's NVML with nothing of ours in front.
 BARE = "import confined; print(*confined.ask_nvml(%r))"
 
 

@@ -20,6 +20,8 @@ from daemon import NO_RESERVE, stage
 OLD, NEW = "580.1.2", "590.3"
 STORE = "var/lib/vgpu-guest"
 CURRENT = f"{STORE}/nvidia"
+FRONT = f"{STORE}/front"
+BEHIND = "libvgpu-vendor-nvml.so.1"
 FORWARD = "usr/lib/x86_64-linux-gnu/libcuda.so.1"
 EGL = "usr/share/glvnd/egl_vendor.d/10_nvidia.json"
 VULKAN = "etc/vulkan/icd.d/nvidia_icd.json"
@@ -143,13 +145,33 @@ class Copying(Case):
                          f"libcuda.so.{OLD}")
         self.assertEqual(self.loaded(), f"/{CURRENT}/lib/libcuda.so.1")
         self.assertEqual(subprocess.check_output(
-            [self.follow("usr/local/bin/nvidia-smi")], text=True),
+            [self.root / CURRENT / "bin/nvidia-smi"], text=True),
             f"smi {OLD}\n")
         self.assertEqual(json.loads(self.follow(VULKAN).read_text()),
                          {"ICD": {"library_path": "libEGL_nvidia.so.0"}})
         self.assertEqual(json.loads(self.follow(EGL).read_text()), {})
         for path in (self.root / STORE).rglob("*"):
             self.assertEqual(path.stat().st_mode & 0o6, 0o4, path)
+
+    def test_our_nvml_and_nvidia_smi_stand_in_front_of_the_copys(self):
+        self.setup()
+        ours = (stage() / "lib/vgpu/cuda").resolve()
+        smi = "usr/local/bin/nvidia-smi"
+        self.assertEqual(self.follow(smi).resolve(), ours / "nvidia-smi")
+        self.assertEqual(
+            (self.root / "etc/ld.so.conf.d/00-vgpu-guest.conf").read_text(),
+            f"/{FRONT}/lib\n/{CURRENT}/lib\n")
+        for name in "libnvidia-ml.so", "libnvidia-ml.so.1":
+            needs = subprocess.check_output(
+                ["ldd", self.root / FRONT / "lib" / name], text=True)
+            behind = needs.split(f"{BEHIND} => ")[1].split()[0]
+            self.assertTrue(os.path.samefile(
+                behind, self.root / CURRENT / "lib/libnvidia-ml.so.1"))
+
+        (self.host.home / "driver/bin/nvidia-smi").unlink()
+        self.restart()
+        self.setup()
+        self.assertNotIn("nvidia-smi", " ".join(self.files()))
 
     def test_it_copies_again_only_if_a_file_is_damaged(self):
         self.setup()
@@ -183,7 +205,7 @@ class Copying(Case):
         self.setup()
         self.assertEqual(self.check(), {"version": NEW, "host_version": NEW,
                                         "matches": True})
-        self.assertEqual(len(list((self.root / STORE).iterdir())), 2)
+        self.assertEqual(len(list((self.root / STORE).iterdir())), 3)
         self.assertNotIn(OLD, " ".join(self.files()))
         self.assertNotIn(EGL, self.files())
 
@@ -251,14 +273,21 @@ class Containers(Case):
         edits = dict(self.devices())["a"]
         self.assertEqual(self.devices(), [("all", edits), ("a", edits)])
         self.assertEqual([node["path"] for node in edits["deviceNodes"]],
-                         ["/dev/nvidiactl", "/dev/nvidia1", "/dev/nvidia-uvm"])
+                         ["/dev/nvidiactl", "/dev/nvidia1", "/dev/nvidia-uvm",
+                          "/dev/vgpu-monitor"])
         mounts = {mount["containerPath"]: mount["hostPath"]
                   for mount in edits["mounts"]}
         for inside, name in {"/usr/lib64/libcuda.so.1": "lib/libcuda.so.1",
                              f"/{FORWARD}": "lib/libcuda.so.1",
-                             "/usr/bin/nvidia-smi": "bin/nvidia-smi",
+                             "/usr/lib/vgpu/vendor/nvidia-smi":
+                             "bin/nvidia-smi",
                              f"/{VULKAN}": VULKAN, f"/{EGL}": EGL}.items():
             self.assertEqual(mounts[inside], f"/{CURRENT}/{name}")
+        for inside, name in {
+                "/usr/bin/nvidia-smi": "bin/nvidia-smi",
+                "/usr/lib64/libnvidia-ml.so.1": "lib/libnvidia-ml.so.1",
+                f"/usr/lib64/{BEHIND}": f"lib/vendor/{BEHIND}"}.items():
+            self.assertEqual(mounts[inside], f"/{FRONT}/{name}")
         for path in mounts.values():
             self.assertTrue((self.root / path[1:]).is_file(), path)
 
