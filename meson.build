@@ -18,6 +18,7 @@ rpath = '$ORIGIN' / lib_from_bin
 
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-include', meson.project_source_root() / 'libvgpu/base/libc.h',
   '-DVGPU_VERSION="@0@"'.format(meson.project_version()),
   '-DVGPU_CPU="@0@"'.format(host_machine.cpu_family()),
   '-DVGPU_LIB_FROM_BIN="@0@"'.format(lib_from_bin),
