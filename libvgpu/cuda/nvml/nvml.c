@@ -16,6 +16,7 @@ static struct {
 	struct card cards[CARDS_MAX];
 	size_t count;
 	bool inherited; /* the connections are the parent's */
+	bool is_lost; /* the next start looks for the vGPUs again */
 } nvml = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void nvml_forked(void)
@@ -51,6 +52,7 @@ static int nvml_ask(size_t index, unsigned int cmd, void *answer)
 	nvml.inherited = false;
 	failed = index >= nvml.count ||
 		 vgpu_endpoint_call(&nvml.cards[index].end, cmd, answer);
+	nvml.is_lost |= failed;
 	pthread_mutex_unlock(&nvml.lock);
 	return failed ? NVML_GPU_IS_LOST : NVML_OK;
 }
@@ -61,20 +63,34 @@ static __attribute__((constructor)) void nvml_ask_for_pass(void)
 	vgpu_discover_ask_for_pass();
 }
 
-/* The child of a fork needs a pass of its own. */
+/* An exporter may start before its vGPU is there, and outlast it. */
+static bool nvml_start(void)
+{
+	/* The child of a fork needs a pass of its own. */
+	nvml_ask_for_pass();
+	if (!nvml_vendor("nvmlInit_v2"))
+		return false;
+	pthread_mutex_lock(&nvml.lock);
+	if (nvml.is_lost) {
+		for (size_t i = 0; i < nvml.count; i++)
+			vgpu_endpoint_close(&nvml.cards[i].end);
+		nvml.count = cards_find_monitored(nvml.cards);
+		nvml.inherited = false;
+	}
+	nvml.is_lost = !nvml.count;
+	pthread_mutex_unlock(&nvml.lock);
+	return true;
+}
+
 NVML_CALL(nvmlInitWithFlags, unsigned int flags)
 {
-	nvml_ask_for_pass();
-	return nvml_vendor("nvmlInit_v2") ?
-		       NVML_PASS(nvmlInitWithFlags, flags) :
-		       NVML_DRIVER_NOT_LOADED;
+	return nvml_start() ? NVML_PASS(nvmlInitWithFlags, flags) :
+			      NVML_DRIVER_NOT_LOADED;
 }
 
 NVML_CALL(nvmlInit_v2, void)
 {
-	nvml_ask_for_pass();
-	return nvml_vendor("nvmlInit_v2") ? NVML_PASS(nvmlInit_v2) :
-					    NVML_DRIVER_NOT_LOADED;
+	return nvml_start() ? NVML_PASS(nvmlInit_v2) : NVML_DRIVER_NOT_LOADED;
 }
 
 NVML_CALL(nvmlDeviceGetCount_v2, unsigned int *count)

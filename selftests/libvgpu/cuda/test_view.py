@@ -16,6 +16,7 @@ from fake_cuda import CONTEXT_BYTES, card_uuid
 from libcuda import MIB, Failure, Library
 
 PER_THREAD = 2
+NO_SUCH_CARD, LOST = "2", "15"
 
 
 def address(function):
@@ -77,6 +78,23 @@ def management(check):
                            ctypes.byref(card))
 
 
+def exporter(check):
+    """For each line, which says where its vGPU is, it starts NVML and asks."""
+    card, answer = ctypes.c_uint64(), ctypes.create_string_buffer(24)
+    os.environ["VGPU_DEVICES"] = ""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    nvml = Library("libnvidia-ml.so.1")
+    for line in sys.stdin:
+        os.environ["VGPU_DEVICES"] = line.strip()
+        nvml.nvmlInit_v2()
+        try:
+            nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card))
+            nvml.nvmlDeviceGetMemoryInfo(card, answer)
+            print(struct.unpack_from("Q", answer)[0] // MIB, "MiB", flush=True)
+        except Failure as failure:
+            print(failure.code, flush=True)
+
+
 # Two processes, laid out in each of nvidia-smi's ways.
 SMI = r"""#!/bin/sh
 [ $# = 0 ] && printf '|   0  Card  On | 7 |\n+--+\n| Processes: |\n'
@@ -132,6 +150,21 @@ class View(inside.OnFakeCards):
 
     def test_nvml_shows_the_vgpu_alone(self):
         self.inside("b", management)
+
+    def test_nvml_started_again_finds_a_vgpu_that_is_late_or_new(self):
+        def ask(path):
+            print(path, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        process = self.start("a", exporter)
+        self.assertEqual(ask(""), NO_SUCH_CARD)
+        for _ in range(2):
+            self.host.ok("create", "time-1of16", "--name", "late")
+            path = self.host.ok("run", "late", "--", "printenv",
+                                "VGPU_DEVICES")
+            self.assertEqual(ask(path), "1024 MiB")
+            self.host.ok("destroy", "--force", "late")
+            self.assertEqual(ask(path), LOST)
 
     def test_nvidia_smi_lists_only_the_vgpus_processes(self):
         program = self.host.home / "nvidia-smi"
