@@ -72,6 +72,8 @@ void vgpu_client_disconnect_locked(struct vgpu_client *client, u32 why);
 /* query.c: the calls that need no channel. It returns ENOTTY for any other. */
 long vgpu_query_ioctl(struct vgpu_device *device, unsigned int cmd,
 		      unsigned long arg);
+/* About how many requests to the host that call takes */
+unsigned int vgpu_query_requests(struct vgpu_device *device, unsigned int cmd);
 
 /* device.c */
 /* Reads what does not change, and names the node. */

@@ -76,6 +76,18 @@ static int query_activity(struct vgpu_device *device,
 	return err;
 }
 
+unsigned int vgpu_query_requests(struct vgpu_device *device, unsigned int cmd)
+{
+	unsigned int requests = 1, i;
+
+	if (cmd != VGPU_IOC_GET_ACTIVITY)
+		return requests;
+	for (i = 0; i < VGPU_CHANNELS_MAX; i++)
+		/* A channel that comes or goes meanwhile does not matter. */
+		requests += !!data_race(device->clients[i]);
+	return requests;
+}
+
 long vgpu_query_ioctl(struct vgpu_device *device, unsigned int cmd,
 		      unsigned long arg)
 {

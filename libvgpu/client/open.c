@@ -39,7 +39,7 @@ void connection_init(struct connection *conn, const struct connection_api *api,
 	list_init(&conn->tickets);
 }
 
-/* A guest cannot ask, and learns it from the refusal of its channel. */
+/* A guest is not told, and learns it from the refusal of its channel. */
 static bool open_is_under_mps(struct connection *conn)
 {
 	struct vgpu_activity activity = { 0 };

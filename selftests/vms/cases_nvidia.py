@@ -15,6 +15,7 @@ import signal
 import socket
 import struct
 import threading
+import time
 import traceback
 import unittest
 from pathlib import Path
@@ -109,6 +110,12 @@ def is_monitored(check):
     check.assertEqual(monitor.call(chardev.GET_INFO)[-1].rstrip(b"\0"), b"a")
     for call in chardev.OPEN_CHANNEL, (OFFER, "168x"):
         fails(check, errno.ENOTTY, monitor.call, call)
+
+    began = time.monotonic()
+    for _ in range(101):
+        monitor.call(chardev.GET_INFO)
+        ask()
+    check.assertGreaterEqual(time.monotonic() - began, 100 * (1 + 2) / 1000)
 
 
 def takes_any_descriptor_of_a_file(check):
