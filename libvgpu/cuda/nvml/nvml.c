@@ -42,14 +42,21 @@ void *nvml_vendor(const char *name)
 	return nvml.library ? dlsym(nvml.library, name) : NULL;
 }
 
+static void nvml_find_again_locked(void)
+{
+	for (size_t i = 0; i < nvml.count; i++)
+		vgpu_endpoint_close(&nvml.cards[i].end);
+	nvml.count = cards_find_monitored(nvml.cards);
+	nvml.inherited = false;
+}
+
 static int nvml_ask(size_t index, unsigned int cmd, void *answer)
 {
 	bool failed;
 
 	pthread_mutex_lock(&nvml.lock);
 	if (nvml.inherited && nvml.count)
-		nvml.count = cards_find_monitored(nvml.cards);
-	nvml.inherited = false;
+		nvml_find_again_locked();
 	failed = index >= nvml.count ||
 		 vgpu_endpoint_call(&nvml.cards[index].end, cmd, answer);
 	nvml.is_lost |= failed;
@@ -71,12 +78,8 @@ static bool nvml_start(void)
 	if (!nvml_vendor("nvmlInit_v2"))
 		return false;
 	pthread_mutex_lock(&nvml.lock);
-	if (nvml.is_lost) {
-		for (size_t i = 0; i < nvml.count; i++)
-			vgpu_endpoint_close(&nvml.cards[i].end);
-		nvml.count = cards_find_monitored(nvml.cards);
-		nvml.inherited = false;
-	}
+	if (nvml.is_lost)
+		nvml_find_again_locked();
 	nvml.is_lost = !nvml.count;
 	pthread_mutex_unlock(&nvml.lock);
 	return true;
