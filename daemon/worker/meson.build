@@ -20,6 +20,7 @@ cuda_backend_sources = files(
 )
 
 subdir('isolated')
+probe_context_source = files('probe/context.c')
 
 worker = executable('vgpu-worker',
   backend_sources, opencl_backend_sources, cuda_backend_sources,
@@ -28,8 +29,8 @@ worker = executable('vgpu-worker',
   'cuda/open.c',
   'nvidia/files.c', 'nvidia/nvidia.c', 'nvidia/steering.c',
   'opencl/vendor.c',
-  'probe/describe.c', 'probe/mig_devices.c', 'probe/probe.c',
-  'probe/rocm.c',
+  probe_context_source, 'probe/describe.c', 'probe/mig_devices.c',
+  'probe/probe.c', 'probe/rocm.c',
   'runtime/affinity.c', 'runtime/log.c', 'runtime/loop.c', 'runtime/output.c',
   'sandbox/cache.c', 'sandbox/filter.c', 'sandbox/init.c', 'sandbox/launcher.c',
   'sandbox/rights.c', 'sandbox/sandbox.c',

@@ -6,13 +6,11 @@
 
 #include "daemon/shared/topology.h"
 #include "daemon/worker/nvidia/nvidia.h"
+#include "daemon/worker/probe/context.h"
 #include "daemon/worker/probe/describe.h"
 #include "daemon/worker/probe/rocm.h"
 #include "daemon/worker/runtime/log.h"
-#include "libvgpu/nvidia/nvml.h"
 #include "libvgpu/wire/capabilities.h"
-
-#define DESCRIBE_CONTEXT_MAX GIB
 
 /* The CL_DEVICE_* names of the core API, then those of extensions. */
 static const struct {
@@ -71,36 +69,6 @@ static void describe_uuid(const struct vendor_device *device,
 	else
 		uuid_generate_sha1(uuid, space, name, strlen(name));
 	uuid_unparse_lower(uuid, text);
-}
-
-/* OpenCL has no such query, so this asks NVML where there is one; else 0. */
-static uint64_t describe_used_bytes(const char *uuid)
-{
-	struct nvml_memory memory;
-	struct nvml nvml;
-	char name[64];
-	void *card;
-
-	snprintf(name, sizeof(name), "GPU-%s", uuid);
-	if (!nvml_load(&nvml, LIBRARY_NVML) || !nvml.nvmlDeviceGetMemoryInfo ||
-	    !nvml_init(&nvml) || !nvml_find_card(&nvml, name, &card) ||
-	    nvml.nvmlDeviceGetMemoryInfo(card, &memory))
-		return 0;
-	return memory.used;
-}
-
-static uint64_t describe_context_bytes(const struct vendor_device *device,
-				       const char *uuid)
-{
-	uint64_t before = describe_used_bytes(uuid), after;
-	cl_context context = vendor_make_context(device, NULL);
-
-	if (!context)
-		return 0;
-	after = describe_used_bytes(uuid);
-	device->cl->clReleaseContext(context);
-	/* Others may use the card meanwhile. */
-	return MIN(after - MIN(before, after), DESCRIBE_CONTEXT_MAX);
 }
 
 static void describe_string(json_object *to, const char *key, const char *value)
@@ -179,7 +147,7 @@ json_object *describe_device(const struct vendor_device *device)
 	is_cpu = vgpu_capabilities_number(&capabilities, CL_DEVICE_TYPE) &
 		 CL_DEVICE_TYPE_CPU;
 	describe_uuid(device, &capabilities, uuid);
-	context_bytes = is_cpu ? 0 : describe_context_bytes(device, uuid);
+	context_bytes = is_cpu ? 0 : context_measure(device, uuid);
 	vgpu_capabilities_add(&capabilities, VGPU_CAPABILITY_CONTEXT_BYTES,
 			      &context_bytes, sizeof(context_bytes));
 	vgpu_capabilities_add(&capabilities, VGPU_CAPABILITY_INDEX,
