@@ -287,7 +287,8 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_OPEN_CHANNEL:
 		if (!(file->f_mode & FMODE_WRITE))
 			return -EBADF;
-		return client_open_channel(client);
+		return vgpu_pace_open(client->device) ?:
+			       client_open_channel(client);
 	case VGPU_IOC_WINDOW_ALLOC:
 	case VGPU_IOC_WINDOW_FREE:
 	case VGPU_IOC_WINDOW_QUERY:
@@ -317,7 +318,7 @@ static long client_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	case VGPU_IOC_GET_INFO:
 	case VGPU_IOC_GET_CAPABILITIES:
 	case VGPU_IOC_GET_ACTIVITY:
-		return vgpu_query_ioctl(client->device, cmd, arg);
+		return vgpu_query_ioctl(client->device, cmd, arg, false);
 	case VGPU_IOC_OFFER_NVIDIA:
 		return client->device->offer_nvidia(client->device,
 						    (void __user *)arg);

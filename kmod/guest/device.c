@@ -92,34 +92,6 @@ int vgpu_device_run_locked(struct vgpu_device *device, u32 command,
 						    -EIO;
 }
 
-int vgpu_device_get_info(struct vgpu_device *device, struct vgpu_info *info)
-{
-	struct vgpu_pci_mailbox mailbox = {};
-	struct vgpu_pci_info *in;
-	int err;
-
-	down_write(&device->lock);
-	err = vgpu_device_run_locked(device, VGPU_PCI_CMD_GET_INFO, &mailbox);
-	if (!err) {
-		in = &device->shared->info;
-		*info = (struct vgpu_info){
-			.abi_major = VGPU_ABI_MAJOR,
-			/* A feature needs both the host and this driver. */
-			.abi_minor =
-				min_t(u32, device->abi_minor, VGPU_ABI_MINOR),
-			.capabilities_bytes =
-				le32_to_cpu(in->capabilities_bytes),
-			.memory_limit_bytes =
-				le64_to_cpu(in->memory_limit_bytes),
-			.memory_used_bytes = le64_to_cpu(in->memory_used_bytes),
-		};
-		memcpy(info->uuid, in->uuid, sizeof(info->uuid));
-		memcpy(info->name, in->name, sizeof(info->name) - 1);
-	}
-	up_write(&device->lock);
-	return err;
-}
-
 static void vgpu_device_notify_locked(struct vgpu_client *client)
 {
 	struct vgpu_device *device = client->device;
@@ -202,6 +174,8 @@ void vgpu_device_go_offline(struct vgpu_device *device, u32 why)
 	vgpu_device_disconnect_locked(device, why);
 	vgpu_device_run_locked(device, VGPU_PCI_CMD_RESET, &mailbox);
 	device->offline = true;
+	device->info_pace.asked = 0;
+	device->use_pace.asked = 0;
 	up_write(&device->lock);
 	synchronize_rcu();
 }
@@ -236,7 +210,7 @@ int vgpu_device_greet(struct vgpu_device *device)
 	err = vgpu_device_run_locked(device, VGPU_PCI_CMD_RESET, &mailbox);
 	up_write(&device->lock);
 	if (!err)
-		err = vgpu_device_get_info(device, &info);
+		err = vgpu_query_info(device, &info, NULL);
 	if (err)
 		return err;
 	if (info.capabilities_bytes > VGPU_CAPABILITIES_MAX)

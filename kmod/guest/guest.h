@@ -11,6 +11,12 @@
 #include "../uapi/vgpu_guest.h"
 #include "../uapi/vgpu_pci.h"
 
+/* One kind of query, as monitors make it */
+struct vgpu_pace {
+	ktime_t asked; /* for the answer that is in the shared page, or 0 */
+	ktime_t turn; /* of the next */
+};
+
 /* A vGPU's PCI function. Open files keep this after it has been unplugged. */
 struct vgpu_device {
 	struct device node; /* /dev/vgpu/NAME; holds the reference count */
@@ -30,6 +36,10 @@ struct vgpu_device {
 	void __iomem *registers;
 	struct vgpu_pci_shared *shared;
 	wait_queue_head_t interrupted; /* a command may have ended */
+	struct vgpu_pace info_pace, use_pace;
+
+	atomic64_t
+		opens_paid_ns; /* when the channels opened so far are paid for */
 
 	spinlock_t clients_lock; /* shared with the interrupt handler */
 	struct vgpu_client *clients[VGPU_CHANNELS_MAX]; /* written under both */
@@ -56,7 +66,7 @@ struct vgpu_client {
 
 /* client.c */
 extern const struct file_operations vgpu_client_fops;
-/* A file with an open channel, for this driver's own use. */
+/* A file with an open channel, for this driver's own use. After vgpu_pace_open(). */
 struct file *vgpu_client_create(struct vgpu_device *device);
 /* VGPU_IOC_WINDOW_ALLOC, _FREE or _QUERY. A @key makes _ALLOC a _SHARE. */
 int vgpu_client_window(struct vgpu_client *client, unsigned int cmd,
@@ -71,9 +81,19 @@ void vgpu_client_disconnect_locked(struct vgpu_client *client, u32 why);
 
 /* query.c: the calls that need no channel. It returns ENOTTY for any other. */
 long vgpu_query_ioctl(struct vgpu_device *device, unsigned int cmd,
-		      unsigned long arg);
-/* About how many requests to the host that call takes */
-unsigned int vgpu_query_requests(struct vgpu_device *device, unsigned int cmd);
+		      unsigned long arg, bool is_paced);
+int vgpu_query_info(struct vgpu_device *device, struct vgpu_info *info,
+		    struct vgpu_pace *pace);
+
+/* pace.c */
+/* Waits, with no lock held, until another channel may be opened. */
+int vgpu_pace_open(struct vgpu_device *device);
+/*
+ * Unless it fails, it returns with the device's lock held for writing, and with an
+ * answer to @command in the shared page that is newer than the call. @pace may be NULL.
+ */
+int vgpu_pace_query(struct vgpu_device *device, u32 command,
+		    struct vgpu_pace *pace);
 
 /* device.c */
 /* Reads what does not change, and names the node. */
@@ -85,7 +105,6 @@ bool vgpu_device_was_reset(const struct vgpu_device *device);
 /* Arguments and results pass through @mailbox. */
 int vgpu_device_run_locked(struct vgpu_device *device, u32 command,
 			   struct vgpu_pci_mailbox *mailbox);
-int vgpu_device_get_info(struct vgpu_device *device, struct vgpu_info *info);
 void vgpu_device_connect_locked(struct vgpu_client *client);
 void vgpu_device_forget_locked(struct vgpu_client *client);
 void vgpu_device_kick(struct vgpu_client *client);

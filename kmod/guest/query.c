@@ -6,10 +6,34 @@
 #include "../core/channel/activity.h"
 #include "guest.h"
 
-static int query_info(struct vgpu_device *device, struct vgpu_info __user *user)
+int vgpu_query_info(struct vgpu_device *device, struct vgpu_info *info,
+		    struct vgpu_pace *pace)
+{
+	int err = vgpu_pace_query(device, VGPU_PCI_CMD_GET_INFO, pace);
+	struct vgpu_pci_info *in;
+
+	if (err)
+		return err;
+	in = &device->shared->info;
+	*info = (struct vgpu_info){
+		.abi_major = VGPU_ABI_MAJOR,
+		/* A feature needs both the host and this driver. */
+		.abi_minor = min_t(u32, device->abi_minor, VGPU_ABI_MINOR),
+		.capabilities_bytes = le32_to_cpu(in->capabilities_bytes),
+		.memory_limit_bytes = le64_to_cpu(in->memory_limit_bytes),
+		.memory_used_bytes = le64_to_cpu(in->memory_used_bytes),
+	};
+	memcpy(info->uuid, in->uuid, sizeof(info->uuid));
+	memcpy(info->name, in->name, sizeof(info->name) - 1);
+	up_write(&device->lock);
+	return 0;
+}
+
+static int query_info(struct vgpu_device *device, struct vgpu_info __user *user,
+		      struct vgpu_pace *pace)
 {
 	struct vgpu_info info;
-	int err = vgpu_device_get_info(device, &info);
+	int err = vgpu_query_info(device, &info, pace);
 
 	if (err)
 		return err;
@@ -33,16 +57,11 @@ static int query_capabilities(struct vgpu_device *device,
 }
 
 /* The host knows what each channel holds, and only we know whose it is. */
-static int query_activity_locked(struct vgpu_device *device,
-				 struct vgpu_activity *activity)
+static void query_activity_locked(struct vgpu_device *device,
+				  struct vgpu_activity *activity)
 {
-	struct vgpu_pci_mailbox mailbox = {};
 	unsigned int i;
-	int err;
 
-	err = vgpu_device_run_locked(device, VGPU_PCI_CMD_GET_USE, &mailbox);
-	if (err)
-		return err;
 	activity->busy_ns = le64_to_cpu(device->shared->busy_ns);
 	for (i = 0; i < VGPU_CHANNELS_MAX; i++) {
 		struct vgpu_client *client = device->clients[i];
@@ -53,11 +72,11 @@ static int query_activity_locked(struct vgpu_device *device,
 				activity, pid,
 				le64_to_cpu(device->shared->memory_bytes[i]));
 	}
-	return 0;
 }
 
 static int query_activity(struct vgpu_device *device,
-			  struct vgpu_activity __user *user)
+			  struct vgpu_activity __user *user,
+			  struct vgpu_pace *pace)
 {
 	struct vgpu_activity *activity =
 		kvzalloc(sizeof(*activity), GFP_KERNEL_ACCOUNT);
@@ -65,9 +84,9 @@ static int query_activity(struct vgpu_device *device,
 
 	if (!activity)
 		return -ENOMEM;
-	err = down_write_killable(&device->lock);
+	err = vgpu_pace_query(device, VGPU_PCI_CMD_GET_USE, pace);
 	if (!err) {
-		err = query_activity_locked(device, activity);
+		query_activity_locked(device, activity);
 		up_write(&device->lock);
 	}
 	if (!err && copy_to_user(user, activity, sizeof(*activity)))
@@ -76,30 +95,20 @@ static int query_activity(struct vgpu_device *device,
 	return err;
 }
 
-unsigned int vgpu_query_requests(struct vgpu_device *device, unsigned int cmd)
-{
-	unsigned int requests = 1, i;
-
-	if (cmd != VGPU_IOC_GET_ACTIVITY)
-		return requests;
-	for (i = 0; i < VGPU_CHANNELS_MAX; i++)
-		/* A channel that comes or goes meanwhile does not matter. */
-		requests += !!data_race(device->clients[i]);
-	return requests;
-}
-
 long vgpu_query_ioctl(struct vgpu_device *device, unsigned int cmd,
-		      unsigned long arg)
+		      unsigned long arg, bool is_paced)
 {
 	void __user *user = (void __user *)arg;
 
 	switch (cmd) {
 	case VGPU_IOC_GET_INFO:
-		return query_info(device, user);
+		return query_info(device, user,
+				  is_paced ? &device->info_pace : NULL);
 	case VGPU_IOC_GET_CAPABILITIES:
 		return query_capabilities(device, user);
 	case VGPU_IOC_GET_ACTIVITY:
-		return query_activity(device, user);
+		return query_activity(device, user,
+				      is_paced ? &device->use_pace : NULL);
 	default:
 		return -ENOTTY;
 	}

@@ -17,4 +17,5 @@ foreach name, parts : {'vgpu': ['host', 'core'], 'vgpu-guest': ['guest']}
   )
 endforeach
 install_data('../../kmod/core/channel/activity.h',
+  '../../kmod/core/channel/channel.h',
   install_dir: 'src/vgpu-guest-' + meson.project_version() / 'kmod/core/channel')

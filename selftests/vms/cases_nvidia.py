@@ -111,11 +111,31 @@ def is_monitored(check):
     for call in chardev.OPEN_CHANNEL, (OFFER, "168x"):
         fails(check, errno.ENOTTY, monitor.call, call)
 
-    began = time.monotonic()
-    for _ in range(101):
-        monitor.call(chardev.GET_INFO)
-        ask()
-    check.assertGreaterEqual(time.monotonic() - began, 100 * (1 + 2) / 1000)
+    for query in ask, lambda: monitor.call(chardev.GET_INFO):
+        began = time.monotonic()
+        for _ in range(101):
+            query()
+        check.assertGreaterEqual(time.monotonic() - began, 100 * 2 / 1000)
+
+
+def is_never_told_an_old_figure(check):
+    def ask():
+        with direct.Client(MONITOR) as monitor:
+            return monitor.activity().processes
+
+    def keep_asking():
+        while not done.is_set():
+            ask()
+
+    client, done = Client(), threading.Event()
+    for _ in range(4):
+        threading.Thread(target=keep_asking).start()
+    try:
+        for count in range(1, 20):
+            client.memory(2 * MIB)
+            check.assertEqual(ask()[os.getpid()], count * 2 * MIB)
+    finally:
+        done.set()
 
 
 def takes_any_descriptor_of_a_file(check):

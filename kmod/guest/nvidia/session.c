@@ -158,6 +158,7 @@ void vgpu_session_put(struct vgpu_session *session)
 	kref_put(&session->kref, session_release);
 }
 
+/* With no @device, it gives NULL in place of a new one. */
 static struct vgpu_session *session_find_or_create(struct vgpu_device *device)
 {
 	struct vgpu_session *session;
@@ -169,7 +170,7 @@ static struct vgpu_session *session_find_or_create(struct vgpu_device *device)
 		    !READ_ONCE(session->stream.is_broken) &&
 		    kref_get_unless_zero(&session->kref))
 			goto out;
-	session = session_create(device);
+	session = device ? session_create(device) : NULL;
 out:
 	mutex_unlock(&sessions_lock);
 	return session;
@@ -185,7 +186,11 @@ struct vgpu_session *vgpu_session_open(struct vgpu_device *device)
 
 	if (!current->mm)
 		return ERR_PTR(-EPERM);
-	session = session_find_or_create(device);
+	session = session_find_or_create(NULL);
+	if (!session) {
+		err = vgpu_pace_open(device);
+		session = err ? ERR_PTR(err) : session_find_or_create(device);
+	}
 	if (IS_ERR(session) || READ_ONCE(session->is_greeted))
 		return session;
 	err = vgpu_stream_ask(&session->stream, &hello.request, NULL);
