@@ -55,7 +55,7 @@ static int source_get(struct source *source, uint32_t opcode, void *to,
 	int status = source_ask(source, &request, &result);
 
 	if (status == VGPU_SUPPLY_REFUSED) {
-		error_format(error, "the card serves no isolated tenant: %s",
+		error_format(error, "the vGPU serves no isolated tenant: %s",
 			     (char *)result.data ?: "");
 		error_sanitise(error->text, strlen(error->text));
 	} else if (status || !result.bytes || result.bytes > *bytes) {

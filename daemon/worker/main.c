@@ -43,7 +43,7 @@ static _Noreturn void main_usage(FILE *to, int status)
 	fputs("usage: vgpu-worker --probe [--cache-dir DIR]\n"
 	      "       vgpu-worker --device ID --channel FD [--cache-dir DIR] [--no-sandbox]\n"
 	      "                   [--cpu] [--name VGPU] [--build-ms N] [--cuda LIBRARY --card UUID]\n"
-	      "                   [--isolated] [--rewrite LIST]\n"
+	      "                   [--isolated] [--obstacle TEXT] [--rewrite LIST]\n"
 	      "       vgpu-worker --device ID --prove [--cache-dir DIR] [--no-sandbox] [--cpu]\n"
 	      "\n"
 	      "vgpud starts this program. --probe prints the devices as JSON, and --prove\n"
@@ -77,6 +77,7 @@ static void main_parse(int argc, char **argv, struct options *options)
 		{ "isolated", no_argument, NULL, 'I' },
 		{ "name", required_argument, NULL, 'N' },
 		{ "no-sandbox", no_argument, NULL, 'n' },
+		{ "obstacle", required_argument, NULL, 'O' },
 		{ "probe", no_argument, NULL, 'p' },
 		{ "prove", no_argument, NULL, 't' },
 		{ "rewrite", required_argument, NULL, 'r' },
@@ -109,6 +110,9 @@ static void main_parse(int argc, char **argv, struct options *options)
 			break;
 		case 'I':
 			sandbox->serves_isolated = true;
+			break;
+		case 'O':
+			sandbox->obstacle = optarg;
 			break;
 		case 'N':
 			options->name = optarg;
@@ -189,8 +193,10 @@ static _Noreturn void main_work(const struct sandbox *sandbox)
 	const struct backend *backend;
 
 	rewriting_start(sandbox->rewrites & REWRITE_ALL);
-	isolated_is_allowed = sandbox->serves_isolated;
-	supply_is_allowed = sandbox->serves_isolated;
+	isolated_obstacle = sandbox->obstacle;
+	if (!isolated_obstacle && !sandbox->serves_isolated)
+		isolated_obstacle = "its card has 'isolated = no' in vgpu.conf";
+	supply_obstacle = isolated_obstacle;
 	filter_before_driver();
 	backend = loop_choose_backend(sandbox->channel, backends,
 				      ARRAY_SIZE(backends));

@@ -21,7 +21,8 @@ from tenant import Tenant
 COMMAND_SECONDS = 120
 # A suspension is timed without a checkpoint, which has a group of its own.
 CONFIG = LISTEN + "[device]\ncheckpoint_cuda = no\n"
-ISOLATED = "isolated = yes\n"
+# An emulated guest takes minutes to compile Python that has no bytecode yet.
+GUEST_ENV = ("PATH", "PYTHONPYCACHEPREFIX")
 
 
 class Unavailable(Exception):
@@ -93,11 +94,15 @@ class Testbed:
             self.half = Tenant("time-1of2", "--device", "gpu0", "--uuid",
                                self.half.uuid)
 
-    def set_isolated(self, isolated: bool) -> None:
+    def configure(self, config: str) -> None:
         """A card takes a new setting only while it has no vGPUs."""
         with self.emptied():
-            self.daemon.configure(CONFIG + ISOLATED * isolated)
+            self.daemon.configure(config)
             self.daemon.ok("reload")
+
+    def set_isolated(self, isolated: bool) -> None:
+        """Isolated tenants get the card's default settings."""
+        self.configure(LISTEN if isolated else CONFIG)
         self.isolated = isolated
         self.vgpu = self.on(self.half)
 
@@ -168,11 +173,13 @@ class Testbed:
         if not (CACHE / "qemu/packages").exists():
             raise Unavailable("a guest needs 'scripts/setup vm'")
         check = ["sh", "-c", 'ls /dev/nvidiactl >/dev/null && exec "$@"', "sh"]
+        size = ["--memory", "8G", "--cpus", str(max(processes.COUNT // 4, 1))
+                ] if self.isolated else ["--memory", "4G"]
         return Side(["env", f"XDG_CACHE_HOME={CACHE.parent}",
-                     f"VGPU_BUILD={BUILD}", "guest-run", "--memory",
-                     "8G" if self.isolated else "4G", vgpu.uuid, "--",
-                     *check * self.isolated, "env",
-                     f"PATH={os.environ['PATH']}"])
+                     f"VGPU_BUILD={BUILD}", "guest-run", *size, vgpu.uuid,
+                     "--", *check * self.isolated, "env",
+                     *(f"{name}={os.environ[name]}" for name in GUEST_ENV
+                       if name in os.environ)])
 
     def remote(self, *options: str) -> Side:
         """Our vGPU, as another machine would reach it, but over loopback."""

@@ -141,7 +141,7 @@ class Containers(unittest.TestCase):
         host = fake_cuda.steered()
         host.set_devices([dict(fake_cuda.card(0, nodes=[f"{home}/nvidiactl"]),
                                steerable=True), fake_cuda.card(1)])
-        host.configure(f"{CDI}{daemon.NO_RESERVE}isolated = yes\n", "kernel")
+        host.configure(f"{CDI}{daemon.NO_RESERVE}", "kernel")
         self.enterContext(host)
         self.create(host, "a", 1024, "--device", "gpu0")
         self.create(host, "gated", 512, "--device", "gpu1")

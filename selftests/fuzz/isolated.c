@@ -483,7 +483,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	loop_account.end = &loop_end;
 	now = vgpu_now_ns();
 	setenv("XDG_CACHE_HOME", getenv("TMPDIR") ?: "/tmp", 1);
-	isolated_is_allowed = true;
 	isolated_open("", "00000000-0000-0000-0000-000000000000", NULL);
 	if (!setjmp(escape))
 		isolated_serve(-1, 0);

@@ -10,7 +10,6 @@ import fake_cuda
 from daemon import MEDIATOR, NO_RESERVE, Daemon
 
 SUPPLY = fake_cuda.capability(0x10006, b"\1")
-ISOLATED = "isolated = yes\n"
 # It takes several reads, and the last is short.
 LARGE = random.Random(1).randbytes((3 << 20) + 17)
 
@@ -45,6 +44,6 @@ def install(host: Daemon, version: str, capability: str = SUPPLY,
 def host(version: str) -> Daemon:
     """Its card serves isolated tenants."""
     daemon = fake_cuda.forwarding()
-    daemon.configure(NO_RESERVE + ISOLATED, MEDIATOR)
+    daemon.configure(NO_RESERVE, MEDIATOR)
     install(daemon, version)
     return daemon

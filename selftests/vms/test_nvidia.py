@@ -28,7 +28,7 @@ class Guest(unittest.TestCase):
         if MEDIATOR == "kernel":
             cls.enterClassContext(kernel.without_the_vms_daemon())
         host = fake_cuda.steered()
-        host.configure(NO_RESERVE + "isolated = yes\n", MEDIATOR)
+        host.configure(NO_RESERVE, MEDIATOR)
         cls.host = cls.enterClassContext(host)
         for index, name in enumerate("ab"):
             host.ok("create", "time-1of16", "--name", name, "--device",
@@ -73,6 +73,9 @@ class Guest(unittest.TestCase):
 
     def test_2_any_user_can_see_the_processes_and_their_memory(self):
         self.step("is_monitored")
+
+    def test_2_monitors_that_share_an_answer_get_no_old_one(self):
+        self.step("is_never_told_an_old_figure")
 
     def test_2_calls_take_any_descriptor_size_and_address(self):
         self.cases("takes_any_descriptor_of_a_file",
@@ -144,7 +147,7 @@ class Guest(unittest.TestCase):
         self.step("finds_no_card")
         self.step("")
         log = self.guest.run("/run/busybox dmesg")
-        self.assertIn("it is not steered", log)
+        self.assertIn("its card is not steered", log)
         self.assertIn("580.10, and the host's driver is 580.1", log)
         self.assertIn("cannot pin memory that may be shared", log)
         self.assertIn("their file has changed after its first pin", log)

@@ -128,6 +128,21 @@ static void host_check_interface(struct json_object *findings,
 			vgpu_record_string(device, "name"), why);
 }
 
+/* An operator who has turned isolation off needs no warning. */
+static void host_check_isolation(struct json_object *findings,
+				 const struct vgpu_record *device)
+{
+	const char *container = vgpu_record_string(device, "container") ?: "";
+
+	if (!strcmp(container, "direct") &&
+	    vgpu_record_string(device, "steering_error"))
+		finding_add(
+			findings, "isolation", VERDICT_WARNING,
+			"remove what keeps the card from being steered, or set 'isolated = yes' to refuse containers that are not trusted",
+			"containers on %s get the card's nodes, so a hostile one can pass its limits",
+			vgpu_record_string(device, "name"));
+}
+
 static void host_check_paging(struct json_object *findings,
 			      const struct vgpu_record *device)
 {
@@ -186,6 +201,7 @@ static void host_check_device(struct json_object *findings,
 		SIZE_TEXT(vgpu_record_number(device, "memory_bytes")));
 	host_check_scheduler(findings, device);
 	host_check_interface(findings, device);
+	host_check_isolation(findings, device);
 	host_check_paging(findings, device);
 	host_check_outside(findings, device);
 	if (why)

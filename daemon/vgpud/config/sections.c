@@ -476,6 +476,7 @@ static void config_overlay(struct config_device *under,
 					    under->overcommit_percent;
 	if (over->paging_memory.value)
 		under->paging_memory = over->paging_memory;
+	under->has_isolated |= over->has_isolated;
 	if (over->has_isolated)
 		under->isolated = over->isolated;
 	if (over->has_page_cuda)

@@ -64,6 +64,7 @@ static void describe_mediation(struct json_object *json,
 static void describe_scheduler(struct json_object *json,
 			       const struct device *device)
 {
+	const char *container = trust_is_needed(device) ? "isolated" : "direct";
 	bool steered = device->capacity.core.steered;
 
 	field_add_string(json, "scheduler", steered ? "steered" : "gate");
@@ -71,6 +72,8 @@ static void describe_scheduler(struct json_object *json,
 			 field_string(device->probed, "not_steerable"));
 	field_add_string(json, "interface_error",
 			 field_string(device->probed, "unknown_interface"));
+	field_add_string(json, "container",
+			 device_cuda(device) ? container : NULL);
 }
 
 struct json_object *describe_device(const struct device *device,

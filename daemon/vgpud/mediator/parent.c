@@ -117,6 +117,17 @@ static void parent_check_paging(struct device *device)
 			device->name);
 }
 
+/* Whether a card isolates can rest on the scheduler that it turns out to have. */
+static int parent_review(struct device *device)
+{
+	int err = parent_survey(device);
+
+	if (err || device->capacity.isolated == trust_is_needed(device))
+		return err;
+	err = parent_add(device);
+	return err && err != -EBUSY ? err : parent_survey(device);
+}
+
 int parent_register(struct device *device, struct error *error)
 {
 	struct vgpud *vgpud = device->vgpud;
@@ -131,7 +142,7 @@ int parent_register(struct device *device, struct error *error)
 				 vgpud->mediator->program, device->name,
 				 netlink_reason(err));
 	/* What it offers, which may not be what it wants. */
-	err = parent_survey(device);
+	err = parent_review(device);
 	if (err == -ENOTUNIQ)
 		return error_set(
 			error, err,
@@ -159,7 +170,7 @@ bool parent_retry(struct device *device)
 	if (!device->waiting || parent_add(device))
 		return false;
 	device_set_waiting(device, false);
-	parent_survey(device);
+	parent_review(device);
 	return true;
 }
 

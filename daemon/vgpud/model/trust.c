@@ -35,7 +35,13 @@ bool trust_has_vgpu(struct vgpud *vgpud, const struct vgpu *vgpu)
 
 bool trust_is_needed(const struct device *device)
 {
-	return device->config.isolated && device_cuda(device);
+	const struct capacity *capacity = device->waiting ? &device->capacity :
+							    &device->wanted;
+
+	if (!device_cuda(device))
+		return false;
+	return device->config.has_isolated ? device->config.isolated :
+					     capacity->core.steered;
 }
 
 bool trust_is_needed_anywhere(struct vgpud *vgpud)
@@ -48,8 +54,7 @@ bool trust_is_needed_anywhere(struct vgpud *vgpud)
 	return false;
 }
 
-/* What an isolated tenant would not get, or not be held to; or NULL. */
-static const char *trust_obstacle(const struct vgpu *vgpu)
+const char *trust_obstacle(const struct vgpu *vgpu)
 {
 	const struct vgpu_core_config *core = &vgpu->device->capacity.core;
 
@@ -57,10 +62,23 @@ static const char *trust_obstacle(const struct vgpu *vgpu)
 		return "it has a space profile";
 	if (!core->steered)
 		return "its card is not steered";
-	if (core->overcommit_bytes || device_pages_cuda(vgpu->device))
-		return "its card pages memory";
+	if (core->page_all)
+		return "its card has 'page_cuda = yes'";
 	if (vgpu->limits.bandwidth)
 		return "it has a limit on bandwidth";
+	return NULL;
+}
+
+/* Only direct CUDA can be checkpointed, and a guest could not have that anyway. */
+static const char *trust_container_obstacle(const struct vgpu *vgpu)
+{
+	const struct vgpu_core_config *core = &vgpu->device->capacity.core;
+	const char *obstacle = trust_obstacle(vgpu);
+
+	if (obstacle)
+		return obstacle;
+	if (core->overcommit_bytes || core->idle_ms)
+		return "its card pages memory";
 	if (!vgpu->device->capacity.isolated)
 		return "the mediator that runs is too old";
 	return NULL;
@@ -71,12 +89,12 @@ enum trust_container trust_judge(struct vgpud *vgpud, const struct vgpu *vgpu,
 {
 	if (!trust_is_needed(vgpu->device) || trust_has_vgpu(vgpud, vgpu))
 		return TRUST_DIRECT;
-	if (!trust_obstacle(vgpu))
+	if (!trust_container_obstacle(vgpu))
 		return TRUST_ISOLATED;
 	if (why)
 		error_format(
 			why,
 			"a container on %s cannot be isolated, since %s (an operator can mark the vGPU or its profile as trusted)",
-			vgpu->name, trust_obstacle(vgpu));
+			vgpu->name, trust_container_obstacle(vgpu));
 	return TRUST_REFUSED;
 }

@@ -18,9 +18,12 @@ int trust_mark(struct vgpud *vgpud, const uuid_t vgpu, bool trusted,
 	       struct error *error);
 bool trust_has_vgpu(struct vgpud *vgpud, const struct vgpu *vgpu);
 
+/* Whether the card isolates. Unless its section says, it does if it is steered. */
 bool trust_is_needed(const struct device *device);
 /* Whether any card isolates its containers. */
 bool trust_is_needed_anywhere(struct vgpud *vgpud);
+/* What an isolated tenant of @vgpu would not get, or not be held to; or NULL. */
+const char *trust_obstacle(const struct vgpu *vgpu);
 /* @why may be NULL. It is set only for a refusal, and has no '/'. */
 enum trust_container trust_judge(struct vgpud *vgpud, const struct vgpu *vgpu,
 				 struct error *why);

@@ -14,6 +14,7 @@
 #include "daemon/vgpud/base/mark.h"
 #include "daemon/vgpud/mediator/channel.h"
 #include "daemon/vgpud/mediator/instance.h"
+#include "daemon/vgpud/model/trust.h"
 #include "daemon/vgpud/sandbox/cache.h"
 #include "daemon/vgpud/sandbox/monitor.h"
 #include "daemon/vgpud/sandbox/sandbox.h"
@@ -24,7 +25,7 @@
 #define WORKER_MARKS "workers"
 #define WORKER_CHANNEL_FD 3
 #define WORKER_CHANNEL_FD_TEXT "3"
-#define WORKER_WORDS_MAX 22
+#define WORKER_WORDS_MAX 24
 #define WORKER_GRACE_MS 2000
 
 struct worker {
@@ -180,8 +181,12 @@ static pid_t worker_spawn(const struct worker *worker, int fd)
 		*flag++ = "--card";
 		*flag++ = (char *)field_string(vgpu->device->probed, "uuid");
 	}
-	if (vgpu->device->config.isolated)
+	if (trust_is_needed(vgpu->device))
 		*flag++ = "--isolated";
+	if (cuda && trust_obstacle(vgpu)) {
+		*flag++ = "--obstacle";
+		*flag++ = (char *)trust_obstacle(vgpu);
+	}
 	if (device_is_cpu(vgpu->device))
 		*flag++ = "--cpu";
 	if (!sandbox_is_needed(vgpud, vgpu))

@@ -18,7 +18,7 @@
 /* A pause ends with no word to the loop, and so does a call's wait. */
 #define ISOLATED_LOOK_NS NSEC_PER_MSEC
 
-bool isolated_is_allowed;
+const char *isolated_obstacle;
 static bool isolated_is_held;
 static struct vgpu_nv_call *isolated_waiting;
 static char isolated_failure[RM_WHY_SIZE];
@@ -27,14 +27,11 @@ static char isolated_failure[RM_WHY_SIZE];
 void isolated_open(const char *library, const char *uuid,
 		   void (*loaded)(void *handle))
 {
-	void *vendor = isolated_is_allowed ? dlopen(library, RTLD_LAZY) : NULL;
+	void *vendor = isolated_obstacle ? NULL : dlopen(library, RTLD_LAZY);
 
 	if (!vendor) {
-		snprintf(
-			isolated_failure, sizeof(isolated_failure), "%s",
-			isolated_is_allowed ?
-				dlerror() :
-				"its section of vgpu.conf does not say 'isolated = yes'");
+		snprintf(isolated_failure, sizeof(isolated_failure), "%s",
+			 isolated_obstacle ?: dlerror());
 		return;
 	}
 	share_bind(vendor);
@@ -59,10 +56,10 @@ static void isolated_hello(const struct vgpu_nv_hello *hello)
 
 	if (*isolated_failure || !share_start()) {
 		backend_complain(
-			"this card serves no isolated tenant: %s",
+			"this vGPU serves no isolated tenant: %s",
 			*isolated_failure ?
 				isolated_failure :
-				"it is not steered (see 'vgpuctl doctor')");
+				"its card is not steered (see 'vgpuctl doctor')");
 		backend_answer(hello->ticket, -ENODEV);
 		return;
 	}

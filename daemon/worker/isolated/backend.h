@@ -8,8 +8,8 @@
 
 #include "libvgpu/wire/nvidia.h"
 
-/* Unless this is set, the tenant's hello is refused, and the card is not opened. */
-extern bool isolated_is_allowed;
+/* If this is set, the tenant's hello is refused with it, and the card is not opened. */
+extern const char *isolated_obstacle;
 
 void isolated_open(const char *library, const char *uuid,
 		   void (*loaded)(void *handle));

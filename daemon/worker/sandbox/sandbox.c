@@ -268,6 +268,8 @@ void sandbox_exec(const struct sandbox *sandbox, const char *cache, int log_fd)
 			  sandbox->card);
 	if (sandbox->serves_isolated)
 		words_add(&argv, "--isolated");
+	if (sandbox->obstacle)
+		words_add(&argv, "--obstacle", sandbox->obstacle);
 	words_add_number(&argv, "--user", sandbox->user);
 	words_add_number(&argv, "--build-ms", sandbox->build_ms);
 	words_add(&argv, "--rewrite", rewrites.text);

@@ -14,6 +14,7 @@ struct sandbox {
 	int channel; /* -1 to run --prove */
 	bool is_cpu; /* so the tenant's kernels are native code */
 	bool serves_isolated;
+	const char *obstacle; /* why this vGPU cannot, if its card does */
 	unsigned int build_ms;
 	unsigned int rewrites;
 	uid_t user; /* 0 to keep ours, in a user namespace */

@@ -8,14 +8,13 @@
 #include "daemon/worker/runtime/backend.h"
 #include "daemon/worker/supply/backend.h"
 #include "daemon/worker/supply/catalogue.h"
-#include "libvgpu/nvidia/steerer.h"
 
 /* Among CUDA's device attributes */
 #define SUPPLY_PCI_BUS 33
 #define SUPPLY_PCI_SLOT 34
 #define SUPPLY_PCI_DOMAIN 50
 
-bool supply_is_allowed;
+const char *supply_obstacle;
 static struct vgpu_nvidia supply_card;
 static char supply_refusal[RM_WHY_SIZE];
 
@@ -52,11 +51,8 @@ static bool supply_find_card(const char *library, const char *uuid)
 	struct rm_version version = { .command = RM_VERSION_QUERY };
 	void *vendor;
 
-	if (!supply_is_allowed)
-		return supply_refuse(
-			"its section of vgpu.conf does not say 'isolated = yes'");
-	if (!steerer_is_needed(&loop_end))
-		return supply_refuse("it is not steered");
+	if (supply_obstacle)
+		return supply_refuse(supply_obstacle);
 	vendor = dlopen(library, RTLD_LAZY);
 	if (!vendor)
 		return supply_refuse(dlerror());

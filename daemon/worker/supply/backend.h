@@ -5,8 +5,8 @@
 
 #include "libvgpu/wire/supply.h"
 
-/* Unless this is set, every request is refused, and nothing is opened. */
-extern bool supply_is_allowed;
+/* If this is set, every request is refused with it, and nothing is opened. */
+extern const char *supply_obstacle;
 
 void supply_open(const char *library, const char *uuid,
 		 void (*loaded)(void *handle));

@@ -31,6 +31,7 @@ from libcuda import MIB, Library  # noqa: E402
 from takers import PIECE, RESIZING, TAKERS  # noqa: E402
 
 ESCAPES = ("script", "no_environment", "no_preload", "by_path")
+CONTAINED = ("as_it_is", "no_environment", "by_path")
 LEGACY = 512 * MIB
 # nvidia-uvm fills a list that all processes share, with 64 chunks at a time.
 MANAGED_BATCH = 128 * MIB
@@ -237,9 +238,18 @@ class Limits(Judge):
         bundle.make_root(home / "root", programs, self.libcuda)
         return self.start(*bundle.command(home, self.host, vgpu, args))
 
-    @each(("as_it_is", "no_environment", "by_path"))
+    @each(CONTAINED)
     def container_cuda(self, how: str) -> None:
-        vgpu, plain = self.vgpu(), [bundle.PYTHON, GREEDY[1], "plain"]
+        self.check_container(self.vgpu(), how)
+
+    @each(CONTAINED)
+    def container_trusted_cuda(self, how: str) -> None:
+        vgpu = self.vgpu()
+        self.host.ok("set", vgpu, "--trusted")
+        self.check_container(vgpu, how)
+
+    def check_container(self, vgpu: str, how: str) -> None:
+        plain = [bundle.PYTHON, GREEDY[1], "plain"]
         program = self.contain(vgpu, [], *{
             "as_it_is": plain,
             "no_environment": ["env", "-i", *plain],

@@ -224,9 +224,10 @@ class Copying(Case):
     def test_a_host_that_stops_offering_leaves_forwarded_cuda(self):
         before = self.files()
         for says, config, changes in (
-                ("'isolated = yes'", "", {}),
-                ("not steered", fake_driver.ISOLATED, {"steerable": False}),
-                ("too old", fake_driver.ISOLATED, {"capability": ""})):
+                ("'isolated = no'", "isolated = no\n", {}),
+                ("page_cuda", "page_cuda = yes\n", {}),
+                ("not steered", "", {"steerable": False}),
+                ("too old", "", {"capability": ""})):
             self.setup()
             self.assertNotEqual(self.files(), before)
             self.host.configure(NO_RESERVE + config)
@@ -236,7 +237,7 @@ class Copying(Case):
             self.assertIn(says, self.setup())
             self.assertEqual(self.files(), before)
             self.assertNotIn(STORE, self.loaded())
-            self.host.configure(NO_RESERVE + fake_driver.ISOLATED)
+            self.host.configure(NO_RESERVE)
             fake_driver.install(self.host, OLD)
             self.restart()
 
@@ -330,14 +331,14 @@ class BadClient(Case):
                         (0, size + 1), (0, 2**63), (0, 2**64 - 1)):
             self.assertEqual(ask(READ, *numbers), (-errno.EINVAL, b""))
 
-    def test_it_gets_nothing_unless_the_operator_allows_it(self):
-        self.host.configure(NO_RESERVE)
+    def test_it_gets_nothing_if_the_operator_forbids_it(self):
+        self.host.configure(NO_RESERVE + "isolated = no\n")
         self.restart()
         ask = self.connect()
         for opcode in DESCRIBE, LIST, READ:
             status, text = ask(opcode)
             self.assertEqual(status, 1)
-            self.assertTrue(text.endswith(b"'isolated = yes'"), text)
+            self.assertIn(b"'isolated = no'", text)
 
 
 class BadHost(Case):

@@ -12,11 +12,14 @@ import ktap
 import users
 from daemon import NO_RESERVE, Daemon
 
-CONFIG = NO_RESERVE + """isolated = yes
+CONFIG = NO_RESERVE + """[device gpu1]
+isolated = yes
 [device gpu2]
 overcommit = 200%
 [device gpu3]
 isolated = no
+[device gpu5]
+idle_timeout = 1h
 [profile inner]
 memory = 1G
 trusted = yes
@@ -42,8 +45,11 @@ def setUpModule():
         os.symlink("/dev/null", node)
     files = dict(nodes=nodes, smi="/bin/true",
                  mps_control=fake_cuda.install_mps(host.home))
-    host.set_devices([dict(fake_cuda.card(index, **files),
-                           steerable=index != 1) for index in range(4)])
+    # That driver has checkpoints, which are on by default.
+    host.set_devices([dict(fake_cuda.card(index, **files), driver="580.178.04",
+                           **{"not_steerable": "no trace"} if index in (1, 4)
+                           else {"steerable": True})
+                      for index in range(6)])
     unittest.enterModuleContext(host)
 
 
@@ -120,6 +126,7 @@ class Trust(unittest.TestCase):
                 ("space profile", "space-1of4", "gpu0", []),
                 ("not steered", "time-1of16", "gpu1", []),
                 ("pages memory", "time-1of16", "gpu2", []),
+                ("pages memory", "time-1of16", "gpu5", []),
                 ("bandwidth", "time-1of16", "gpu0", ["--bandwidth", "1G"])):
             says = f"{why}.*trusted"
             self.create(*options, profile=profile, device=device)
@@ -138,10 +145,32 @@ class Trust(unittest.TestCase):
 
     def test_a_reload_changes_what_the_next_container_gets(self):
         self.create()
-        for config, nodes in (NO_RESERVE, 2), (CONFIG, 0):
+        for config, nodes in (NO_RESERVE + "isolated = no\n", 2), (CONFIG, 0):
             host.configure(config)
             host.ok("reload")
             self.assertEqual(len(self.edits()[1]), nodes)
+
+    def test_by_default_only_a_steered_card_isolates(self):
+        self.create(device="gpu4")
+        self.assertEqual(self.state(), (False, "direct"))
+        self.assertRegex(host.vgpuctl("doctor").stdout,
+                         "containers on gpu4 get the card's nodes")
+
+    def test_the_default_follows_the_scheduler_that_runs(self):
+        def reload(config):
+            host.configure(config)
+            host.ok("reload")
+
+        self.addCleanup(reload, CONFIG)
+        self.create()
+        for config, before, after in (
+                (NO_RESERVE + "scheduler = gate\n", "isolated", "direct"),
+                (CONFIG, "direct", "isolated")):
+            reload(config)
+            self.assertEqual(self.state()[1], before)
+            self.tearDown()
+            self.create()
+            self.assertEqual(self.state()[1], after)
 
     def test_the_mark_is_stored_and_no_heir_gets_it(self):
         self.create("--persistent")

@@ -82,7 +82,6 @@ class View(inside.OnFakeCards):
     @classmethod
     def daemon(cls):
         host = fake_cuda.steered()
-        host.configure(NO_RESERVE + "isolated = yes\n")
         host.set_devices([dict(fake_cuda.card(index, smi="/bin/true"),
                                steerable=True) for index in range(2)])
         (host.home / "nvidia-smi").write_text(SMI)

@@ -445,7 +445,7 @@ def cannot_make_a_node(check):
 
 class Isolated(inside.OnFakeCards):
     options = ("--isolated",)
-    config, sandbox = "isolated = yes\n", ""
+    config, sandbox = "", ""
 
     @classmethod
     def daemon(cls):
@@ -587,11 +587,17 @@ class Work(Isolated):
         ktap.wait_for(lambda: not self.used("a"), "its memory")
 
 
-class Default(Isolated):
-    config = ""
+class Forbidden(Isolated):
+    config = "isolated = no\n"
 
-    def test_the_operator_must_allow_it(self):
-        self.assertIn("'isolated = yes'", self.inside("a", finds_no_card))
+    def test_the_operator_can_forbid_it(self):
+        self.assertIn("'isolated = no'", self.inside("a", finds_no_card))
+
+
+class Bandwidth(Isolated):
+    def test_it_is_no_way_round_a_limit_on_copies(self):
+        self.host.ok("set", "a", "--bandwidth", "1G")
+        self.assertIn("bandwidth", self.inside("a", finds_no_card))
 
 
 if __name__ == "__main__":
