@@ -93,7 +93,7 @@ def compare_in_guest(testbed: Testbed, profile: str,
     clpeak sizes its arrays by the device, and they must fit in the guest.
     """
     with Tenant(profile, "--device", "gpu0",
-                *["--memory", "2G"] * testbed.gpu) as vgpu:
+                *["--memory", "1280M"] * testbed.gpu) as vgpu:
         return compare(testbed, program, testbed.guest(vgpu))
 
 

@@ -64,6 +64,20 @@ class Libraries(Case):
             "libvgpu-vendor-nvml.so.1": fake_cuda.FAKES / "libnvidia-ml.so.1"})
 
 
+class OpenCL(unittest.TestCase):
+    def test_the_largest_buffer_fits_beside_the_context(self):
+        card = fake_cuda.card(0)
+        card["capabilities"] += "".join(
+            fake_cuda.capability(key, value.to_bytes(8, "little"))
+            for key, value in ((0x1000, 4), (0x1010, 3 << 30)))
+        host = self.enterContext(Daemon([card]))
+        for quota, largest_mib in ("1G", 686.5), ("4G", 3072), ("256M", 64):
+            printed = host.ok(
+                "run", "--profile", "time-1of4", "--memory", quota, "--",
+                "clinfo", "--raw", "--prop", "CL_DEVICE_MAX_MEM_ALLOC_SIZE")
+            self.assertEqual(int(printed.split()[-1]) / 2**20, largest_mib)
+
+
 class Probe(Case):
     def describe(self, folder, index=0, **env):
         return json.loads(subprocess.check_output(

@@ -20,13 +20,16 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type,
 	return err;
 }
 
+/* Programs size their buffers by this, so it must fit beside the context and some code. */
 static cl_int device_clamped(cl_device_id device, cl_device_info name,
 			     const struct info *info)
 {
 	uint64_t quota = device_refresh_quota(device);
-	uint64_t own = device_number(device, name);
+	uint64_t context = device_number(device, VGPU_CAPABILITY_CONTEXT_BYTES);
+	uint64_t taken = MIN(context + context / 8, quota - quota / 4);
 
-	return INFO_VALUE(info, cl_ulong, MIN(own, quota));
+	return INFO_VALUE(info, cl_ulong,
+			  MIN(device_number(device, name), quota - taken));
 }
 
 static cl_int device_capability(cl_device_id device, cl_device_info name,
