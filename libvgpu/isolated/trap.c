@@ -38,20 +38,27 @@ static void trap_wake_worker(void)
 	connection_announce(trap.conn);
 }
 
-/* Under the lock, so that the page is not taken away again before the worker hears. */
+/* Quicker than a missing page, whose filling would take a second fault. */
+static bool trap_protect(uintptr_t page, uint64_t mode)
+{
+	struct uffdio_writeprotect change = { { page, VGPU_NV_PAGE }, mode };
+
+	return !ioctl(trap.fd, UFFDIO_WRITEPROTECT, &change);
+}
+
+/* Under the lock, so that the page is not shut again before the worker hears. */
 static void *trap_run(void *unused)
 {
 	struct uffd_msg fault;
 
 	while (read(trap.fd, &fault, sizeof(fault)) == sizeof(fault)) {
-		struct uffdio_zeropage fill = {
-			.range = { fault.arg.pagefault.address, VGPU_NV_PAGE }
-		};
+		struct uffdio_range page = { fault.arg.pagefault.address,
+					     VGPU_NV_PAGE };
 
 		pthread_mutex_lock(&trap.conn->lock);
 		trap_wake_worker();
-		if (ioctl(trap.fd, UFFDIO_ZEROPAGE, &fill))
-			ioctl(trap.fd, UFFDIO_WAKE, &fill.range);
+		if (!trap_protect(page.start, 0))
+			ioctl(trap.fd, UFFDIO_WAKE, &page);
 		pthread_mutex_unlock(&trap.conn->lock);
 	}
 	return NULL;
@@ -90,16 +97,18 @@ static bool trap_open(void)
 
 	trap.fd = vgpu_descriptor_lift(
 		(int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
-	trap.uses_segv = trap.fd < 0;
-	return trap.uses_segv || (!ioctl(trap.fd, UFFDIO_API, &api) &&
-				  vgpu_thread_start(trap_run, NULL));
+	trap.uses_segv = trap.fd < 0 || ioctl(trap.fd, UFFDIO_API, &api) ||
+			 !(api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP);
+	return trap.uses_segv || vgpu_thread_start(trap_run, NULL);
 }
 
 static bool trap_watch(void *page)
 {
 	struct uffdio_register watch = { { (uintptr_t)page, VGPU_NV_PAGE },
-					 UFFDIO_REGISTER_MODE_MISSING };
+					 UFFDIO_REGISTER_MODE_WP };
 
+	/* Only a page that is there can be protected. */
+	*(volatile char *)page = 0;
 	if (trap.fd < 0 && !trap.uses_segv && !trap_open())
 		return false;
 	return trap.uses_segv || !ioctl(trap.fd, UFFDIO_REGISTER, &watch);
@@ -134,7 +143,8 @@ void trap_unmapped(uintptr_t address, size_t bytes)
 static bool trap_shut(void *page)
 {
 	return trap.uses_segv ? !mprotect(page, VGPU_NV_PAGE, PROT_READ) :
-				!madvise(page, VGPU_NV_PAGE, MADV_DONTNEED);
+				trap_protect((uintptr_t)page,
+					     UFFDIO_WRITEPROTECT_MODE_WP);
 }
 
 /* A debugger would stop at each of our faults. */

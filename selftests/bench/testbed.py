@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Iterator, NamedTuple, Optional, Sequence
@@ -21,8 +22,6 @@ from tenant import Tenant
 COMMAND_SECONDS = 120
 # A suspension is timed without a checkpoint, which has a group of its own.
 CONFIG = LISTEN + "[device]\ncheckpoint_cuda = no\n"
-# An emulated guest takes minutes to compile Python that has no bytecode yet.
-GUEST_ENV = ("PATH", "PYTHONPYCACHEPREFIX")
 
 
 class Unavailable(Exception):
@@ -172,14 +171,17 @@ class Testbed:
         """
         if not (CACHE / "qemu/packages").exists():
             raise Unavailable("a guest needs 'scripts/setup vm'")
-        check = ["sh", "-c", 'ls /dev/nvidiactl >/dev/null && exec "$@"', "sh"]
+        # The first folder of the guest's own PATH has our nvidia-smi.
+        script = ("ls /dev/nvidiactl >/dev/null && " * self.isolated +
+                  'PATH=${PATH%%:*}:$0 exec "$@"')
+        enter = ["sh", "-c", script, os.environ["PATH"]]
+        # It would take minutes to compile Python that has no bytecode yet.
+        bytecode = f"PYTHONPYCACHEPREFIX={sys.pycache_prefix or ''}"
         size = ["--memory", "8G", "--cpus", str(max(processes.COUNT // 4, 1))
                 ] if self.isolated else ["--memory", "4G"]
         return Side(["env", f"XDG_CACHE_HOME={CACHE.parent}",
                      f"VGPU_BUILD={BUILD}", "guest-run", *size, vgpu.uuid,
-                     "--", *check * self.isolated, "env",
-                     *(f"{name}={os.environ[name]}" for name in GUEST_ENV
-                       if name in os.environ)])
+                     "--", *enter, "env", bytecode])
 
     def remote(self, *options: str) -> Side:
         """Our vGPU, as another machine would reach it, but over loopback."""

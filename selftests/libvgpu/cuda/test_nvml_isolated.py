@@ -9,7 +9,6 @@ import sys
 
 import fake_cuda
 import inside
-from daemon import NO_RESERVE
 from libcuda import MIB, Library
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "../nvidia"))
