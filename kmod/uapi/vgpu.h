@@ -351,6 +351,8 @@ struct vgpu_report {
 #define VGPU_USE_LULL (1U << 2)
 /* It hears of no launch and no wait, so @think_ns says nothing. */
 #define VGPU_USE_BLIND (1U << 4)
+/* It hears only a doorbell, so @think_ns lacks the time for which it idled on the device. */
+#define VGPU_USE_RUNG (1U << 5)
 
 /**
  * struct vgpu_use - VGPU_IOC_REPORT_USE: a steered gate since its last report

@@ -7,7 +7,7 @@
 #ifndef NVIDIA_DEMAND_H
 #define NVIDIA_DEMAND_H
 
-#include "libvgpu/base/util.h"
+#include "libvgpu/nvidia/rings.h"
 
 #define DEMAND_LULLS 512
 
@@ -23,6 +23,7 @@ struct demand {
 	uint64_t clocked_at;
 	bool stopped; /* the caller's to set, after demand_clock() */
 	bool blind; /* likewise: some of its work comes with no call that we hear */
+	struct rings *rings; /* likewise, if it is blind but for its doorbell */
 	unsigned int waiters;
 	uint64_t lull_since; /* 0 outside of one */
 

@@ -12,7 +12,7 @@ nvidia_dep = declare_dependency(
   link_with: static_library('nvidia',
     'branch.c', 'calls.c', 'controls.c', 'demand.c', 'groups.c', 'handles.c',
     'import.c', 'mappings.c', 'marks.c', 'monitor.c', 'objects.c',
-    'residency.c', 'rm.c', 'steerer.c', 'video.c', 'vidmem.c',
+    'residency.c', 'rings.c', 'rm.c', 'steerer.c', 'video.c', 'vidmem.c',
     dependencies: gate_dep,
     gnu_symbol_visibility: 'hidden',
   ),

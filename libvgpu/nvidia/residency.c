@@ -11,6 +11,9 @@
 /* A program that launches and waits in a loop is back before this. */
 #define RESIDENCY_LULL_NS (500 * NSEC_PER_USEC)
 
+/* The trace may put the end of its work so long after the program has seen that. */
+#define RESIDENCY_SKEW_NS (200 * NSEC_PER_USEC)
+
 /* The load is dear to read, so all processes together do it 20 times a second. */
 #define RESIDENCY_LOAD_PERIOD_NS (200 * NSEC_PER_MSEC)
 #define RESIDENCY_LOAD_UNSURE_NS (50 * NSEC_PER_MSEC)
@@ -24,10 +27,39 @@ static bool residency_is_whole_turn(const struct residency *residency,
 			       250 * NSEC_PER_USEC;
 }
 
-void residency_begin(struct residency *residency, uint64_t time)
+/*
+ * A program that has left the card with no work thinks until its last ring before it
+ * is back. From then on it is taken to wait.
+ */
+static void residency_count_rings(struct residency *residency,
+				  struct demand *demand, uint64_t time)
+{
+	uint64_t last = demand->rings ? rings_last(demand->rings, time) : 0;
+
+	if (residency->drained_at && last > residency->drained_at)
+		residency->use.think_ns += last - residency->drained_at;
+	residency->drained_at = 0;
+}
+
+/* Whether it has left the card with no work, and not rung since. */
+static bool residency_is_silent(const struct residency *residency,
+				struct demand *demand, uint64_t now)
+{
+	uint64_t drained_at = residency->drained_at, last;
+
+	if (!drained_at || now <= drained_at + RESIDENCY_LULL_NS)
+		return false;
+	last = rings_last(demand->rings, now);
+	return last < residency->came_at ||
+	       last + RESIDENCY_SKEW_NS < drained_at;
+}
+
+void residency_begin(struct residency *residency, struct demand *demand,
+		     uint64_t time)
 {
 	uint64_t gap = time - MIN(residency->left_at, time);
 
+	residency_count_rings(residency, demand, time);
 	if (residency->left_at && residency->left_wanting) {
 		residency->use.queued_ns += gap;
 	} else if (residency->left_at) {
@@ -67,6 +99,8 @@ void residency_end(struct residency *residency, struct demand *demand,
 			residency_is_whole_turn(residency, ns), done_at);
 	residency->resident = false;
 	residency->left_at = time;
+	if (demand->rings && !residency_is_whole_turn(residency, ns))
+		residency->drained_at = done_at;
 	residency->left_wanting = ns >= residency->turn_ns &&
 				  (residency_is_whole_turn(residency, ns) ||
 				   !demand_lull_ns(demand, time, time + 1));
@@ -79,7 +113,7 @@ void residency_displace(struct residency *residency)
 
 void residency_skip(struct residency *residency, uint64_t time)
 {
-	residency->left_at = 0;
+	residency->left_at = residency->drained_at = 0;
 	residency->counted_until = MAX(residency->counted_until, time);
 }
 
@@ -87,7 +121,7 @@ struct vgpu_use residency_take(struct residency *residency,
 			       struct demand *demand, uint64_t now)
 {
 	struct demand_sums sums;
-	uint64_t launching_ns;
+	uint64_t known_ns, launching_ns;
 	struct vgpu_use use;
 
 	residency_count(residency, demand, false, now);
@@ -99,10 +133,14 @@ struct vgpu_use residency_take(struct residency *residency,
 
 	if (demand->lull_since && now > demand->lull_since + RESIDENCY_LULL_NS)
 		use.flags = VGPU_USE_LULL;
+	if (residency_is_silent(residency, demand, now))
+		use.flags = VGPU_USE_LULL;
 	if (demand->blind)
-		use.flags |= VGPU_USE_BLIND;
-	use.think_ns = sums.passed_ns - sums.waited_ns;
-	launching_ns = use.think_ns - sums.lull_ns;
+		use.flags |= demand->rings ? VGPU_USE_RUNG : VGPU_USE_BLIND;
+	known_ns = demand->rings ? rings_take_ns(demand->rings) :
+				   sums.passed_ns - sums.waited_ns;
+	use.think_ns = MAX(use.think_ns, known_ns);
+	launching_ns = sums.passed_ns - sums.waited_ns - sums.lull_ns;
 	use.sure_ns =
 		MAX(use.sure_ns, use.run_ns - MIN(launching_ns, use.run_ns));
 	/* A program need not wait for its last work before it goes quiet. */

@@ -18,10 +18,12 @@ struct residency {
 	uint64_t came_at, counted_until;
 	uint64_t left_at; /* 0 if the time until the next residency says nothing */
 	bool left_wanting;
+	uint64_t drained_at; /* with rings, until its next residency; else 0 */
 	uint64_t unsure_ns, load_read_at;
 };
 
-void residency_begin(struct residency *residency, uint64_t time);
+void residency_begin(struct residency *residency, struct demand *demand,
+		     uint64_t time);
 void residency_end(struct residency *residency, struct demand *demand,
 		   uint64_t time);
 /* Another's residency has begun, so ours is over even if its end was missed. */

@@ -68,6 +68,14 @@ void steerer_go_blind(struct steerer *steerer)
 	steerer_record_launch(steerer);
 }
 
+void steerer_note_ring(struct steerer *steerer, uint64_t now)
+{
+	pthread_mutex_lock(&steerer->demand_lock);
+	rings_add(steerer->demand.rings, now);
+	pthread_mutex_unlock(&steerer->demand_lock);
+	steerer_note_launch(steerer);
+}
+
 void steerer_note_video(struct steerer *steerer)
 {
 	eventfd_write(steerer->poke, 1);
@@ -103,7 +111,10 @@ static uint64_t steerer_read_switches(struct steerer *steerer)
 		} else if (record.tag == RM_SWITCH_START &&
 			   groups_own(card, record.context)) {
 			steerer->context = record.context;
-			residency_begin(residency, record.time_ns);
+			pthread_mutex_lock(&steerer->demand_lock);
+			residency_begin(residency, &steerer->demand,
+					record.time_ns);
+			pthread_mutex_unlock(&steerer->demand_lock);
 		} else {
 			residency_displace(residency);
 		}

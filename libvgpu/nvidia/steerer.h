@@ -77,6 +77,9 @@ void steerer_follow(struct steerer *steerer);
  */
 void steerer_go_blind(struct steerer *steerer);
 
+/* With each submission, for an owner that has set demand.rings before it attached. */
+void steerer_note_ring(struct steerer *steerer, uint64_t now);
+
 /* After a channel has been given a video engine. */
 void steerer_note_video(struct steerer *steerer);
 

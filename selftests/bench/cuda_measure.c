@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * vgpu-cuda-measure [start|allocate|pause]: CUDA's driver API, as lines of
+ * vgpu-cuda-measure [start|allocate|pause|queue]: CUDA's driver API, as lines of
  * "NAME VALUE". With "start" it ends after its first right result.
  */
 #include <dlfcn.h>
@@ -17,6 +17,8 @@
 #define PAUSES 15
 /* An isolated tenant's worker has gone to sleep by then. */
 #define PAUSE_US 150000
+#define QUEUED 500
+#define QUEUE_STEPS 300000
 #define ALLOCATIONS 500
 #define SAMPLING_NS (NSEC_PER_SEC / 2)
 #define COPY_BYTES (256 * MIB)
@@ -90,6 +92,27 @@ static void time_waits(size_t count, useconds_t pause_us)
 		us[i] = (double)(vgpu_now_ns() - start) / NSEC_PER_USEC;
 	}
 	printf("wait_us %f\n", quantile(us, count, 0.5));
+}
+
+static double time_behind(int count)
+{
+	uint64_t start = vgpu_now_ns();
+
+	launch(1, QUEUE_STEPS);
+	for (int i = 0; i < count; i++)
+		launch(1, 1);
+	finish();
+	return (double)(vgpu_now_ns() - start) / NSEC_PER_USEC;
+}
+
+/* The card's own time for each, since they are launched while a long kernel runs. */
+static void time_queue(void)
+{
+	double us[PAUSES];
+
+	for (size_t i = 0; i < ARRAY_SIZE(us); i++)
+		us[i] = (time_behind(QUEUED) - time_behind(0)) / QUEUED;
+	printf("queued_us %f\n", quantile(us, ARRAY_SIZE(us), 0.5));
 }
 
 static void time_bursts(const char *name, int depth, uint32_t blocks,
@@ -205,6 +228,11 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(part, "pause")) {
 		time_waits(PAUSES, PAUSE_US);
+		verify_state();
+		return 0;
+	}
+	if (!strcmp(part, "queue")) {
+		time_queue();
 		verify_state();
 		return 0;
 	}

@@ -54,6 +54,9 @@ def calls(testbed: Testbed) -> Figures:
     native, ours = measure(testbed.pair, MEASURE, "pause", rounds=3)
     yield Figure("launch and wait, after a pause", "us", native["wait_us"],
                  ours["wait_us"], at_most_plus(100))
+    native, ours = measure(testbed.pair, MEASURE, "queue", rounds=3)
+    yield Figure("the card's time for a queued empty kernel", "us",
+                 native["queued_us"], ours["queued_us"])
     yield from cuda_groups.allocations(testbed, 2)
 
 

@@ -17,6 +17,12 @@
 #define DOORBELL_SPIN_NS (30 * NSEC_PER_USEC)
 /* A client that cannot trap is looked after in naps. */
 #define DOORBELL_NAP_US 200
+/* A pass that takes this long has lost its processor to another thread. */
+#define DOORBELL_CROWDED_NS NSEC_PER_MSEC
+#define DOORBELL_CROWDED_MIN_NS (10 * NSEC_PER_MSEC)
+#define DOORBELL_CROWDED_MAX_NS (2 * NSEC_PER_SEC)
+#define DOORBELL_CROWDED_NAP_US 20
+#define DOORBELL_SLACK_NS (10 * NSEC_PER_USEC)
 
 enum doorbell_state {
 	DOORBELL_SPINNING,
@@ -73,8 +79,8 @@ static bool doorbell_look(void)
 		/* A stronger store is an exchange, which would lock the bus and read. */
 		__atomic_store_n(doorbell.real, ring->token, __ATOMIC_RELEASE);
 		__atomic_thread_fence(__ATOMIC_SEQ_CST);
-		steerer_note_launch(doorbell.steerer);
 		doorbell.rung_at = vgpu_now_ns();
+		steerer_note_ring(doorbell.steerer, doorbell.rung_at);
 	}
 	return has_rung;
 }
@@ -84,33 +90,66 @@ static bool doorbell_has_news(void *unused)
 	return doorbell_look() || doorbell.waiters;
 }
 
+/*
+ * A thread that spins waits for a whole timeslice whenever another gets its processor,
+ * and one that naps wakes on a free one. So it naps for a while, and for longer each time.
+ * Returns until when.
+ */
+static uint64_t doorbell_back_off(uint64_t last_until, uint64_t now)
+{
+	static uint64_t ns;
+
+	ns = now < last_until + DOORBELL_CROWDED_MAX_NS / 4 ?
+		     MIN(2 * ns, DOORBELL_CROWDED_MAX_NS) :
+		     DOORBELL_CROWDED_MIN_NS;
+	return now + ns;
+}
+
+/* Returns for how long the thread is to nap, in us. After a rest, it sets @since anew. */
+static useconds_t doorbell_watch(struct vgpu_spin *spin, bool is_crowded,
+				 uint64_t *since)
+{
+	useconds_t nap_us = is_crowded ? DOORBELL_CROWDED_NAP_US : 0;
+
+	pthread_mutex_lock(&doorbell.lock);
+	if (spin->hold_ns && !is_crowded && doorbell.state == DOORBELL_SPINNING)
+		vgpu_spin_until(spin, DOORBELL_SPIN_NS, doorbell_has_news,
+				NULL);
+	else
+		doorbell_look();
+	if (doorbell.state == DOORBELL_RESTING) {
+		pthread_cond_wait(&doorbell.woken, &doorbell.lock);
+		*since = vgpu_now_ns();
+	}
+	if (doorbell.state == DOORBELL_ASKING &&
+	    vgpu_now_ns() > doorbell.rung_at + DOORBELL_REST_AFTER_NS)
+		nap_us = DOORBELL_NAP_US;
+	pthread_mutex_unlock(&doorbell.lock);
+	return nap_us;
+}
+
 static void *doorbell_run(void *unused)
 {
-	bool is_spare = vgpu_spin_processors() >= 4;
+	uint64_t crowded_until = 0;
 	struct vgpu_spin spin;
 
 	prctl(PR_SET_NAME, "vgpu-doorbell");
-	vgpu_spin_init(&spin, is_spare);
+	prctl(PR_SET_TIMERSLACK, DOORBELL_SLACK_NS);
+	vgpu_spin_init(&spin, vgpu_spin_processors() >= 4);
 	for (;;) {
-		bool naps;
+		uint64_t start = vgpu_now_ns(), now;
+		useconds_t nap_us =
+			doorbell_watch(&spin, start < crowded_until, &start);
 
-		pthread_mutex_lock(&doorbell.lock);
-		if (is_spare && doorbell.state == DOORBELL_SPINNING)
-			vgpu_spin_until(&spin, DOORBELL_SPIN_NS,
-					doorbell_has_news, NULL);
+		if (nap_us)
+			usleep(nap_us);
 		else
-			doorbell_look();
-		if (doorbell.state == DOORBELL_RESTING)
-			pthread_cond_wait(&doorbell.woken, &doorbell.lock);
-		naps = doorbell.state == DOORBELL_ASKING &&
-		       vgpu_now_ns() >
-			       doorbell.rung_at + DOORBELL_REST_AFTER_NS;
-		pthread_mutex_unlock(&doorbell.lock);
-		if (naps)
-			usleep(DOORBELL_NAP_US);
-		do
 			sched_yield();
-		while (doorbell.waiters);
+		now = vgpu_now_ns();
+		if (!nap_us && now > start + DOORBELL_CROWDED_NS)
+			crowded_until = doorbell_back_off(crowded_until, now);
+		while (doorbell.waiters)
+			sched_yield();
 	}
 	return NULL;
 }

@@ -8,6 +8,7 @@
 #define SHARE_PAGE_MIN (64 * KIB)
 
 struct steerer share_steerer;
+static struct rings share_rings;
 
 static const struct payer *share_find_payer(const struct rm_place *place)
 {
@@ -59,8 +60,11 @@ bool share_start(void)
 {
 	if (!steerer_is_needed(&loop_end))
 		return false;
-	if (!share_steerer.end && !steerer_start(&share_steerer, &loop_end))
+	if (share_steerer.end)
+		return true;
+	if (!steerer_start(&share_steerer, &loop_end))
 		log_fatal("cannot start a thread");
+	share_steerer.demand.rings = &share_rings;
 	share_steerer.cannot_stop = share_lose_hold;
 	return true;
 }

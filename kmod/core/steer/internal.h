@@ -27,6 +27,8 @@ __u64 vgpu_use_count(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
 bool vgpu_use_missed_turn(const struct vgpu_steer_gate *gate, __u64 now);
 /* Forgets what the gate's silence has outdated. */
 void vgpu_use_expire(struct vgpu_steer_gate *gate, __u64 now);
+/* Its use is about to change, which the device's figure and our rates follow apart. */
+void vgpu_use_distrust_load(struct vgpu_steer_gate *gate, __u64 now);
 void vgpu_use_rest(struct vgpu_steer_gate *gate);
 /* An instance's events keep their order, so @time may be moved forward. */
 void vgpu_use_trace(struct vgpu_steer_instance *instance,

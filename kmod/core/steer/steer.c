@@ -53,9 +53,13 @@ void vgpu_steer_instance_remove(struct vgpu_steer_instance *instance)
 void vgpu_steer_instance_restart(struct vgpu_steer_instance *instance,
 				 __u64 now)
 {
+	struct vgpu_steer_gate *gate;
+
 	if (!instance->member)
 		return;
 	now = advance(instance->steer, now);
+	for (gate = instance->gates; gate; gate = gate->next)
+		vgpu_use_distrust_load(gate, now);
 	vgpu_pause_end_throttle(instance, now);
 	instance->cap_clock = now;
 	vgpu_video_forgive(&instance->video);

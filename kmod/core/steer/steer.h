@@ -131,7 +131,7 @@ struct vgpu_steer_meter {
 	 * gates
 	 */
 	__u64 slow_busy, slow_work, slow_idle;
-	__u64 woke_at, worked_at;
+	__u64 woke_at, worked_at, load_read_at;
 	__u64 began_at; /* its work, after a time without any */
 };
 

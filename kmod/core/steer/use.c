@@ -130,13 +130,16 @@ static bool is_favoured(const struct vgpu_steer_gate *gate)
 	return !gate->instance->held && gate->instance->steer->holding_since;
 }
 
-/* A blind gate's backlog is a guess, so it takes less to refute that. */
+/* Without a program's waits, its backlog is a guess, so it takes less to refute that. */
 static void weigh_doubt(struct vgpu_steer_gate *gate,
 			const struct vgpu_use *use, __u64 now)
 {
-	__u64 least = use->flags & VGPU_USE_BLIND ? DOUBT_BLIND_BELOW :
-						    DOUBT_BELOW;
+	__u64 least = DOUBT_BELOW;
 
+	if (use->flags & VGPU_USE_BLIND)
+		least = DOUBT_BLIND_BELOW;
+	else if (use->flags & VGPU_USE_RUNG)
+		least = BACKLOGGED;
 	if (is_favoured(gate) &&
 	    now - gate->instance->steer->holding_since > DOUBT_AFTER_NS &&
 	    (use->flags & VGPU_USE_FRESH) && busy_rate(use) < least)
@@ -165,6 +168,18 @@ static bool lives_in_waits(struct vgpu_steer_gate *gate,
 		meter->slow_until = now + SLOW_NS;
 	meter->late_until = now + LATE_NS;
 	return false;
+}
+
+/*
+ * The same, by its doorbell. It gets no time to wake in, since only the device's
+ * late figure could show that it is no quicker with the others held.
+ */
+static bool rings_at_once(const struct vgpu_steer_gate *gate,
+			  const struct vgpu_use *use, __u64 used, __u64 now)
+{
+	return gate->meter.think_ns + vgpu_excess(use->run_ns, used) <
+		       used / 2 &&
+	       now >= gate->meter.doubted_until;
 }
 
 /* The part of the time in which the gate had work. */
@@ -230,7 +245,7 @@ static void judge(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
 	if (!use->run_ns && !use->idle_ns) {
 		/* It does not wait for work, and a round has passed it by. */
 		if ((use->flags & VGPU_USE_LULL) ||
-		    (use->think_ns &&
+		    ((use->think_ns || (use->flags & VGPU_USE_RUNG)) &&
 		     now > vgpu_max(meter->ran_at, gate->paused_until) +
 				     gate->instance->steer->round_ns))
 			meter->backlogged = false;
@@ -241,7 +256,9 @@ static void judge(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
 	weigh_doubt(gate, use, now);
 	if (use->flags & VGPU_USE_BLIND)
 		part = demand_of_blind(gate, use, used, now);
-	else if (lives_in_waits(gate, use, now))
+	else if (use->flags & VGPU_USE_RUNG ?
+			 rings_at_once(gate, use, used, now) :
+			 lives_in_waits(gate, use, now))
 		part = VGPU_RATE_WHOLE;
 	else
 		part = demand_in(use, used, use->away_ns);
@@ -316,11 +333,14 @@ static void trace_used(struct vgpu_steer_instance *instance, __u64 used,
 	vgpu_use_trace(instance, VGPU_EVENT_LEASE_END, now);
 }
 
+/* Until it has read a figure of the device's that shows its work. */
 static bool has_just_begun(struct vgpu_steer_gate *gate,
 			   const struct vgpu_use *use, __u64 now)
 {
 	struct vgpu_steer_meter *meter = &gate->meter;
 
+	if (use->flags & VGPU_USE_FRESH)
+		meter->load_read_at = now;
 	if (!use->run_ns)
 		return false;
 	if (!meter->worked_at ||
@@ -328,13 +348,19 @@ static bool has_just_begun(struct vgpu_steer_gate *gate,
 			    LOAD_PERIOD_NS)
 		meter->began_at = now;
 	meter->worked_at = now;
-	return now < meter->began_at + LAG_NS;
+	return meter->load_read_at < meter->began_at + LAG_NS;
+}
+
+void vgpu_use_distrust_load(struct vgpu_steer_gate *gate, __u64 now)
+{
+	gate->meter.began_at = now + RATE_WINDOW_NS;
 }
 
 bool vgpu_use_valid(const struct vgpu_use *use)
 {
-	return !(use->flags & ~(VGPU_USE_RESTING | VGPU_USE_FRESH |
-				VGPU_USE_LULL | VGPU_USE_BLIND)) &&
+	return !(use->flags &
+		 ~(VGPU_USE_RESTING | VGPU_USE_FRESH | VGPU_USE_LULL |
+		   VGPU_USE_BLIND | VGPU_USE_RUNG)) &&
 	       use->busy_permille <= 1000 && use->sure_ns <= use->run_ns;
 }
 

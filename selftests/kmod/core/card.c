@@ -17,6 +17,7 @@
 	for (struct card_process *process = card.processes; \
 	     process < card.processes + card.process_count; process++)
 
+bool card_isolates;
 static struct card card;
 
 /* A process draws the same numbers whatever the others do, so that runs compare. */
@@ -101,6 +102,10 @@ struct card_process *card_spawn(struct card_instance *instance,
 		.residency.turn_ns = CARD_TURN_NS,
 		.demand.blind = load.blind,
 	};
+	if (card_isolates) {
+		process->demand.blind = process->load.blind = true;
+		process->demand.rings = &process->rings;
+	}
 	vgpu_core_gate_add(&instance->core, &process->core, card.now);
 	vgpu_core_gate_report(&process->core, &want, card.now);
 	assert_true(process->core.page.generation);
@@ -144,7 +149,9 @@ static void card_launch(struct card_process *process)
 						load->kernel_ns;
 	process->copy_left_ns = load->copy_ns;
 	process->next_at += load->launch_ns;
-	if (!load->blind || !process->awake)
+	if (process->demand.rings)
+		rings_add(process->demand.rings, card.now);
+	if (!load->blind || !process->awake || process->demand.rings)
 		demand_launch(&process->demand, card.now);
 	if (process->launched < load->depth || load->polls || load->blind)
 		return;
@@ -304,6 +311,7 @@ static uint64_t card_work(void)
 		card.coming = NULL;
 		card.turn_until = card.now + card.resident->turn_ns;
 		residency_begin(&card.resident->residency,
+				&card.resident->demand,
 				card.now + CARD_RESTORE_NS);
 	}
 	if (!card.coming)

@@ -59,6 +59,7 @@ struct card_process {
 	bool stopped, awake;
 	struct residency residency;
 	struct demand demand;
+	struct rings rings;
 	uint64_t active_at;
 	uint32_t busy_permille;
 };
@@ -82,6 +83,9 @@ struct card {
 	uint64_t measured_ns;
 	unsigned int reports, controls;
 };
+
+/* While this is set, each new process's gate hears only its doorbell. */
+extern bool card_isolates;
 
 /* Starts the one card anew. */
 struct card *card_new(struct vgpu_core_config config);

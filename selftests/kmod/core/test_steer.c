@@ -115,7 +115,8 @@ static void a_mix_is_no_slower_than_on_the_bare_card(void)
 
 	for (size_t i = 0; i < count; i++)
 		loads[i] = kinds[seeded_between(0, ARRAY_SIZE(kinds) - 1)];
-	expect_speed_of_bare(loads, count, 0.98);
+	/* A doorbell does not tell that work has ended, so others are held a little longer. */
+	expect_speed_of_bare(loads, count, card_isolates ? 0.96 : 0.98);
 }
 
 static void chats_are_never_stopped_even_as_they_start(void)
@@ -383,6 +384,24 @@ static void a_cap_holds_from_the_start_without_waits(void)
 	expect_near(percent(instance->worked_ns), 30, 2);
 }
 
+static void a_new_cap_holds_at_once(void)
+{
+	struct card_load load = any_saturating();
+	struct card_instance *instance;
+	struct vgpu_limits limits;
+
+	load.blind = seeded_between(0, 1);
+	instance = start(LIMITS(), load);
+	limits = instance->core.limits;
+	limits.cap_percent = 30;
+	card_run(2 * SECOND);
+	assert_false(
+		vgpu_core_instance_set(&instance->core, &limits, card->now));
+	card_run(300 * MS);
+	card_measure(2 * SECOND);
+	expect_near(percent(instance->worked_ns), 30, 2.5);
+}
+
 static void a_cap_holds_with_short_pauses(void)
 {
 	unsigned int cap = seeded_between(10, 90);
@@ -602,7 +621,7 @@ static void no_report_breaks_the_accounts(void)
 			any_word(),
 			seeded_between(0, 1010),
 			any_word(),
-			seeded_between(0, 4) | seeded_between(0, 1) * VGPU_USE_BLIND
+			seeded_between(0, 4) | seeded_between(0, 3) * VGPU_USE_BLIND
 		};
 		bool valid = use.sure_ns <= use.run_ns &&
 			     use.busy_permille <= 1000;
@@ -667,41 +686,64 @@ static void try_rounds(void **state)
 	}
 }
 
+static void try_isolated(void **state)
+{
+	card_isolates = true;
+	try_rounds(state);
+}
+
+static int end_isolation(void **state)
+{
+	card_isolates = false;
+	return 0;
+}
+
+#define ALSO_ISOLATED(function)                                           \
+	PROPERTY(function),                                               \
+	{                                                                 \
+		"isolated_" #function, try_isolated, NULL, end_isolation, \
+			function                                          \
+	}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		PROPERTY(a_mix_is_no_slower_than_on_the_bare_card),
-		PROPERTY(chats_are_never_stopped_even_as_they_start),
-		PROPERTY(saturating_instances_gain_by_long_turns),
-		PROPERTY(weights_hold_however_work_is_submitted),
-		PROPERTY(launch_and_wait_gets_its_half_of_a_busy_card),
+		ALSO_ISOLATED(a_mix_is_no_slower_than_on_the_bare_card),
+		ALSO_ISOLATED(chats_are_never_stopped_even_as_they_start),
+		ALSO_ISOLATED(saturating_instances_gain_by_long_turns),
+		ALSO_ISOLATED(weights_hold_however_work_is_submitted),
+		ALSO_ISOLATED(launch_and_wait_gets_its_half_of_a_busy_card),
 		PROPERTY(so_it_does_if_it_is_slow_to_wake),
-		PROPERTY(one_that_thinks_between_kernels_leaves_the_card_busy),
-		PROPERTY(weights_hold_for_programs_that_wait_for_each_frame),
+		ALSO_ISOLATED(
+			one_that_thinks_between_kernels_leaves_the_card_busy),
+		ALSO_ISOLATED(
+			weights_hold_for_programs_that_wait_for_each_frame),
 		PROPERTY(blind_gates_leave_the_card_busy),
-		PROPERTY(more_processes_get_no_more),
-		PROPERTY(weights_hold_beside_chats),
-		PROPERTY(a_weight_leaves_the_card_busy),
-		PROPERTY(waiting_for_copies_leaves_the_card_busy),
+		ALSO_ISOLATED(more_processes_get_no_more),
+		ALSO_ISOLATED(weights_hold_beside_chats),
+		ALSO_ISOLATED(a_weight_leaves_the_card_busy),
+		ALSO_ISOLATED(waiting_for_copies_leaves_the_card_busy),
 		PROPERTY(a_false_backlog_takes_little_more_than_its_share),
 		PROPERTY(false_switches_take_little_more),
 		PROPERTY(resting_pays_no_debt),
 		PROPERTY(a_flood_of_reports_does_not_reach_the_neighbours),
 		PROPERTY(an_instance_may_be_backlogged_before_its_first_review),
-		PROPERTY(a_cap_holds_from_the_start_without_waits),
-		PROPERTY(a_cap_holds_with_short_pauses),
-		PROPERTY(a_cap_holds_for_many_processes_beside_a_neighbour),
+		ALSO_ISOLATED(a_cap_holds_from_the_start_without_waits),
+		ALSO_ISOLATED(a_new_cap_holds_at_once),
+		ALSO_ISOLATED(a_cap_holds_with_short_pauses),
+		ALSO_ISOLATED(
+			a_cap_holds_for_many_processes_beside_a_neighbour),
 		PROPERTY(work_that_seems_a_lull_is_capped_too),
-		PROPERTY(an_instance_below_its_cap_is_left_alone),
+		ALSO_ISOLATED(an_instance_below_its_cap_is_left_alone),
 		PROPERTY(the_equal_and_fixed_policies_are_ceilings),
-		PROPERTY(a_higher_class_leaves_a_twentieth),
-		PROPERTY(an_urgent_instance_waits_for_one_short_turn),
-		PROPERTY(an_instance_that_wakes_ends_the_long_turns),
-		PROPERTY(limits_change_within_100_ms),
+		ALSO_ISOLATED(a_higher_class_leaves_a_twentieth),
+		ALSO_ISOLATED(an_urgent_instance_waits_for_one_short_turn),
+		ALSO_ISOLATED(an_instance_that_wakes_ends_the_long_turns),
+		ALSO_ISOLATED(limits_change_within_100_ms),
 		PROPERTY(device_time_is_what_was_used),
 		PROPERTY(a_stalled_mediator_leaves_nobody_stopped),
 		PROPERTY(the_end_of_an_instance_frees_those_held_for_it),
-		PROPERTY(steering_is_rare_and_ends_with_the_work),
+		ALSO_ISOLATED(steering_is_rare_and_ends_with_the_work),
 		PROPERTY(no_report_breaks_the_accounts),
 		cmocka_unit_test(a_move_keeps_the_pause_that_it_ends),
 	};
