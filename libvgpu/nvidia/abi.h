@@ -246,6 +246,7 @@ struct rm_unmap_for_card {
 
 #define RM_PIN_SCATTERED (1U << 4)
 #define RM_PIN_CACHED (1U << 12)
+#define RM_PIN_CARD_CACHES (1U << 18)
 #define RM_PIN_MAPPING (3U << 30)
 #define RM_PIN_NO_MAPPING (1U << 30)
 
@@ -313,6 +314,8 @@ struct rm_device_params {
 #define RM_MEMORY_NOT_VIDEO (3U << 25)
 #define RM_MEMORY_CACHED (1U << 29)
 /* More attributes */
+#define RM_MEMORY_CARD_CACHING (3U << 2)
+#define RM_MEMORY_CARD_CACHES (1U << 2)
 #define RM_MEMORY_PAGE_KIND \
 	(3U << 20) /* of large pages; both bits are 256 GiB */
 #define RM_MEMORY_PAGES_OF_512M (2U << 20)

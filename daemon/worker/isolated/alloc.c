@@ -26,13 +26,22 @@ static void alloc_client(struct tenant_call *call, struct rm_request *request)
 		node_add_client(call->node, request->object);
 }
 
+/* CUDA has the card cache some, and a launch takes it twice as long without that. */
+static uint32_t alloc_pin_flags(uint32_t more_attributes)
+{
+	if ((more_attributes & RM_MEMORY_CARD_CACHING) != RM_MEMORY_CARD_CACHES)
+		return 0;
+	return RM_PIN_SCATTERED | RM_PIN_CACHED | RM_PIN_CARD_CACHES;
+}
+
 /*
- * The driver makes it first, so that the tenant gets its answers. It writes to
- * *@handle and *@bytes, and may round that up past what has been offered.
+ * The driver makes it first, so that the tenant gets its answers. It writes through
+ * the last three, and may round *@bytes up past what has been offered.
  */
 static void alloc_host_memory(struct tenant_call *call, void *arg,
 			      struct rm_request place, const uint32_t *handle,
-			      const uint64_t *bytes)
+			      const uint64_t *bytes,
+			      const uint32_t *more_attributes)
 {
 	struct vidmem *memory;
 
@@ -41,7 +50,8 @@ static void alloc_host_memory(struct tenant_call *call, void *arg,
 	place.object = *handle;
 	memory = backing_take(call, 0, *bytes);
 	if (memory)
-		*call->status = backing_exchange(memory, &place);
+		*call->status = backing_exchange(
+			memory, &place, alloc_pin_flags(*more_attributes));
 	else
 		calls_foreign(call->node->fd, RM_FREE,
 			      &(struct rm_free){ place.client, place.parent,
@@ -156,7 +166,7 @@ static void alloc_checked(struct tenant_call *call, struct rm_request *request,
 
 	if (class == RM_CLASS_HOST_MEMORY && params)
 		alloc_host_memory(call, request, *request, &request->object,
-				  &memory->bytes);
+				  &memory->bytes, &memory->more_attributes);
 	else if (class == RM_CLASS_VIDEO_MEMORY && params)
 		alloc_video_memory(call, request, request->client,
 				   &request->object, &memory->attributes);
@@ -265,7 +275,8 @@ void alloc_in_heap(struct tenant_call *call, struct rm_heap *heap)
 		alloc_addresses_in_heap(call, heap);
 	else if (heap->plain.attributes & RM_MEMORY_NOT_VIDEO)
 		alloc_host_memory(call, heap, place, &heap->plain.memory,
-				  &heap->plain.bytes);
+				  &heap->plain.bytes,
+				  &heap->plain.more_attributes);
 	else
 		alloc_video_in_heap(call, heap);
 }

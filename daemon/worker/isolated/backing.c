@@ -129,14 +129,14 @@ uint32_t backing_give(struct vidmem *memory, const struct rm_request *handle,
 }
 
 uint32_t backing_exchange(struct vidmem *memory,
-			  const struct rm_request *handle)
+			  const struct rm_request *handle, uint32_t flags)
 {
 	struct rm_free old = { handle->client, handle->parent, handle->object };
 	const struct node *node = node_of_client(handle->client);
 
 	if (!node || calls_foreign(node->fd, RM_FREE, &old))
 		return RM_STATUS_INVALID;
-	return old.status ?: backing_give(memory, handle, 0);
+	return old.status ?: backing_give(memory, handle, flags);
 }
 
 static uint32_t backing_replace_video(struct vidmem *memory,
@@ -153,7 +153,7 @@ static uint32_t backing_replace_video(struct vidmem *memory,
 		return RM_STATUS_NO_MEMORY;
 	placement_prune(placements);
 	object->note = NULL;
-	status = backing_exchange(memory, &place);
+	status = backing_exchange(memory, &place, 0);
 	status = status ?: placement_restore(placements);
 	free(placements);
 	return status;

@@ -45,7 +45,7 @@ uint32_t backing_give(struct vidmem *memory, const struct rm_request *handle,
 		      uint32_t flags);
 /* The same in place of an object that nothing has used yet, which is freed. */
 uint32_t backing_exchange(struct vidmem *memory,
-			  const struct rm_request *handle);
+			  const struct rm_request *handle, uint32_t flags);
 
 /*
  * A reference to the backing of one of the tenant's objects. Video memory becomes

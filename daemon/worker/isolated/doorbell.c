@@ -21,7 +21,9 @@
 #define DOORBELL_CROWDED_NS NSEC_PER_MSEC
 #define DOORBELL_CROWDED_MIN_NS (10 * NSEC_PER_MSEC)
 #define DOORBELL_CROWDED_MAX_NS (2 * NSEC_PER_SEC)
-#define DOORBELL_CROWDED_NAP_US 20
+/* After so long a silence, a nap delays the next launch by under 1% of that. */
+#define DOORBELL_QUIET_NS (5 * NSEC_PER_MSEC)
+#define DOORBELL_SHORT_NAP_US 20
 #define DOORBELL_SLACK_NS (10 * NSEC_PER_USEC)
 
 enum doorbell_state {
@@ -109,10 +111,13 @@ static uint64_t doorbell_back_off(uint64_t last_until, uint64_t now)
 static useconds_t doorbell_watch(struct vgpu_spin *spin, bool is_crowded,
 				 uint64_t *since)
 {
-	useconds_t nap_us = is_crowded ? DOORBELL_CROWDED_NAP_US : 0;
+	useconds_t nap_us = 0;
+	uint64_t silent_ns;
 
 	pthread_mutex_lock(&doorbell.lock);
-	if (spin->hold_ns && !is_crowded && doorbell.state == DOORBELL_SPINNING)
+	if (spin->hold_ns && !is_crowded &&
+	    doorbell.state == DOORBELL_SPINNING &&
+	    *since < doorbell.rung_at + DOORBELL_QUIET_NS)
 		vgpu_spin_until(spin, DOORBELL_SPIN_NS, doorbell_has_news,
 				NULL);
 	else
@@ -121,8 +126,11 @@ static useconds_t doorbell_watch(struct vgpu_spin *spin, bool is_crowded,
 		pthread_cond_wait(&doorbell.woken, &doorbell.lock);
 		*since = vgpu_now_ns();
 	}
+	silent_ns = vgpu_now_ns() - doorbell.rung_at;
+	if (is_crowded || silent_ns > DOORBELL_QUIET_NS)
+		nap_us = DOORBELL_SHORT_NAP_US;
 	if (doorbell.state == DOORBELL_ASKING &&
-	    vgpu_now_ns() > doorbell.rung_at + DOORBELL_REST_AFTER_NS)
+	    silent_ns > DOORBELL_REST_AFTER_NS)
 		nap_us = DOORBELL_NAP_US;
 	pthread_mutex_unlock(&doorbell.lock);
 	return nap_us;

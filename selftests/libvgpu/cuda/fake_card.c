@@ -8,7 +8,8 @@
  * A call that would open an object to other processes is fatal, and so is a mapping for
  * the card that does not snoop. Video memory that the card has is full of 'v'. When
  * pinned memory is mapped for the card, its third word gains the address. Semaphores
- * cannot lie in pinned memory, and an event that names its own class is fatal.
+ * cannot lie in pinned memory, and an event that names its own class is fatal. The
+ * fourth word of pinned memory gains 1 if the card may cache it.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -151,6 +152,8 @@ void fake_card_escape(int fd, unsigned int request, void *arg)
 	if (request == RM_PIN) {
 		pinned = (void *)pin->address;
 		pinned_handle = pin->object;
+		if (pin->flags & RM_PIN_CARD_CACHES)
+			pinned[3]++;
 	}
 	if (_IOC_NR(request) == RM_MAP_FOR_CARD_NUMBER)
 		fake_card_place(arg, arg + _IOC_SIZE(request) - 16);

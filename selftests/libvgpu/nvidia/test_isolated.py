@@ -207,6 +207,14 @@ def runs_work(check):
         context.run_in(context.work)
 
 
+def chooses_what_the_card_caches(check):
+    client = Client()
+    for attribute, is_cached in (0, 0), (5, 1), (9, 0), (13, 0):
+        handle = client.make(0x3e, pack(128, (28, "I", attribute),
+                                        (64, "Q", 4096)))
+        check.assertEqual(client.map(handle, 4096)[3], is_cached)
+
+
 def hears_events(check):
     context = Context()
     fd = os.open(CARD, os.O_RDWR)
@@ -466,6 +474,9 @@ class Isolated(inside.OnFakeCards):
 class Calls(Isolated):
     def test_work_reaches_the_card_through_plain_memory(self):
         self.inside("a", runs_work)
+
+    def test_the_card_caches_the_host_memory_that_it_would_natively(self):
+        self.inside("a", chooses_what_the_card_caches)
 
     def test_each_event_is_polled_once(self):
         self.inside("a", hears_events)
