@@ -287,6 +287,8 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_OPEN_CHANNEL:
 		if (!(file->f_mode & FMODE_WRITE))
 			return -EBADF;
+		if (READ_ONCE(client->opened))
+			return -EBUSY;
 		return vgpu_pace_open(client->device) ?:
 			       client_open_channel(client);
 	case VGPU_IOC_WINDOW_ALLOC:

@@ -38,8 +38,8 @@ struct vgpu_device {
 	wait_queue_head_t interrupted; /* a command may have ended */
 	struct vgpu_pace info_pace, use_pace;
 
-	atomic64_t
-		opens_paid_ns; /* when the channels opened so far are paid for */
+	struct mutex open_lock; /* no other lock nests with it */
+	ktime_t opens_paid; /* when those opened so far are paid for */
 
 	spinlock_t clients_lock; /* shared with the interrupt handler */
 	struct vgpu_client *clients[VGPU_CHANNELS_MAX]; /* written under both */

@@ -24,20 +24,21 @@ static int pace_sleep(ktime_t until)
 	return signal_pending(current) ? -ERESTARTNOINTR : 0;
 }
 
+/* The mutex is the queue, so that nobody is overtaken for good. */
 int vgpu_pace_open(struct vgpu_device *device)
 {
-	s64 paid = atomic64_read(&device->opens_paid_ns);
+	ktime_t turn;
 	int err = 0;
 
-	while (!err) {
-		s64 now = ktime_get_ns(), turn = paid - PACE_OPEN_BURST_NS;
-
-		if (now < turn)
-			err = pace_sleep(turn);
-		else if (atomic64_try_cmpxchg(&device->opens_paid_ns, &paid,
-					      max(paid, now) + PACE_OPEN_NS))
-			break;
-	}
+	if (mutex_lock_interruptible(&device->open_lock))
+		return -ERESTARTNOINTR;
+	turn = ktime_sub_ns(device->opens_paid, PACE_OPEN_BURST_NS);
+	while (!err && ktime_before(ktime_get(), turn))
+		err = pace_sleep(turn);
+	if (!err)
+		device->opens_paid = ktime_add_ns(
+			max(device->opens_paid, ktime_get()), PACE_OPEN_NS);
+	mutex_unlock(&device->open_lock);
 	return err;
 }
 
