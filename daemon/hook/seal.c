@@ -8,6 +8,7 @@
 #include <sys/mount.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include "daemon/hook/seal.h"
@@ -51,6 +52,13 @@ static int seal_proc(int root)
 			     NULL);
 }
 
+/* crun drops what a hook prints. */
+static void seal_refuse(const char *why)
+{
+	warnx("%s", why);
+	syslog(LOG_ERR, "%s", why);
+}
+
 int seal_container(const struct json_object *config, int root)
 {
 	struct json_object *mounts =
@@ -63,12 +71,15 @@ int seal_container(const struct json_object *config, int root)
 		field_get(system, "namespaces", json_type_array);
 
 	if (seal_count(mounts, "destination", SEAL_BRANDS) > 1)
-		warnx("an isolated container can have only one vGPU on NVIDIA's cards (give it a larger one, or have an operator mark them all as trusted)");
+		seal_refuse(
+			"an isolated container can have only one vGPU on NVIDIA's cards (give it a larger one, or have an operator mark them all as trusted)");
 	else if (seal_count(devices, "path", SEAL_NODES) ||
 		 seal_count(mounts, "source", SEAL_NODES))
-		warnx("this container is to be isolated, but is given a card's nodes, as by --privileged (leave that out, or have an operator mark its vGPU as trusted)");
+		seal_refuse(
+			"this container is to be isolated, but is given a card's nodes, as by --privileged (leave that out, or have an operator mark its vGPU as trusted)");
 	else if (!seal_count(namespaces, "type", "pid"))
-		warnx("this container is to be isolated, but could reach the host's processes, as by --pid=host (leave that out, or have an operator mark its vGPU as trusted)");
+		seal_refuse(
+			"this container is to be isolated, but could reach the host's processes, as by --pid=host (leave that out, or have an operator mark its vGPU as trusted)");
 	else if (seal_proc(root))
 		warn("cannot make /proc/driver read-only in an isolated container");
 	else
