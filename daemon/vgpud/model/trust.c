@@ -66,6 +66,8 @@ const char *trust_obstacle(const struct vgpu *vgpu)
 		return "its card has 'page_cuda = yes'";
 	if (vgpu->limits.bandwidth)
 		return "it has a limit on bandwidth";
+	if (*note_get(vgpu->device->vgpud, NOTE_REWRITE, vgpu->uuid))
+		return "it has rewrites";
 	return NULL;
 }
 

@@ -127,6 +127,7 @@ class Trust(unittest.TestCase):
                 ("not steered", "time-1of16", "gpu1", []),
                 ("pages memory", "time-1of16", "gpu2", []),
                 ("pages memory", "time-1of16", "gpu5", []),
+                ("rewrites", "time-1of16", "gpu0", ["--rewrite", "fma32"]),
                 ("bandwidth", "time-1of16", "gpu0", ["--bandwidth", "1G"])):
             says = f"{why}.*trusted"
             self.create(*options, profile=profile, device=device)

@@ -591,6 +591,16 @@ class Work(Isolated):
         self.inside("a", frees_what_stops_it)
         ktap.wait_for(lambda: "cannot stop" in self.host.log(), "the reason")
 
+    def test_a_bandwidth_that_would_not_hold_is_refused(self):
+        def limit():
+            return self.host.vgpuctl("set", "a", "--bandwidth", "1G").stderr
+
+        self.addCleanup(self.host.ok, "set", "a", "--bandwidth", "none")
+        process = self.job()
+        self.assertIn("it has isolated programs", limit())
+        process.kill()
+        ktap.wait_for(lambda: not limit(), "its worker to end")
+
     def test_a_killed_tenant_gives_all_back(self):
         process = self.job()
         self.assertEqual(self.used("a"), 100 * MIB)
