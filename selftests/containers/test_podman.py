@@ -141,7 +141,8 @@ class Containers(unittest.TestCase):
         host = fake_cuda.steered()
         host.set_devices([dict(fake_cuda.card(0, nodes=[f"{home}/nvidiactl"]),
                                steerable=True), fake_cuda.card(1)])
-        host.configure(f"{CDI}{daemon.NO_RESERVE}", "kernel")
+        host.configure(f"{CDI}{daemon.NO_RESERVE}"
+                       "[device gpu1]\nisolated = yes\n", "kernel")
         self.enterContext(host)
         self.create(host, "a", 1024, "--device", "gpu0")
         self.create(host, "gated", 512, "--device", "gpu1")
