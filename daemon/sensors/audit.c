@@ -113,9 +113,7 @@ static void audit_nvml_memory(const struct nvml *nvml, void *card)
 	static struct nvml_process processes[AUDIT_ENTRIES_MAX];
 	unsigned int count = ARRAY_SIZE(processes);
 
-	if (!nvml->nvmlDeviceGetComputeRunningProcesses_v3 ||
-	    nvml->nvmlDeviceGetComputeRunningProcesses_v3(card, &count,
-							  processes))
+	if (!nvml_list_processes(nvml, card, &count, processes))
 		return;
 	for (unsigned int i = 0; i < count; i++)
 		if (processes[i].memory_bytes != NVML_VALUE_NOT_AVAILABLE)

@@ -37,9 +37,7 @@ static void nvidia_list_processes(const struct nvml *nvml, void *handle,
 	unsigned int count = SENSORS_PROCESSES_MAX;
 	struct json_object *list;
 
-	if (!nvml->nvmlDeviceGetComputeRunningProcesses_v3 ||
-	    nvml->nvmlDeviceGetComputeRunningProcesses_v3(handle, &count,
-							  found))
+	if (!nvml_list_processes(nvml, handle, &count, found))
 		return;
 	list = json_object_new_array();
 	for (unsigned int i = 0; i < count; i++) {

@@ -28,4 +28,14 @@ bool nvml_init(const struct nvml *nvml);
 /* After nvml_init(). @uuid is as NVIDIA writes it: "GPU-" and a UUID. */
 bool nvml_find_card(const struct nvml *nvml, const char *uuid, void **card);
 
+/* Those that compute. *@count is the room, and then their number. False if it cannot. */
+static inline bool nvml_list_processes(const struct nvml *nvml, void *card,
+				       unsigned int *count,
+				       struct nvml_process *list)
+{
+	return nvml->nvmlDeviceGetComputeRunningProcesses_v3 &&
+	       !nvml->nvmlDeviceGetComputeRunningProcesses_v3(card, count,
+							      list);
+}
+
 #endif

@@ -21,9 +21,7 @@ static uint64_t context_ask_process(const struct nvml *nvml, void *card)
 	static struct nvml_process processes[CONTEXT_PROCESSES_MAX];
 	unsigned int count = ARRAY_SIZE(processes);
 
-	if (!nvml->nvmlDeviceGetComputeRunningProcesses_v3 ||
-	    nvml->nvmlDeviceGetComputeRunningProcesses_v3(card, &count,
-							  processes))
+	if (!nvml_list_processes(nvml, card, &count, processes))
 		return 0;
 	for (unsigned int i = 0; i < count; i++)
 		if (processes[i].pid == (uint32_t)getpid() &&
