@@ -92,18 +92,18 @@ void residency_end(struct residency *residency, struct demand *demand,
 {
 	uint64_t ns = time - MIN(residency->came_at, time);
 	uint64_t done_at = time - MIN(RESIDENCY_OVERHEAD_NS, time);
+	bool is_whole = residency_is_whole_turn(residency, ns);
 
 	if (!residency->resident)
 		return;
-	residency_count(residency, demand,
-			residency_is_whole_turn(residency, ns), done_at);
+	residency_count(residency, demand, is_whole, done_at);
 	residency->resident = false;
 	residency->left_at = time;
-	if (demand->rings && !residency_is_whole_turn(residency, ns))
+	if (demand->rings && !is_whole)
 		residency->drained_at = done_at;
-	residency->left_wanting = ns >= residency->turn_ns &&
-				  (residency_is_whole_turn(residency, ns) ||
-				   !demand_lull_ns(demand, time, time + 1));
+	residency->left_wanting =
+		ns >= residency->turn_ns &&
+		(is_whole || !demand_lull_ns(demand, time, time + 1));
 }
 
 void residency_displace(struct residency *residency)
@@ -121,7 +121,7 @@ struct vgpu_use residency_take(struct residency *residency,
 			       struct demand *demand, uint64_t now)
 {
 	struct demand_sums sums;
-	uint64_t known_ns, launching_ns;
+	uint64_t unwaited_ns, known_ns, launching_ns;
 	struct vgpu_use use;
 
 	residency_count(residency, demand, false, now);
@@ -137,10 +137,10 @@ struct vgpu_use residency_take(struct residency *residency,
 		use.flags = VGPU_USE_LULL;
 	if (demand->blind)
 		use.flags |= demand->rings ? VGPU_USE_RUNG : VGPU_USE_BLIND;
-	known_ns = demand->rings ? rings_take_ns(demand->rings) :
-				   sums.passed_ns - sums.waited_ns;
+	unwaited_ns = sums.passed_ns - sums.waited_ns;
+	known_ns = demand->rings ? rings_take_ns(demand->rings) : unwaited_ns;
 	use.think_ns = MAX(use.think_ns, known_ns);
-	launching_ns = sums.passed_ns - sums.waited_ns - sums.lull_ns;
+	launching_ns = unwaited_ns - sums.lull_ns;
 	use.sure_ns =
 		MAX(use.sure_ns, use.run_ns - MIN(launching_ns, use.run_ns));
 	/* A program need not wait for its last work before it goes quiet. */

@@ -89,14 +89,17 @@ static const char *trust_container_obstacle(const struct vgpu *vgpu)
 enum trust_container trust_judge(struct vgpud *vgpud, const struct vgpu *vgpu,
 				 struct error *why)
 {
+	const char *obstacle;
+
 	if (!trust_is_needed(vgpu->device) || trust_has_vgpu(vgpud, vgpu))
 		return TRUST_DIRECT;
-	if (!trust_container_obstacle(vgpu))
+	obstacle = trust_container_obstacle(vgpu);
+	if (!obstacle)
 		return TRUST_ISOLATED;
 	if (why)
 		error_format(
 			why,
 			"a container on %s cannot be isolated, since %s (an operator can mark the vGPU or its profile as trusted)",
-			vgpu->name, trust_container_obstacle(vgpu));
+			vgpu->name, obstacle);
 	return TRUST_REFUSED;
 }

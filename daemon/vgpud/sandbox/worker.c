@@ -151,6 +151,7 @@ static pid_t worker_spawn(const struct worker *worker, int fd)
 	const struct vgpu *vgpu = monitor_vgpu(&worker->member);
 	char cache[PATH_MAX], procs[PATH_MAX], build_ms[16];
 	const char *cuda = field_string(device_cuda(vgpu->device), "library");
+	const char *obstacle = cuda ? trust_obstacle(vgpu) : NULL;
 	struct rewrite_text rewrites =
 		rewrite_format(rewrites_in_force(vgpud, vgpu));
 	char *argv[WORKER_WORDS_MAX] = {
@@ -183,9 +184,9 @@ static pid_t worker_spawn(const struct worker *worker, int fd)
 	}
 	if (trust_is_needed(vgpu->device))
 		*flag++ = "--isolated";
-	if (cuda && trust_obstacle(vgpu)) {
+	if (obstacle) {
 		*flag++ = "--obstacle";
-		*flag++ = (char *)trust_obstacle(vgpu);
+		*flag++ = (char *)obstacle;
 	}
 	if (device_is_cpu(vgpu->device))
 		*flag++ = "--cpu";
