@@ -89,29 +89,31 @@ def has_another_version(check):
         check.assertRegex(udev.recv(4096), rb"^change@.*/vgpu!a\0")
 
 
-def is_monitored(check):
-    def ask():
-        with direct.Client(MONITOR) as monitor:
-            return monitor.activity().processes
+def monitored():
+    with direct.Client(MONITOR) as monitor:
+        return monitor.activity().processes
 
+
+def is_monitored(check):
     def ask_in_a_namespace():
         check.assertEqual(rm.libc.unshare(direct.CLONE_NEWPID), 0)
         direct.in_a_child(be_process_1)
 
     def be_process_1():
         Client().memory(2 * MIB)
-        check.assertEqual(ask(), {1: 2 * MIB})
+        check.assertEqual(monitored(), {1: 2 * MIB})
 
     Client().memory(100 * MIB)
     direct.in_a_child(ask_in_a_namespace)
     os.setuid(1000)
-    ktap.wait_for(lambda: ask() == {os.getpid(): 100 * MIB}, "this one alone")
+    ktap.wait_for(lambda: monitored() == {os.getpid(): 100 * MIB},
+                  "this one alone")
     monitor = chardev.End(MONITOR)
     check.assertEqual(monitor.call(chardev.GET_INFO)[-1].rstrip(b"\0"), b"a")
     for call in chardev.OPEN_CHANNEL, (OFFER, "168x"):
         fails(check, errno.ENOTTY, monitor.call, call)
 
-    for query in ask, lambda: monitor.call(chardev.GET_INFO):
+    for query in monitored, lambda: monitor.call(chardev.GET_INFO):
         began = time.monotonic()
         for _ in range(101):
             query()
@@ -119,13 +121,9 @@ def is_monitored(check):
 
 
 def is_never_told_an_old_figure(check):
-    def ask():
-        with direct.Client(MONITOR) as monitor:
-            return monitor.activity().processes
-
     def keep_asking():
         while not done.is_set():
-            ask()
+            monitored()
 
     client, done = Client(), threading.Event()
     for _ in range(4):
@@ -133,7 +131,7 @@ def is_never_told_an_old_figure(check):
     try:
         for count in range(1, 20):
             client.memory(2 * MIB)
-            check.assertEqual(ask()[os.getpid()], count * 2 * MIB)
+            check.assertEqual(monitored()[os.getpid()], count * 2 * MIB)
     finally:
         done.set()
 

@@ -338,7 +338,8 @@ class BadClient(Case):
         for opcode in DESCRIBE, LIST, READ:
             status, text = ask(opcode)
             self.assertEqual(status, 1)
-            self.assertIn(b"'isolated = no'", text)
+            self.assertTrue(text.endswith(b"'isolated = no' in vgpu.conf"),
+                            text)
 
 
 class BadHost(Case):
