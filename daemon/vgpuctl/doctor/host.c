@@ -128,7 +128,7 @@ static void host_check_interface(struct json_object *findings,
 			vgpu_record_string(device, "name"), why);
 }
 
-/* An operator who has turned isolation off needs no warning. */
+/* A card that can be steered is without isolation only by its operator's choice. */
 static void host_check_isolation(struct json_object *findings,
 				 const struct vgpu_record *device)
 {
