@@ -21,6 +21,7 @@ from load import Load, rates
 from suite import SELFTESTS
 
 KERNEL_US = 2000
+STEP_US = 30000  # of a load, whose kernels divide it
 CUDA_LOAD = (sys.executable, f"{SELFTESTS}/bench/cuda_load.py")
 
 
@@ -217,17 +218,20 @@ class Gate(OnOwnVgpus):
 class ByTheirWork(OnOwnVgpus):
     """The fake's record is in the sandbox, so the clients count their work."""
 
-    def rates(self, *limits, way=("--forward-cuda",)):
-        loads = [self.enterContext(Load(
-            [f"{self.host.bin}/vgpuctl", "run", self.vgpu(*own.split()),
-             *way, "--"], "kernels", "--depth", "10", "--steps",
-            str(KERNEL_US), program=CUDA_LOAD)) for own in limits]
+    def load(self, uuid, way=("--forward-cuda",), depth=15):
+        return self.enterContext(Load(
+            [f"{self.host.bin}/vgpuctl", "run", uuid, *way, "--"], "kernels",
+            "--depth", str(depth), "--steps", str(STEP_US // depth),
+            program=CUDA_LOAD))
+
+    def rates(self, *limits, **work):
+        loads = [self.load(self.vgpu(*own.split()), **work) for own in limits]
         for load in loads:
             load.go()
         done = rates(loads, 2)
         for load in loads:
             load.finish()
-        return [rate * 10 * KERNEL_US / 1e6 for rate in done]
+        return [rate * STEP_US / 1e6 for rate in done]
 
     def setUp(self):
         self.enterContext(mock.patch.dict(os.environ, self.host.env,
@@ -245,7 +249,23 @@ class Forwarded(ByTheirWork):
         self.assertLess(light + heavy, 1.02)
 
     def test_a_cap_holds(self):
-        self.assertAlmostEqual(*self.rates("--cap 30"), 0.3, delta=0.05)
+        # Hand-overs are charged too, and a busy machine stretches them. Beside
+        # kernels this long, they stay small.
+        self.assertAlmostEqual(*self.rates("--cap 30", depth=1), 0.3,
+                               delta=0.05)
+
+    def test_short_kernels_are_granted_their_cap_and_do_no_more(self):
+        uuid = self.vgpu("--cap", "30")
+        load = self.load(uuid)
+        load.go()
+        start, before = time.monotonic(), self.host.query("show", uuid)
+        rate, = rates([load], 2)
+        end, after = time.monotonic(), self.host.query("show", uuid)
+        load.finish()
+        granted = (after["busy_ns"] - before["busy_ns"]) / 1e9 / (end - start)
+        self.assertAlmostEqual(granted, 0.3, delta=0.02)
+        self.assertTrue(granted / 2 < rate * STEP_US / 1e6 < granted,
+                        (rate, granted))
 
 
 class Steered(ByTheirWork):
