@@ -6,10 +6,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include "libvgpu/isolated/files.h"
 #include "libvgpu/isolated/loans.h"
@@ -137,4 +139,27 @@ ENTRY(int, sigprocmask, int how, const sigset_t *set, sigset_t *old)
 ENTRY(int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old)
 {
 	return segv_sigprocmask(how, set, old) ? errno : 0;
+}
+
+ENTRY(int, pthread_attr_setsigmask_np, pthread_attr_t *attributes,
+      const sigset_t *set)
+{
+	sigset_t wanted;
+
+	if (set) {
+		wanted = *set;
+		sigdelset(&wanted, SIGSEGV);
+	}
+	return pthread_attr_setsigmask_np(attributes, set ? &wanted : NULL);
+}
+
+/* libc's threads for timers block every signal. None runs before its timer is set. */
+ENTRY(int, timer_create, clockid_t clock, struct sigevent *event,
+      timer_t *timer)
+{
+	int result = timer_create(clock, event, timer);
+
+	if (!result && event && event->sigev_notify == SIGEV_THREAD)
+		session_doubt_segv();
+	return result;
 }

@@ -5,9 +5,11 @@ stand_ins = {
   'close': ['close'], 'ioctl': ['ioctl'], 'mmap': ['mmap', 'mmap64'],
   'munmap': ['munmap'], 'open': ['open', 'open64'],
   'openat': ['openat', 'openat64'], 'poll': ['poll'],
-  'sigaction': ['sigaction'], 'signal': ['signal'],
+  'pthread_attr_setsigmask_np': ['pthread_attr_setsigmask_np'],
+  'sigaction': ['sigaction'], 'signal': ['bsd_signal', 'ssignal', 'signal'],
   'sigprocmask': ['sigprocmask'],
   'sysv_signal': ['__sysv_signal', 'sysv_signal'],
+  'timer_create': ['timer_create'],
 }
 # Our own threads must not block SIGSEGV either.
 stand_in_args = ['-Wl,--defsym=pthread_sigmask=entry_pthread_sigmask']

@@ -339,3 +339,12 @@ void session_unmapping(void *address, size_t bytes)
 	connection_send(&session.conn, &unmap.header);
 	connection_announce(&session.conn);
 }
+
+/* The lock waits for an exchange that is under way. */
+void session_doubt_segv(void)
+{
+	if (!session.is_open)
+		return;
+	SESSION_GUARD();
+	trap_disarm();
+}

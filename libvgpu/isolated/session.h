@@ -24,5 +24,10 @@ void *session_mmap_events(void *address, size_t bytes, int prot, int flags,
 			  int fd);
 /* Before the program unmaps or replaces any range. */
 void session_unmapping(void *address, size_t bytes);
+/*
+ * After a thread has come that blocks SIGSEGV, and before it runs the program's code.
+ * Later rests and exchanges find it by themselves.
+ */
+void session_doubt_segv(void);
 
 #endif

@@ -41,6 +41,11 @@ SYSTEM_NEXT(sighandler_t, signal, (int number, sighandler_t handler), number,
 	    handler)
 SYSTEM_NEXT(sighandler_t, sysv_signal, (int number, sighandler_t handler),
 	    number, handler)
+SYSTEM_NEXT(int, pthread_attr_setsigmask_np,
+	    (pthread_attr_t * attributes, const sigset_t *set), attributes, set)
+SYSTEM_NEXT(int, timer_create,
+	    (clockid_t clock, struct sigevent *event, timer_t *timer), clock,
+	    event, timer)
 
 void *__wrap_mmap64(void *address, size_t bytes, int prot, int flags, int fd,
 		    off_t offset);

@@ -147,6 +147,17 @@ static bool trap_shut(void *page)
 					     UFFDIO_WRITEPROTECT_MODE_WP);
 }
 
+void trap_disarm(void)
+{
+	if (!trap.uses_segv)
+		return;
+	trap_wake_worker();
+	for (size_t i = 0; i < TRAP_DOORBELLS_MAX; i++)
+		if (trap.pages[i])
+			mprotect((void *)trap.pages[i], VGPU_NV_PAGE,
+				 PROT_READ | PROT_WRITE);
+}
+
 /* A debugger would stop at each of our faults. */
 static bool trap_catch_segv(void)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The process's doorbells, which are plain memory. While the worker rests they have
- * no pages, and userfaultfd tells of the first write. Where that is forbidden, they
- * are read-only, and SIGSEGV tells. All of it needs the connection's lock.
+ * The process's doorbells, which are plain memory. While the worker rests they are
+ * protected, and userfaultfd tells of the first write. Where that is forbidden, SIGSEGV
+ * tells. All of it needs the connection's lock.
  */
 #ifndef ISOLATED_TRAP_H
 #define ISOLATED_TRAP_H
@@ -16,5 +16,7 @@ void *trap_map(void *address, size_t bytes, int flags);
 void trap_unmapped(uintptr_t address, size_t bytes);
 /* Answers the worker's rest, if all of them can be trapped. */
 void trap_arm(void);
+/* Ends a rest that relies on SIGSEGV. */
+void trap_disarm(void);
 
 #endif

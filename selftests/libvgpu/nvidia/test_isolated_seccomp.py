@@ -7,6 +7,7 @@ import faulthandler
 import os
 import resource
 import signal
+import struct
 import subprocess
 import sys
 import threading
@@ -22,6 +23,7 @@ from test_isolated_pinning import pin, private_words
 
 SECCOMP_ALLOW, SECCOMP_ERRNO = 0x7fff0000, 0x50000
 SYS_RT_SIGPROCMASK = 14
+SIGEV_THREAD = 2
 
 
 def forbid_userfaultfd():
@@ -80,6 +82,49 @@ def blocks_every_signal(check):
     in_thread(work)
 
 
+def submits_from(check, start):
+    """`start` has libc call a function in a new thread, during a rest."""
+    context, has_run = rested(), threading.Event()
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+    def work(_):
+        context.run_in(context.work)
+        has_run.set()
+
+    check.assertEqual(start(work), 0)
+    check.assertTrue(has_run.wait(60))
+
+
+def submits_from_a_timer(check):
+    def start(work):
+        timer = ctypes.c_void_p()
+        event = struct.pack("8xiiP40x", 0, SIGEV_THREAD,
+                            ctypes.cast(work, ctypes.c_void_p).value)
+        return (rm.libc.timer_create(time.CLOCK_MONOTONIC, event,
+                                     ctypes.byref(timer)) or
+                rm.libc.timer_settime(timer, 0, struct.pack("4q", 0, 0, 0, 1),
+                                      None))
+    submits_from(check, start)
+
+
+def submits_from_a_thread_born_with_a_mask(check):
+    def start(work):
+        attributes = ctypes.create_string_buffer(64)
+        return (rm.libc.pthread_attr_init(attributes) or
+                rm.libc.pthread_attr_setsigmask_np(attributes, b"\xff" * 128)
+                or rm.libc.pthread_create(ctypes.byref(ctypes.c_void_p()),
+                                          attributes, work, None))
+    submits_from(check, start)
+
+
+def resets_the_signal_by_each_name(check):
+    context = Context()
+    for name in "signal", "bsd_signal", "ssignal", "sysv_signal":
+        ktap.wait_for(lambda: is_shut(context), "a rest")
+        getattr(rm.libc, name)(signal.SIGSEGV, None)
+        context.run_in(context.work)
+
+
 def crashes(check):
     """The child of subprocess resets each handler, in its parent's memory."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -130,6 +175,12 @@ class WithoutUserfaultfd(Isolated):
 
     def test_a_thread_that_blocks_every_signal_can_submit(self):
         self.inside("a", blocks_every_signal)
+
+    def test_libcs_other_ways_to_the_signal_do_not_end_a_rest_in_a_crash(self):
+        for body in (submits_from_a_timer, resets_the_signal_by_each_name,
+                     submits_from_a_thread_born_with_a_mask):
+            with self.subTest(body.__name__):
+                self.inside("a", body)
 
     def test_a_crash_reaches_the_programs_handler(self):
         process = self.start("a", crashes)
