@@ -79,6 +79,7 @@ int vgpu_device_run_locked(struct vgpu_device *device, u32 command,
 	/* Old mappings must go before the device gives their places away. */
 	if (vgpu_device_was_reset(device)) {
 		vgpu_device_disconnect_locked(device, VGPU_CHANNEL_RESET);
+		vgpu_pace_forget_locked(device);
 		WRITE_ONCE(device->resets, READ_ONCE(device->shared->resets));
 	}
 	mailbox->result = RESULT_PENDING;
@@ -110,6 +111,8 @@ void vgpu_device_connect_locked(struct vgpu_client *client)
 {
 	struct vgpu_device *device = client->device;
 
+	/* A monitor may yet be given the last answer, with this number's old owner. */
+	device->shared->memory_bytes[client->channel] = 0;
 	spin_lock_irq(&device->clients_lock);
 	device->clients[client->channel] = client;
 	WRITE_ONCE(client->connected, true);
@@ -174,8 +177,7 @@ void vgpu_device_go_offline(struct vgpu_device *device, u32 why)
 	vgpu_device_disconnect_locked(device, why);
 	vgpu_device_run_locked(device, VGPU_PCI_CMD_RESET, &mailbox);
 	device->offline = true;
-	device->info_pace.asked = 0;
-	device->use_pace.asked = 0;
+	vgpu_pace_forget_locked(device);
 	up_write(&device->lock);
 	synchronize_rcu();
 }

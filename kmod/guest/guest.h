@@ -13,8 +13,10 @@
 
 /* One kind of query, as monitors make it */
 struct vgpu_pace {
-	ktime_t asked; /* for the answer that is in the shared page, or 0 */
-	ktime_t turn; /* of the next */
+	struct mutex lock; /* outside the device's */
+	ktime_t turn; /* of the next query */
+	/* For the answer that is in the shared page, or 0. Written under the device's lock. */
+	ktime_t asked;
 };
 
 /* A vGPU's PCI function. Open files keep this after it has been unplugged. */
@@ -94,6 +96,8 @@ int vgpu_pace_open(struct vgpu_device *device);
  */
 int vgpu_pace_query(struct vgpu_device *device, u32 command,
 		    struct vgpu_pace *pace);
+/* The answers in the shared page no longer hold. */
+void vgpu_pace_forget_locked(struct vgpu_device *device);
 
 /* device.c */
 /* Reads what does not change, and names the node. */

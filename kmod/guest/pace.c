@@ -2,6 +2,9 @@
 /*
  * Paces what any user can make this driver ask of the host. The host slows a vGPU
  * that asks too much, and all its programs would wait for the device's lock meanwhile.
+ *
+ * Each queue is a mutex. Only a fatal signal ends a wait, or a program with a timer
+ * would lose its place again and again.
  */
 #include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
@@ -16,25 +19,24 @@
 #define PACE_OPEN_BURST_NS \
 	(VGPU_CHANNELS_MAX * VGPU_CORE_CHANNEL_OPEN_INTERVAL_NS)
 
-/* Nothing has been done yet, so the call starts again after a signal. */
 static int pace_sleep(ktime_t until)
 {
-	set_current_state(TASK_INTERRUPTIBLE);
-	schedule_hrtimeout(&until, HRTIMER_MODE_ABS);
-	return signal_pending(current) ? -ERESTARTNOINTR : 0;
+	while (ktime_before(ktime_get(), until)) {
+		set_current_state(TASK_KILLABLE);
+		schedule_hrtimeout(&until, HRTIMER_MODE_ABS);
+		if (fatal_signal_pending(current))
+			return -EINTR;
+	}
+	return 0;
 }
 
-/* The mutex is the queue, so that nobody is overtaken for good. */
 int vgpu_pace_open(struct vgpu_device *device)
 {
-	ktime_t turn;
-	int err = 0;
+	int err;
 
-	if (mutex_lock_interruptible(&device->open_lock))
-		return -ERESTARTNOINTR;
-	turn = ktime_sub_ns(device->opens_paid, PACE_OPEN_BURST_NS);
-	while (!err && ktime_before(ktime_get(), turn))
-		err = pace_sleep(turn);
+	if (mutex_lock_killable(&device->open_lock))
+		return -EINTR;
+	err = pace_sleep(ktime_sub_ns(device->opens_paid, PACE_OPEN_BURST_NS));
 	if (!err)
 		device->opens_paid = ktime_add_ns(
 			max(device->opens_paid, ktime_get()), PACE_OPEN_NS);
@@ -55,39 +57,71 @@ static unsigned int pace_count_requests_locked(struct vgpu_device *device,
 	return requests;
 }
 
+void vgpu_pace_forget_locked(struct vgpu_device *device)
+{
+	WRITE_ONCE(device->info_pace.asked, 0);
+	WRITE_ONCE(device->use_pace.asked, 0);
+}
+
+static int pace_ask_locked(struct vgpu_device *device, u32 command)
+{
+	struct vgpu_pci_mailbox mailbox = {};
+	int err = vgpu_device_run_locked(device, command, &mailbox);
+
+	/* It may have spoilt the answer before it. */
+	if (err)
+		vgpu_pace_forget_locked(device);
+	return err;
+}
+
 /* All who wait share the next answer, so none waits for more than one turn. */
+static int pace_share_locked(struct vgpu_device *device, u32 command,
+			     struct vgpu_pace *pace, ktime_t arrived)
+{
+	ktime_t now = ktime_get();
+	unsigned int requests;
+	int err;
+
+	/* A device that is offline has no answer, and may have no shared page. */
+	if (ktime_after(pace->asked, arrived) && !vgpu_device_was_reset(device))
+		return 0;
+	err = pace_ask_locked(device, command);
+	if (!err)
+		WRITE_ONCE(pace->asked, now);
+	requests = pace_count_requests_locked(device, command);
+	pace->turn = ktime_add_ns(ktime_get(), requests * PACE_REQUEST_NS);
+	return err;
+}
+
+static int pace_query(struct vgpu_device *device, u32 command,
+		      struct vgpu_pace *pace, ktime_t arrived)
+{
+	int err;
+
+	if (down_write_killable(&device->lock))
+		return -EINTR;
+	err = pace ? pace_share_locked(device, command, pace, arrived) :
+		     pace_ask_locked(device, command);
+	if (err)
+		up_write(&device->lock);
+	return err;
+}
+
+/* Monitors queue here, so that a program finds at most two at the device's lock. */
 int vgpu_pace_query(struct vgpu_device *device, u32 command,
 		    struct vgpu_pace *pace)
 {
-	struct vgpu_pci_mailbox mailbox = {};
-	ktime_t arrived = ktime_get(), now;
-	int err;
+	ktime_t arrived = ktime_get();
+	int err = 0;
 
-	for (;;) {
-		ktime_t turn;
-
-		if (down_write_killable(&device->lock))
-			return -EINTR;
-		if (pace && ktime_after(pace->asked, arrived))
-			return 0;
-		now = ktime_get();
-		if (!pace || !ktime_before(now, pace->turn))
-			break;
-		turn = pace->turn;
-		up_write(&device->lock);
-		err = pace_sleep(turn);
-		if (err)
-			return err;
-	}
-	err = vgpu_device_run_locked(device, command, &mailbox);
-	if (pace) {
-		pace->asked = err ? 0 : now;
-		pace->turn = ktime_add_ns(ktime_get(),
-					  pace_count_requests_locked(device,
-								     command) *
-						  PACE_REQUEST_NS);
-	}
-	if (err)
-		up_write(&device->lock);
+	if (!pace)
+		return pace_query(device, command, NULL, arrived);
+	if (mutex_lock_killable(&pace->lock))
+		return -EINTR;
+	if (!ktime_after(READ_ONCE(pace->asked), arrived))
+		err = pace_sleep(pace->turn);
+	if (!err)
+		err = pace_query(device, command, pace, arrived);
+	mutex_unlock(&pace->lock);
 	return err;
 }

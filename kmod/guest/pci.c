@@ -91,6 +91,8 @@ static struct vgpu_device *vgpu_pci_alloc(struct pci_dev *pdev)
 	if (!device)
 		return NULL;
 	init_rwsem(&device->lock);
+	mutex_init(&device->info_pace.lock);
+	mutex_init(&device->use_pace.lock);
 	mutex_init(&device->open_lock);
 	init_waitqueue_head(&device->interrupted);
 	spin_lock_init(&device->clients_lock);

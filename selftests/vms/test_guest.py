@@ -25,7 +25,7 @@ FUNCTION = "/sys/class/vgpu_guest/vgpu!abi/device"
 
 # Evaluates a line at a time, so that it moves in step with the worker.
 CLIENT = """
-import chardev, direct
+import chardev, direct, signal, threading, time
 def unsupported(call):
     with chardev.refused("ENOTSUP"):
         end.call(call)
@@ -34,6 +34,25 @@ def cannot_open():
     with chardev.refused("ENODEV"):
         spare.open_channel()
     return True
+def count_overtakers():
+    opens, done = [], threading.Event()
+    def crowd():
+        while len(opens) < 600 and not done.is_set():
+            opens.append(cannot_open())
+    threads = [threading.Thread(target=crowd) for _ in range(16)]
+    for thread in threads:
+        thread.start()
+    while (before := len(opens)) < 300:
+        time.sleep(0.01)
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+    cannot_open()
+    count = len(opens) - before
+    signal.alarm(0)
+    done.set()
+    for thread in threads:
+        thread.join()
+    return count
 spare = chardev.End("/dev/vgpu/abi")
 while (line := input()) != "quit":
     if line == "open":
@@ -126,6 +145,8 @@ class Guest(unittest.TestCase):
             self.assertTrue(worker.ends_as("DESTROYED"))
             worker.close()
             self.assertEqual(self.ask("cannot_open()"), "True")
+            # Opens that fail are paced too, and quick enough to form a queue.
+            self.assertLess(int(self.ask("count_overtakers()")), 150)
             # QEMU hears no request to unplug from a vfio-user device.
             if MEDIATOR != "kernel":
                 return

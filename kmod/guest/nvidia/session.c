@@ -158,20 +158,33 @@ void vgpu_session_put(struct vgpu_session *session)
 	kref_put(&session->kref, session_release);
 }
 
-/* With no @device, it gives NULL in place of a new one. */
+static struct vgpu_session *session_find_locked(void)
+{
+	struct vgpu_session *session;
+
+	list_for_each_entry(session, &sessions, link)
+		if (session->mm == current->mm &&
+		    !READ_ONCE(session->stream.is_broken) &&
+		    kref_get_unless_zero(&session->kref))
+			return session;
+	return NULL;
+}
+
 static struct vgpu_session *session_find_or_create(struct vgpu_device *device)
 {
 	struct vgpu_session *session;
 
 	if (mutex_lock_killable(&sessions_lock))
 		return ERR_PTR(-EINTR);
-	list_for_each_entry(session, &sessions, link)
-		if (session->mm == current->mm &&
-		    !READ_ONCE(session->stream.is_broken) &&
-		    kref_get_unless_zero(&session->kref))
-			goto out;
-	session = device ? session_create(device) : NULL;
-out:
+	session = session_find_locked();
+	mutex_unlock(&sessions_lock);
+	if (session)
+		return session;
+
+	/* Another thread may make it during this wait. */
+	if (vgpu_pace_open(device) || mutex_lock_killable(&sessions_lock))
+		return ERR_PTR(-EINTR);
+	session = session_find_locked() ?: session_create(device);
 	mutex_unlock(&sessions_lock);
 	return session;
 }
@@ -186,11 +199,7 @@ struct vgpu_session *vgpu_session_open(struct vgpu_device *device)
 
 	if (!current->mm)
 		return ERR_PTR(-EPERM);
-	session = session_find_or_create(NULL);
-	if (!session) {
-		err = vgpu_pace_open(device);
-		session = err ? ERR_PTR(err) : session_find_or_create(device);
-	}
+	session = session_find_or_create(device);
 	if (IS_ERR(session) || READ_ONCE(session->is_greeted))
 		return session;
 	err = vgpu_stream_ask(&session->stream, &hello.request, NULL);
