@@ -108,6 +108,8 @@ static int gate_charge(struct channel *channel, struct call *call, uint64_t now)
 			      channel->is_direct, core->config.page_all, cmd);
 	if (err)
 		return err;
+	if (cmd == VGPU_IOC_SKIP_METERING)
+		return vgpu_core_skip_metering(&channel->gate);
 	if (cmd != VGPU_IOC_CHARGE_COPY)
 		return gate_charge_memory(channel, call, now);
 	charge->delay_ns =
@@ -154,6 +156,7 @@ static int gate_answer(struct channel *channel, struct call *call, uint64_t now)
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_BUFFER:
 	case VGPU_IOC_CHARGE_COPY:
+	case VGPU_IOC_SKIP_METERING:
 		return call_reply(channel->worker_socket, call,
 				  gate_charge(channel, call, now));
 	case VGPU_IOC_OPEN_CHANNEL:

@@ -22,8 +22,6 @@
 
 /* In a vGPU's folder on disk: the compiler cache, which its workers can write. */
 #define BOUNDS_CACHE_DIR "files"
-/* In that. Each worker of an isolated tenant has a shared lock on it. */
-#define BOUNDS_ISOLATED_FILE "isolated"
 
 /* The group of every worker that has a user of its own. vgpus_only lets it by. */
 #define BOUNDS_WORKER_GROUP 0x7f000000U

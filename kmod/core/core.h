@@ -98,6 +98,7 @@ bool vgpu_core_limits_valid(const struct vgpu_limits *limits);
 int vgpu_core_instance_add(struct vgpu_core *core,
 			   struct vgpu_core_instance *instance,
 			   const struct vgpu_limits *limits, __u64 now);
+/* Also -EBUSY for a bandwidth limit, while a gate skips metering. */
 int vgpu_core_instance_set(struct vgpu_core_instance *instance,
 			   const struct vgpu_limits *limits, __u64 now);
 /*
@@ -201,5 +202,7 @@ int vgpu_core_uncharge_memory(struct vgpu_core_gate *gate,
 /* Returns how long the copy must wait to keep within the bandwidth limit. */
 __u64 vgpu_core_charge_copy(struct vgpu_core_gate *gate, __u64 bytes,
 			    __u64 now);
+/* For a gate that cannot see its copies: -EBUSY under a bandwidth limit. */
+int vgpu_core_skip_metering(struct vgpu_core_gate *gate);
 
 #endif

@@ -89,3 +89,8 @@ __u64 vgpu_core_charge_copy(struct vgpu_core_gate *gate, __u64 bytes, __u64 now)
 {
 	return vgpu_bandwidth_gate_charge(&gate->bandwidth, bytes, now);
 }
+
+int vgpu_core_skip_metering(struct vgpu_core_gate *gate)
+{
+	return vgpu_bandwidth_gate_skip_metering(&gate->bandwidth);
+}

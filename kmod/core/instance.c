@@ -50,6 +50,9 @@ int vgpu_core_instance_set(struct vgpu_core_instance *instance,
 		return -EINVAL;
 	if (!vgpu_sched_instance_may_set(&instance->sched, limits))
 		return -ENOSPC;
+	if (!vgpu_bandwidth_instance_may_set(&instance->bandwidth,
+					     limits->bandwidth))
+		return -EBUSY;
 	err = vgpu_memory_instance_set(&instance->memory, limits->memory_bytes);
 	if (err)
 		return err;

@@ -306,6 +306,7 @@ static int client_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_CHARGE_COPY:
 	case VGPU_IOC_CHARGE_BUFFER:
 	case VGPU_IOC_UNCHARGE_BUFFER:
+	case VGPU_IOC_SKIP_METERING:
 		return -EPERM;
 	default:
 		return -ENOTTY;

@@ -210,6 +210,9 @@ static int file_gate(struct vgpu_channel *channel, unsigned int cmd,
 	}
 	if (cmd == VGPU_IOC_REPORT_USE)
 		return vgpu_scheduler_use(gate, &arg->use);
+	if (cmd == VGPU_IOC_SKIP_METERING)
+		return vgpu_core_channel_check_charge(channel->is_direct, false, cmd) ?:
+			       vgpu_scheduler_skip_metering(gate);
 	if (cmd == VGPU_IOC_UNCHARGE_MEMORY || cmd == VGPU_IOC_UNCHARGE_BUFFER)
 		return vgpu_scheduler_uncharge_memory(gate, kind,
 						      charge->bytes);
@@ -256,6 +259,7 @@ static int file_dispatch(struct file *file, unsigned int cmd,
 	case VGPU_IOC_CHARGE_COPY:
 	case VGPU_IOC_CHARGE_BUFFER:
 	case VGPU_IOC_UNCHARGE_BUFFER:
+	case VGPU_IOC_SKIP_METERING:
 		if (!is_gate)
 			return -EPERM;
 		return channel ? file_gate(channel, cmd, arg) : -ENOTCONN;

@@ -329,3 +329,13 @@ u64 vgpu_scheduler_charge_copy(struct vgpu_core_gate *gate, u64 bytes)
 	scheduler_unlock_charged(instance, now);
 	return delay_ns;
 }
+
+int vgpu_scheduler_skip_metering(struct vgpu_core_gate *gate)
+{
+	struct vgpu_instance *instance = scheduler_instance_of(gate);
+	u64 now = vgpu_scheduler_lock(instance);
+	int err = vgpu_core_skip_metering(gate);
+
+	scheduler_unlock_charged(instance, now);
+	return err;
+}

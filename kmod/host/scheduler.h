@@ -70,5 +70,6 @@ int vgpu_scheduler_uncharge_memory(struct vgpu_core_gate *gate,
 u64 vgpu_scheduler_gate_bytes(struct vgpu_core_gate *gate);
 enum vgpu_obstacle vgpu_scheduler_gate_obstacle(struct vgpu_core_gate *gate);
 u64 vgpu_scheduler_charge_copy(struct vgpu_core_gate *gate, u64 bytes);
+int vgpu_scheduler_skip_metering(struct vgpu_core_gate *gate);
 
 #endif

@@ -428,8 +428,8 @@ struct vgpu_attach {
 	_IOWR(VGPU_IOC_TYPE, 0x14, struct vgpu_shared_window)
 
 /*
- * The worker's end. A direct end has all but ATTACH, and those for a BUFFER
- * only with VGPU_LEASE_PAGE_ALL.
+ * The worker's end. A direct end has all but ATTACH and SKIP_METERING, and those
+ * for a BUFFER only with VGPU_LEASE_PAGE_ALL.
  */
 #define VGPU_IOC_ATTACH _IOW(VGPU_IOC_TYPE, 0x20, struct vgpu_attach)
 #define VGPU_IOC_REPORT _IOW(VGPU_IOC_TYPE, 0x21, struct vgpu_report)
@@ -439,5 +439,10 @@ struct vgpu_attach {
 #define VGPU_IOC_CHARGE_BUFFER _IOW(VGPU_IOC_TYPE, 0x25, struct vgpu_charge)
 #define VGPU_IOC_UNCHARGE_BUFFER _IOW(VGPU_IOC_TYPE, 0x26, struct vgpu_charge)
 #define VGPU_IOC_REPORT_USE _IOW(VGPU_IOC_TYPE, 0x27, struct vgpu_use)
+/*
+ * The gate cannot see its copies. Fails with EBUSY if the vGPU has a bandwidth
+ * limit. Otherwise setting one fails with EBUSY, until the worker has gone.
+ */
+#define VGPU_IOC_SKIP_METERING _IO(VGPU_IOC_TYPE, 0x28)
 
 #endif

@@ -63,7 +63,7 @@ static void call(struct input input)
 		VGPU_SOCKET_GET_EVENTS,	  VGPU_IOC_ATTACH,
 		VGPU_IOC_CHARGE_BUFFER,	  VGPU_IOC_UNCHARGE_BUFFER,
 		VGPU_IOC_REPORT_USE,	  VGPU_SOCKET_GET_SPARE,
-		VGPU_IOC_WINDOW_SHARE,
+		VGPU_IOC_WINDOW_SHARE,	  VGPU_IOC_SKIP_METERING,
 	};
 	int fd = open_socket(VGPU_SOCKET_DIR "/a", SOCK_SEQPACKET);
 	static uint32_t words[2 + sizeof(struct vgpu_activity) / 4 + 1];

@@ -54,6 +54,7 @@ CHARGE_COPY = request(3, 0x24, "QQ")
 CHARGE_BUFFER = request(1, 0x25, "QQ")
 UNCHARGE_BUFFER = request(1, 0x26, "QQ")
 REPORT_USE = request(1, 0x27, "7Q2I")
+SKIP_METERING = request(0, 0x28)
 
 
 @contextlib.contextmanager

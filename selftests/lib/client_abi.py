@@ -42,7 +42,7 @@ class ClientTests(unittest.TestCase):
             self.client.open_channel()
         for call in (chardev.ATTACH, chardev.REPORT, chardev.UNCHARGE,
                      chardev.CHARGE_BUFFER, chardev.UNCHARGE_BUFFER,
-                     chardev.REPORT_USE):
+                     chardev.REPORT_USE, chardev.SKIP_METERING):
             with refused("EPERM"):
                 self.client.call(call)
         with refused("ENOTTY"):

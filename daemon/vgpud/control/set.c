@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The set command: new limits, and a new name or owner, for a vGPU. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "daemon/shared/bounds.h"
 #include "daemon/vgpud/control/allow.h"
 #include "daemon/vgpud/control/command.h"
 #include "daemon/vgpud/control/waiting.h"
@@ -15,7 +12,6 @@
 #include "daemon/vgpud/model/shortage.h"
 #include "daemon/vgpud/model/term.h"
 #include "daemon/vgpud/model/trust.h"
-#include "daemon/vgpud/sandbox/cache.h"
 #include "daemon/vgpud/service/reuse.h"
 #include "daemon/vgpud/service/temporary.h"
 #include "daemon/vgpud/store/rewrites.h"
@@ -98,6 +94,10 @@ static int set_limits(struct request *request, const struct vgpu *old,
 		return -EINPROGRESS;
 	if (err == -ENOSPC)
 		return set_full(request, old, limits);
+	if (err == -EBUSY)
+		return error_set(&request->error, err,
+				 "cannot limit the bandwidth of %s: %s",
+				 old->name, TRUST_UNMETERED);
 	return err ? request_mediator_failed(request, err) : 0;
 }
 
@@ -194,32 +194,6 @@ static const char *set_objection(const struct request *request,
 	return NULL;
 }
 
-static bool set_has_isolated_tenant(struct vgpud *vgpud,
-				    const struct vgpu *vgpu)
-{
-	int fd = cache_open(vgpud, vgpu->uuid, BOUNDS_ISOLATED_FILE);
-	struct flock lock = { .l_type = F_WRLCK };
-	bool is_locked;
-
-	if (fd < 0)
-		return false;
-	is_locked = !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
-	close(fd);
-	return is_locked;
-}
-
-static int set_check_bandwidth(struct request *request, const struct vgpu *old,
-			       const struct vgpu_limits *limits)
-{
-	if (!limits->bandwidth || old->limits.bandwidth ||
-	    !set_has_isolated_tenant(request->vgpud, old))
-		return 0;
-	return error_set(
-		&request->error, -EBUSY,
-		"cannot limit the bandwidth of %s: it has isolated programs, whose copies are not counted (stop them first; its containers then need --trusted)",
-		old->name);
-}
-
 /* @new is @old as the request wants it. */
 static int set_decide(struct request *request, const struct spec *spec,
 		      const struct vgpu *old, struct vgpu *new)
@@ -238,7 +212,6 @@ static int set_decide(struct request *request, const struct spec *spec,
 		      asked_apply(&spec->limits, old->device, &new->limits,
 				  &request->error);
 	err = err ?: allow_change(request, old, &new->limits, &spec->limits);
-	err = err ?: set_check_bandwidth(request, old, &new->limits);
 	return err ?: set_check_turn(request, old, &new->limits);
 }
 

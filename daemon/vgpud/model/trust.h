@@ -5,6 +5,10 @@
 
 #include "daemon/vgpud/model/vgpu.h"
 
+/* Why the mediator refuses a bandwidth with EBUSY. */
+#define TRUST_UNMETERED \
+	"it has isolated programs, whose copies are not counted (stop them first; its containers then need --trusted)"
+
 enum trust_container {
 	TRUST_DIRECT,
 	TRUST_ISOLATED,

@@ -6,6 +6,7 @@
 
 #include "daemon/vgpud/mediator/instance.h"
 #include "daemon/vgpud/model/problem.h"
+#include "daemon/vgpud/model/trust.h"
 #include "daemon/vgpud/service/section.h"
 #include "libvgpu/base/paths.h"
 
@@ -136,7 +137,10 @@ static int section_impose(struct vgpud *vgpud, const struct vgpu *vgpu,
 	if (err)
 		return err;
 	err = instance_set(wanted.uuid, &wanted.limits);
-	if (err)
+	if (err == -EBUSY)
+		error_format(why, "cannot limit its bandwidth: %s",
+			     TRUST_UNMETERED);
+	else if (err)
 		error_format(why, "%s",
 			     err == -ENOSPC ?
 				     "its limits do not fit the device" :

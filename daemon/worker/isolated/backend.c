@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/worker/isolated/backend.h"
 #include "daemon/worker/isolated/card.h"
@@ -50,16 +51,31 @@ void isolated_heed(void)
 	loop_account.is_frozen = registry_has_orphans;
 }
 
+/* Returns why it cannot, or NULL. */
+static const char *isolated_start(void)
+{
+	int err;
+
+	if (*isolated_failure)
+		return isolated_failure;
+	if (!share_start())
+		return "its card is not steered (see 'vgpuctl doctor')";
+	err = vgpu_endpoint_call(&loop_end, VGPU_IOC_SKIP_METERING, NULL);
+	if (err == -EBUSY)
+		return "it has a limit on bandwidth";
+	if (err == -ENOTTY)
+		return "the mediator that runs is too old";
+	return err ? strerror(-err) : NULL;
+}
+
 static void isolated_hello(const struct vgpu_nv_hello *hello)
 {
+	const char *why = isolated_start();
 	struct vgpu_info info = { 0 };
 
-	if (*isolated_failure || !share_start()) {
-		backend_complain(
-			"this vGPU serves no isolated tenant: %s",
-			*isolated_failure ?
-				isolated_failure :
-				"its card is not steered (see 'vgpuctl doctor')");
+	if (why) {
+		backend_complain("this vGPU serves no isolated tenant: %s",
+				 why);
 		backend_answer(hello->ticket, -ENODEV);
 		return;
 	}

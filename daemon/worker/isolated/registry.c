@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "daemon/shared/bounds.h"
 #include "daemon/worker/isolated/registry.h"
 
 /* The file's first offsets are the ranks. */
@@ -76,19 +75,9 @@ bool registry_open(void)
 	return registry_file >= 0;
 }
 
-/* The descriptor stays open to the worker's end. */
-static bool registry_tell_vgpud(void)
-{
-	struct flock lock = { .l_type = F_RDLCK };
-	int fd = openat(registry.folder, "../" BOUNDS_ISOLATED_FILE,
-			O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
-
-	return fd >= 0 && !fcntl(fd, F_OFD_SETLK, &lock);
-}
-
 bool registry_join(void)
 {
-	if (!registry_open() || !registry_tell_vgpud())
+	if (!registry_open())
 		return false;
 	for (int rank = 0; rank < REGISTRY_RANKS; rank++) {
 		if (!registry_try_rank(rank))

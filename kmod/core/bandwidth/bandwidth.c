@@ -44,6 +44,17 @@ void vgpu_bandwidth_instance_init(struct vgpu_bandwidth_instance *instance,
 						      .copy_clock = now };
 }
 
+bool vgpu_bandwidth_instance_may_set(
+	const struct vgpu_bandwidth_instance *instance, __u64 rate)
+{
+	const struct vgpu_bandwidth_gate *gate;
+
+	for (gate = instance->gates; rate && gate; gate = gate->next)
+		if (gate->is_unmetered)
+			return false;
+	return true;
+}
+
 void vgpu_bandwidth_instance_set(struct vgpu_bandwidth_instance *instance,
 				 __u64 rate, __u64 now)
 {
@@ -96,6 +107,14 @@ void vgpu_bandwidth_gate_remove(struct vgpu_bandwidth_gate *gate, __u64 now)
 {
 	vgpu_bandwidth_gate_close(gate, now);
 	vgpu_list_remove(gate);
+}
+
+int vgpu_bandwidth_gate_skip_metering(struct vgpu_bandwidth_gate *gate)
+{
+	if (gate->instance->rate)
+		return -EBUSY;
+	gate->is_unmetered = true;
+	return 0;
 }
 
 /* The count wraps, so that no report can stop it. */

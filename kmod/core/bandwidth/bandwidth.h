@@ -17,10 +17,14 @@ struct vgpu_bandwidth_gate {
 	struct vgpu_bandwidth_instance *instance;
 	struct vgpu_bandwidth_gate *next, **link;
 	__u64 copy_until; /* when its last copy may start */
+	bool is_unmetered;
 };
 
 void vgpu_bandwidth_instance_init(struct vgpu_bandwidth_instance *instance,
 				  __u64 rate, __u64 now);
+/* False if some gate could not keep to @rate. */
+bool vgpu_bandwidth_instance_may_set(
+	const struct vgpu_bandwidth_instance *instance, __u64 rate);
 /* What is still owed is paid at the new @rate. */
 void vgpu_bandwidth_instance_set(struct vgpu_bandwidth_instance *instance,
 				 __u64 rate, __u64 now);
@@ -36,6 +40,8 @@ void vgpu_bandwidth_gate_add(struct vgpu_bandwidth_instance *instance,
 /* Either one forgives the copies that the gate was still paying for. */
 void vgpu_bandwidth_gate_close(struct vgpu_bandwidth_gate *gate, __u64 now);
 void vgpu_bandwidth_gate_remove(struct vgpu_bandwidth_gate *gate, __u64 now);
+/* -EBUSY under a limit. */
+int vgpu_bandwidth_gate_skip_metering(struct vgpu_bandwidth_gate *gate);
 /* For copies that were made without asking, as they are under no limit. */
 void vgpu_bandwidth_gate_count(struct vgpu_bandwidth_gate *gate, __u64 bytes);
 /* Returns how long the copy must wait. */

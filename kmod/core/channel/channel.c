@@ -63,6 +63,7 @@ int vgpu_core_channel_check_state(enum vgpu_channel_state state,
 	case VGPU_IOC_CHARGE_MEMORY:
 	case VGPU_IOC_CHARGE_BUFFER:
 	case VGPU_IOC_CHARGE_COPY:
+	case VGPU_IOC_SKIP_METERING:
 		return vgpu_core_channel_has_ended(state) ? -EPIPE : 0;
 	default:
 		return 0;
@@ -74,6 +75,9 @@ int vgpu_core_channel_check_charge(bool is_direct, bool page_all,
 				   unsigned int cmd)
 {
 	if (cmd == VGPU_IOC_CHARGE_BUFFER && is_direct && !page_all)
+		return -EPERM;
+	/* Or a tenant could veto a limit that its workers would keep to. */
+	if (cmd == VGPU_IOC_SKIP_METERING && is_direct)
 		return -EPERM;
 	return 0;
 }

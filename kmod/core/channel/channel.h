@@ -67,7 +67,10 @@ int vgpu_core_channel_check_window(__u64 quota_bytes, __u64 used_bytes,
 int vgpu_core_channel_check_state(enum vgpu_channel_state state,
 				  unsigned int cmd);
 
-/* -EPERM if the ioctl @cmd charges buffers that the gate is not trusted to page. */
+/*
+ * -EPERM if the ioctl @cmd charges buffers that the gate is not trusted to page,
+ * or if a direct gate asks to skip metering.
+ */
 int vgpu_core_channel_check_charge(bool is_direct, bool page_all,
 				   unsigned int cmd);
 

@@ -165,6 +165,28 @@ static void a_copy_that_is_never_made_is_forgiven(struct sim *sim)
 			 2 * SECOND);
 }
 
+static void a_limit_and_an_unmetered_gate_never_meet(struct sim *sim)
+{
+	const struct vgpu_limits none = {}, limit = { .bandwidth = GIB };
+	struct sim_instance *instance = sim_create(sim, limit);
+	struct vgpu_core_gate *gate = add_gate(instance);
+
+	add_gate(instance);
+	assert_int_equal(vgpu_core_skip_metering(gate), -EBUSY);
+	assert_int_equal(sim_set(instance, none), 0);
+	assert_int_equal(sim_set(instance, limit), 0);
+	assert_int_equal(sim_set(instance, none), 0);
+
+	assert_int_equal(vgpu_core_skip_metering(gate), 0);
+	assert_int_equal(sim_set(instance, limit), -EBUSY);
+	assert_int_equal(instance->core.limits.bandwidth, 0);
+	assert_int_equal(sim_set(instance,
+				 (struct vgpu_limits){ .cap_percent = 30 }),
+			 0);
+	sim_kill(&sim->workers[0]);
+	assert_int_equal(sim_set(instance, limit), 0);
+}
+
 static void every_copy_is_counted_whatever_came_before(struct sim *sim)
 {
 	struct sim_instance *instance =
@@ -193,6 +215,7 @@ int main(void)
 		SIM_PROPERTY(the_bandwidth_limit_holds),
 		SIM_PROPERTY(what_is_owed_is_paid_at_the_new_limit),
 		SIM_PROPERTY(a_copy_that_is_never_made_is_forgiven),
+		SIM_PROPERTY(a_limit_and_an_unmetered_gate_never_meet),
 		SIM_PROPERTY(every_copy_is_counted_whatever_came_before),
 	};
 

@@ -192,11 +192,11 @@ static void windows_hold_the_quota_and_256_mib_that_fit(struct sim *sim)
 
 static void an_ended_channel_gives_back_and_gets_nothing(void **state)
 {
-	static const unsigned int takes[] = { VGPU_IOC_WINDOW_ALLOC,
-					      VGPU_IOC_WINDOW_SHARE,
-					      VGPU_IOC_CHARGE_MEMORY,
-					      VGPU_IOC_CHARGE_BUFFER,
-					      VGPU_IOC_CHARGE_COPY };
+	static const unsigned int takes[] = {
+		VGPU_IOC_WINDOW_ALLOC,	VGPU_IOC_WINDOW_SHARE,
+		VGPU_IOC_CHARGE_MEMORY, VGPU_IOC_CHARGE_BUFFER,
+		VGPU_IOC_CHARGE_COPY,	VGPU_IOC_SKIP_METERING
+	};
 	static const unsigned int gives[] = { VGPU_IOC_WINDOW_FREE,
 					      VGPU_IOC_UNCHARGE_MEMORY,
 					      VGPU_IOC_UNCHARGE_BUFFER,
@@ -228,6 +228,15 @@ static void a_direct_gate_has_buffers_only_where_all_is_paged(void **state)
 	assert_int_equal(vgpu_core_channel_check_charge(true, false,
 							VGPU_IOC_CHARGE_MEMORY),
 			 0);
+}
+
+static void only_a_worker_may_skip_metering(void **state)
+{
+	const unsigned int skip = VGPU_IOC_SKIP_METERING;
+
+	assert_int_equal(vgpu_core_channel_check_charge(true, true, skip),
+			 -EPERM);
+	assert_int_equal(vgpu_core_channel_check_charge(false, false, skip), 0);
 }
 
 static void a_process_is_listed_once_with_all_its_memory(void **state)
@@ -276,6 +285,8 @@ static void the_ioctls_keep_their_released_numbers(void **state)
 		{ VGPU_IOC_CHARGE_COPY, 0xc010b924 },
 		{ VGPU_IOC_CHARGE_BUFFER, 0x4010b925 },
 		{ VGPU_IOC_UNCHARGE_BUFFER, 0x4010b926 },
+		{ VGPU_IOC_REPORT_USE, 0x4040b927 },
+		{ VGPU_IOC_SKIP_METERING, 0xb928 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -317,6 +328,7 @@ int main(void)
 		cmocka_unit_test(an_ended_channel_gives_back_and_gets_nothing),
 		cmocka_unit_test(
 			a_direct_gate_has_buffers_only_where_all_is_paged),
+		cmocka_unit_test(only_a_worker_may_skip_metering),
 		cmocka_unit_test(a_process_is_listed_once_with_all_its_memory),
 		cmocka_unit_test(processes_that_do_not_fit_are_left_out),
 		cmocka_unit_test(the_ioctls_keep_their_released_numbers),

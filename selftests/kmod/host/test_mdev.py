@@ -3,6 +3,7 @@ import os
 import random
 import uuid
 
+import chardev
 import kernel
 import ktap
 from chardev import refused
@@ -57,6 +58,19 @@ class Mdev(kernel.DeviceTest):
                              (text, value))
         with refused("ENOSPC"):
             (vgpu.mdev / "memory_bytes").write_text(str(1 << 40))
+
+    def test_a_bandwidth_that_a_worker_cannot_keep_to_is_refused(self):
+        (vgpu := self.vgpu(bandwidth=MIB)).add_mdev()
+        file, (_, worker) = vgpu.mdev / "bandwidth", vgpu.connect()
+        with refused("EBUSY"):
+            worker.call(chardev.SKIP_METERING)
+        file.write_text("none")
+        worker.call(chardev.SKIP_METERING)
+        with refused("EBUSY"):
+            file.write_text("1G")
+        self.assertEqual(read(file), "0")
+        worker.close()
+        file.write_text("1G")
 
     def test_limits_may_be_spelt_as_in_the_manual(self):
         (vgpu := self.vgpu()).add_mdev()
