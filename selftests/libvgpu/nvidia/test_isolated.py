@@ -615,6 +615,25 @@ class Forbidden(Isolated):
         self.assertIn("'isolated = no'", self.inside("a", finds_no_card))
 
 
+class Reloading(Isolated):
+    def test_a_sections_bandwidth_waits_for_isolated_programs_to_end(self):
+        def is_limited():
+            self.host.vgpuctl("reload")
+            return self.host.query("show", "a")["bandwidth_bytes_per_second"]
+
+        process = self.start("a", works_when_told)
+        self.addCleanup(process.stdin.close)
+        self.addCleanup(process.stdout.close)
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        with self.host.config.open("a") as config:
+            print(f"[vgpu {self.host.query('show', 'a')['uuid']}]\n"
+                  "bandwidth = 1G", file=config)
+        self.assertFalse(is_limited())
+        self.assertIn("it has isolated programs", self.host.log())
+        process.kill()
+        ktap.wait_for(is_limited, "its worker to end")
+
+
 class Bandwidth(Isolated):
     def test_it_is_no_way_round_a_limit_on_copies(self):
         self.host.ok("set", "a", "--bandwidth", "1G")
