@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * vgpu-cuda-measure [start|allocate|pause|queue]: CUDA's driver API, as lines of
- * "NAME VALUE". With "start" it ends after its first right result.
+ * vgpu-cuda-measure [start|allocate|pause|confined-pause|queue]: CUDA's driver API, as
+ * lines of "NAME VALUE". With "start" it ends after its first right result.
  */
 #include <dlfcn.h>
 #include <err.h>
+#include <errno.h>
+#include <seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,13 +200,28 @@ static void time_allocations(const char *name, size_t bytes)
 	printf("%s %f\n", name, quantile(us, ALLOCATIONS, 0.5));
 }
 
+/* As the default filters of Docker and podman do. */
+static void forbid_userfaultfd(void)
+{
+	scmp_filter_ctx rules = seccomp_init(SCMP_ACT_ALLOW);
+
+	if (seccomp_rule_add(rules, SCMP_ACT_ERRNO(EPERM),
+			     SCMP_SYS(userfaultfd), 0) ||
+	    seccomp_load(rules))
+		errx(1, "cannot forbid userfaultfd");
+	seccomp_release(rules);
+}
+
 int main(int argc, char **argv)
 {
 	const char *part = argc > 1 ? argv[1] : "";
+	bool is_confined = !strcmp(part, "confined-pause");
 	int (*alloc_host)(void **data, size_t bytes), units;
 	void *context, *module, *pinned;
 	char *pageable;
 
+	if (is_confined)
+		forbid_userfaultfd();
 	library = dlopen("libcuda.so.1", RTLD_LAZY);
 	if (!library)
 		errx(1, "%s", dlerror());
@@ -226,7 +243,7 @@ int main(int argc, char **argv)
 		       (double)vgpu_now_ns() / NSEC_PER_MSEC);
 		return 0;
 	}
-	if (!strcmp(part, "pause")) {
+	if (is_confined || !strcmp(part, "pause")) {
 		time_waits(PAUSES, PAUSE_US);
 		verify_state();
 		return 0;

@@ -51,9 +51,11 @@ def calls(testbed: Testbed) -> Figures:
             ("pinned_write_gbps", "pinned write", "GB/s", at_least(0.95)),
             ("pinned_read_gbps", "pinned read", "GB/s", at_least(0.95))):
         yield Figure(name, unit, native[key], ours[key], target)
-    native, ours = measure(testbed.pair, MEASURE, "pause", rounds=3)
-    yield Figure("launch and wait, after a pause", "us", native["wait_us"],
-                 ours["wait_us"], at_most_plus(100))
+    for part, name in (("pause", "launch and wait, after a pause"),
+                       ("confined-pause", "  without userfaultfd")):
+        native, ours = measure(testbed.pair, MEASURE, part, rounds=3)
+        yield Figure(name, "us", native["wait_us"], ours["wait_us"],
+                     at_most_plus(100))
     native, ours = measure(testbed.pair, MEASURE, "queue", rounds=3)
     yield Figure("the card's time for a queued empty kernel", "us",
                  native["queued_us"], ours["queued_us"])

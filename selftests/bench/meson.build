@@ -12,7 +12,9 @@ test_device_dep = declare_dependency(
 
 executable('vgpu-load', 'load.c', 'pattern.c', dependencies: test_device_dep)
 executable('vgpu-measure', 'measure.c', dependencies: test_device_dep)
-executable('vgpu-cuda-measure', 'cuda_measure.c', dependencies: test_device_dep)
+executable('vgpu-cuda-measure', 'cuda_measure.c',
+  dependencies: [test_device_dep, dependency('libseccomp')],
+)
 # Its loops are the baseline, so they get all that the compiler can do.
 executable('vgpu-offload', 'offload.c',
   c_args: ['-O3', '-ffast-math'],
