@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "libvgpu/base/thread.h"
 #include "libvgpu/cuda/common/cards.h"
@@ -24,6 +25,7 @@ static struct {
 	pthread_mutex_t start_lock;
 	bool is_tried;
 	_Atomic bool is_open;
+	pid_t opener;
 	int descriptor; /* that the worker last asked for, and may well again */
 	/* UVM's numbers hold no size, so the worker tells each, once. */
 	uint32_t uvm_bytes[UVM_CALLS];
@@ -141,6 +143,7 @@ static bool session_connect(void)
 	if (!is_fit)
 		return false;
 	session.card = *cards;
+	session.opener = getpid();
 	trap_start(&session.conn);
 	if (connection_open(&session.conn, cards->path, &capabilities)) {
 		connection_close(&session.conn);
@@ -343,7 +346,8 @@ void session_unmapping(void *address, size_t bytes)
 /* The lock waits for an exchange that is under way. */
 void session_doubt_segv(void)
 {
-	if (!session.is_open)
+	/* In a child, another library's handler of the fork may run before ours. */
+	if (!session.is_open || session.opener != getpid())
 		return;
 	SESSION_GUARD();
 	trap_disarm();

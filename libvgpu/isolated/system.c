@@ -11,16 +11,18 @@
 #include <unistd.h>
 
 /* A mode or an argument that was not passed is passed on all the same, and ignored. */
-#define SYSTEM_NEXT(type, name, parameters, ...)            \
+#define SYSTEM_FOUND(lookup, type, name, parameters, ...)   \
 	type __wrap_##name parameters;                      \
 	type __wrap_##name parameters                       \
 	{                                                   \
 		static typeof(__wrap_##name) *_Atomic next; \
                                                             \
 		if (!next)                                  \
-			next = dlsym(RTLD_NEXT, #name);     \
+			next = lookup;                      \
 		return next(__VA_ARGS__);                   \
 	}
+#define SYSTEM_NEXT(type, name, ...) \
+	SYSTEM_FOUND(dlsym(RTLD_NEXT, #name), type, name, __VA_ARGS__)
 
 SYSTEM_NEXT(int, close, (int fd), fd)
 SYSTEM_NEXT(int, ioctl, (int fd, unsigned long request, void *arg), fd, request,
@@ -43,9 +45,10 @@ SYSTEM_NEXT(sighandler_t, sysv_signal, (int number, sighandler_t handler),
 	    number, handler)
 SYSTEM_NEXT(int, pthread_attr_setsigmask_np,
 	    (pthread_attr_t * attributes, const sigset_t *set), attributes, set)
-SYSTEM_NEXT(int, timer_create,
-	    (clockid_t clock, struct sigevent *event, timer_t *timer), clock,
-	    event, timer)
+/* Before glibc 2.36, dlsym() gives the first version, which has another timer_t. */
+SYSTEM_FOUND(dlvsym(RTLD_NEXT, "timer_create", "GLIBC_2.34"), int, timer_create,
+	     (clockid_t clock, struct sigevent *event, timer_t *timer), clock,
+	     event, timer)
 
 void *__wrap_mmap64(void *address, size_t bytes, int prot, int flags, int fd,
 		    off_t offset);

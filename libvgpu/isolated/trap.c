@@ -19,6 +19,7 @@ static struct {
 	struct connection *conn;
 	int fd;
 	bool uses_segv;
+	bool may_be_shut;
 	bool is_unfit; /* some doorbell cannot be trapped */
 	_Atomic uintptr_t pages[TRAP_DOORBELLS_MAX]; /* or 0 */
 } trap = { .fd = -1 };
@@ -149,8 +150,10 @@ static bool trap_shut(void *page)
 
 void trap_disarm(void)
 {
-	if (!trap.uses_segv)
+	/* A needless wake would bring another rest, and the look before it. */
+	if (!trap.uses_segv || !trap.may_be_shut)
 		return;
+	trap.may_be_shut = false;
 	trap_wake_worker();
 	for (size_t i = 0; i < TRAP_DOORBELLS_MAX; i++)
 		if (trap.pages[i])
@@ -171,6 +174,7 @@ void trap_arm(void)
 
 	if (trap.is_unfit || (trap.uses_segv && !trap_catch_segv()))
 		return;
+	trap.may_be_shut = true;
 	for (size_t i = 0; i < TRAP_DOORBELLS_MAX; i++)
 		if (trap.pages[i] && !trap_shut((void *)trap.pages[i]))
 			return;

@@ -4,3 +4,4 @@ executable('test_segv', 'test_segv.c', segv_source,
   dependencies: cmocka_dep,
   override_options: ['b_sanitize=none'],
 )
+executable('timers', 'timers.c', override_options: ['b_sanitize=none'])
