@@ -3,8 +3,8 @@
  * Paces what any user can make this driver ask of the host. The host slows a vGPU
  * that asks too much, and all its programs would wait for the device's lock meanwhile.
  *
- * Each queue is a mutex. Only a fatal signal ends a wait, or a program with a timer
- * would lose its place again and again.
+ * Only a fatal signal ends a wait, or a program with a timer would lose its place in a
+ * mutex's queue again and again.
  */
 #include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
@@ -107,21 +107,33 @@ static int pace_query(struct vgpu_device *device, u32 command,
 	return err;
 }
 
-/* Monitors queue here, so that a program finds at most two at the device's lock. */
+/*
+ * Monitors pass the mutex one by one, so a program finds at most two at the device's
+ * lock. None holds it while it waits for a turn, or those behind would wait too.
+ */
 int vgpu_pace_query(struct vgpu_device *device, u32 command,
 		    struct vgpu_pace *pace)
 {
 	ktime_t arrived = ktime_get();
-	int err = 0;
+	int err;
 
 	if (!pace)
 		return pace_query(device, command, NULL, arrived);
-	if (mutex_lock_killable(&pace->lock))
-		return -EINTR;
-	if (!ktime_after(READ_ONCE(pace->asked), arrived))
-		err = pace_sleep(pace->turn);
-	if (!err)
-		err = pace_query(device, command, pace, arrived);
+	for (;;) {
+		ktime_t turn;
+
+		if (mutex_lock_killable(&pace->lock))
+			return -EINTR;
+		turn = pace->turn;
+		if (ktime_after(READ_ONCE(pace->asked), arrived) ||
+		    !ktime_before(ktime_get(), turn))
+			break;
+		mutex_unlock(&pace->lock);
+		err = pace_sleep(turn);
+		if (err)
+			return err;
+	}
+	err = pace_query(device, command, pace, arrived);
 	mutex_unlock(&pace->lock);
 	return err;
 }
