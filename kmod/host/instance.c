@@ -295,10 +295,14 @@ int vgpu_instance_change_locked(struct vgpu_instance *instance,
 	if (label && !instance_has_label(instance, label))
 		err = instance_relabel(instance, label);
 	/* Admission is under our lock, so what the old limits took is free. */
-	if (err)
+	if (err && !vgpu_scheduler_set(instance, &old))
+		return err;
+	/* But a worker may have skipped metering while there was no bandwidth limit. */
+	if (err) {
+		old.bandwidth = 0;
 		vgpu_scheduler_set(instance, &old);
-	else
-		instance_announce(instance, VGPU_CMD_CHANGED_NTF);
+	}
+	instance_announce(instance, VGPU_CMD_CHANGED_NTF);
 	return err;
 }
 

@@ -131,7 +131,7 @@ static int set_label_and_store(struct request *request, const struct spec *spec,
 		return 0;
 	if (set_is_relabelled(old, new))
 		instance_identify(vgpud, old, &unused);
-	instance_set(old->uuid, &old->limits);
+	instance_set_most(old->uuid, &old->limits);
 	return error_set(error, err, "cannot change %s: %s", old->name,
 			 error->text);
 }

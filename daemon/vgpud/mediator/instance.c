@@ -141,6 +141,17 @@ int instance_set(const uuid_t uuid, const struct vgpu_limits *limits)
 	return netlink_request(message, NULL, NULL);
 }
 
+int instance_set_most(const uuid_t uuid, const struct vgpu_limits *limits)
+{
+	struct vgpu_limits rest = *limits;
+	int err = instance_set(uuid, limits);
+
+	if (err != -EBUSY)
+		return err;
+	rest.bandwidth = 0;
+	return instance_set(uuid, &rest) ?: err;
+}
+
 int instance_tell_trust(struct vgpud *vgpud, const struct vgpu *vgpu)
 {
 	struct nl_msg *message;

@@ -15,6 +15,8 @@ int instance_list(struct vgpud *vgpud, struct snapshot *snapshot);
 int instance_create(struct vgpud *vgpud, const struct vgpu *vgpu,
 		    struct error *error);
 int instance_set(const uuid_t uuid, const struct vgpu_limits *limits);
+/* The same, but if only the bandwidth is refused, with EBUSY, the rest is still set. */
+int instance_set_most(const uuid_t uuid, const struct vgpu_limits *limits);
 /* The mediator then ends the direct channels that @vgpu may not have. */
 int instance_tell_trust(struct vgpud *vgpud, const struct vgpu *vgpu);
 /* Begins to suspend or resume. -ENOMEM past the budget for paging. */

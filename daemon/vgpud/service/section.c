@@ -136,9 +136,9 @@ static int section_impose(struct vgpud *vgpud, const struct vgpu *vgpu,
 		error_format(why, "another vGPU is named %s", wanted.name);
 	if (err)
 		return err;
-	err = instance_set(wanted.uuid, &wanted.limits);
+	err = instance_set_most(wanted.uuid, &wanted.limits);
 	if (err == -EBUSY)
-		error_format(why, "cannot limit its bandwidth: %s",
+		error_format(why, "its bandwidth is left out, since %s",
 			     TRUST_UNMETERED);
 	else if (err)
 		error_format(why, "%s",

@@ -627,8 +627,9 @@ class Reloading(Isolated):
         self.assertEqual(process.stdout.readline(), "ready\n")
         with self.host.config.open("a") as config:
             print(f"[vgpu {self.host.query('show', 'a')['uuid']}]\n"
-                  "bandwidth = 1G", file=config)
+                  "bandwidth = 1G\ncap = 30", file=config)
         self.assertFalse(is_limited())
+        self.assertEqual(self.host.query("show", "a")["cap_percent"], 30)
         self.assertIn("it has isolated programs", self.host.log())
         process.kill()
         ktap.wait_for(is_limited, "its worker to end")
