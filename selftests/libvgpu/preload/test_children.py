@@ -98,11 +98,13 @@ class Staying(OnFakeCards):
             "b")
 
     def test_the_users_own_entries_stay(self):
+        # A vgpuctl that was built with a sanitizer needs that first.
+        first = os.environ.get("VGPU_TEST_SANITIZER", "libm.so.6")
         self.assertEqual(
             self.quietly("printenv", "LD_PRELOAD", "ASAN_OPTIONS",
-                         LD_PRELOAD="libm.so.6 librt.so.1",
+                         LD_PRELOAD=f"{first} librt.so.1",
                          ASAN_OPTIONS="detect_leaks=0").split(),
-            [f"libm.so.6:librt.so.1:{self.folder}/{PRELOAD}",
+            [f"{first}:librt.so.1:{self.folder}/{PRELOAD}",
              "verify_asan_link_order=0:detect_leaks=0"])
 
     def test_a_value_stays_text_in_the_shell_of_system(self):
