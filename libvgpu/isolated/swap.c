@@ -83,9 +83,23 @@ static struct view swap_part(const struct view *view, size_t at)
 			      view->prot };
 }
 
+/*
+ * The pages of a buffer have other parts of the heap too. If the program was built with
+ * AddressSanitizer, its memcpy() would end it for touching those.
+ */
+__attribute__((no_sanitize("address"))) static void
+swap_copy_pages(void *to, const void *from, size_t bytes)
+{
+	volatile uint64_t __attribute__((vector_size(16))) *target = to;
+	const typeof(*target) *source = from;
+
+	for (size_t i = 0; i < bytes / sizeof(*target); i++)
+		target[i] = source[i];
+}
+
 static bool swap_replace(const struct view *part, int fd, off_t offset)
 {
-	memcpy((char *)part->data, part->address, part->bytes);
+	swap_copy_pages((char *)part->data, part->address, part->bytes);
 	return swap_map(part->address, part->bytes, fd, offset);
 }
 
@@ -213,8 +227,8 @@ static size_t swap_out_watched(const struct view *view, char *empty, int watch)
 	else if (has_reader)
 		pthread_cancel(thread);
 	close(watch);
-	memcpy(view->address + filled, view->data + filled,
-	       view->bytes - filled);
+	swap_copy_pages(view->address + filled, view->data + filled,
+			view->bytes - filled);
 	if (has_reader)
 		pthread_join(thread, NULL);
 	return has_moved ? view->bytes : 0;

@@ -5,6 +5,7 @@ import ctypes
 import mmap
 import os
 import struct
+import subprocess
 import sys
 import tempfile
 import threading
@@ -246,6 +247,13 @@ class Registering(Isolated):
 
     def test_a_child_has_a_copy_and_no_window(self):
         self.inside("a", forks_with_registered_memory)
+
+    def test_a_program_with_address_sanitizer_can_register_its_heap(self):
+        asan = subprocess.check_output(["cc", "-print-file-name=libasan.so"],
+                                       text=True).strip()
+        self.end(self.start("a", forks_with_registered_memory, **(
+            inside.SANITIZER or
+            {"LD_PRELOAD": asan, "LSAN_OPTIONS": "detect_leaks=0"})))
 
     def test_two_processes_pin_the_same_file_of_events(self):
         self.inside("a", shares_events)
