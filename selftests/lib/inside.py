@@ -52,7 +52,7 @@ class Tenants(unittest.TestCase):
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=dict(self.host.env, INSIDE=body.__name__, **SANITIZER) | env)
-        self.addCleanup(process.wait)
+        self.enterContext(process)
         self.addCleanup(process.kill)
         return process
 

@@ -249,7 +249,6 @@ class Memory(inside.OnFakeCards):
 
     def test_a_killed_process_is_not_kept_alive_by_its_child(self):
         process = self.start("a,b", holds_and_forks)
-        self.addCleanup(process.stdin.close)
         self.assertEqual(process.stdout.readline(), "forked\n")
         self.assertEqual((self.used("a"), self.used("b")),
                          (0, CONTEXT_BYTES + 100 * MIB))

@@ -123,8 +123,6 @@ class Steered(inside.Tenants):
         """Returns the process, and a function that gives its orders so far."""
         log = Path(self.enterContext(tempfile.NamedTemporaryFile()).name)
         process = self.start(uuid, body, FAKE_RM_LOG=str(log), **env)
-        self.addCleanup(process.stdin.close)
-        self.addCleanup(process.stdout.close)
         self.assertEqual(process.stdout.readline(), "ready\n")
         return process, lambda: log.read_text().splitlines()
 

@@ -550,8 +550,6 @@ class Work(Isolated):
 
     def job(self):
         process = self.start("a", works_when_told)
-        self.addCleanup(process.stdin.close)
-        self.addCleanup(process.stdout.close)
         self.assertIn("not sandboxed", process.stdout.readline())
         self.assertEqual(process.stdout.readline(), "ready\n")
         return process
@@ -622,8 +620,6 @@ class Reloading(Isolated):
             return self.host.query("show", "a")["bandwidth_bytes_per_second"]
 
         process = self.start("a", works_when_told)
-        self.addCleanup(process.stdin.close)
-        self.addCleanup(process.stdout.close)
         self.assertEqual(process.stdout.readline(), "ready\n")
         with self.host.config.open("a") as config:
             print(f"[vgpu {self.host.query('show', 'a')['uuid']}]\n"

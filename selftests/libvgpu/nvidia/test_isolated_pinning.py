@@ -251,9 +251,9 @@ class Registering(Isolated):
     def test_a_program_with_address_sanitizer_can_register_its_heap(self):
         asan = subprocess.check_output(["cc", "-print-file-name=libasan.so"],
                                        text=True).strip()
-        self.end(self.start("a", forks_with_registered_memory, **(
+        self.inside("a", forks_with_registered_memory, **(
             inside.SANITIZER or
-            {"LD_PRELOAD": asan, "LSAN_OPTIONS": "detect_leaks=0"})))
+            {"LD_PRELOAD": asan, "LSAN_OPTIONS": "detect_leaks=0"}))
 
     def test_two_processes_pin_the_same_file_of_events(self):
         self.inside("a", shares_events)
@@ -267,8 +267,6 @@ class Registering(Isolated):
         file.truncate(4096)
         for vgpu, found in ("a", "0\n"), ("d", "0\n"), ("a", "1\n"):
             process = self.start(vgpu, marks_events)
-            self.addCleanup(process.stdin.close)
-            self.addCleanup(process.stdout.close)
             print(file.name, file=process.stdin, flush=True)
             # A slow machine first says that it waits for a worker.
             self.assertEqual(next(line for line in process.stdout

@@ -164,8 +164,6 @@ def registers_another_stack(check):
 class WithoutUserfaultfd(Isolated):
     def test_the_doorbells_thread_sleeps_until_the_next_submission(self):
         process = self.start("a", works_when_told)
-        self.addCleanup(process.stdin.close)
-        self.addCleanup(process.stdout.close)
         for _ in range(3):
             self.assertEqual(process.stdout.readline(), "ready\n")
             workers = processes.descendants(self.host.process.pid)

@@ -330,8 +330,6 @@ class Work(inside.OnFakeKernel):
     def job(self, body=draws_when_told, **env):
         log = Path(self.enterContext(tempfile.NamedTemporaryFile()).name)
         process = self.start("a", body, FAKE_RM_LOG=str(log), **env)
-        self.addCleanup(process.stdin.close)
-        self.addCleanup(process.stdout.close)
         self.assertEqual(process.stdout.readline(), "ready\n")
         return process, lambda: log.read_text().splitlines()
 

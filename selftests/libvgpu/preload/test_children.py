@@ -14,6 +14,7 @@ import ktap
 import suite
 import users
 from daemon import Daemon, stage
+from inside import SANITIZER
 
 LAUNCH = str(suite.BUILD / "user/selftests/libvgpu/preload/launch")
 PEEK = str(suite.BUILD / "user/selftests/containers/peek")
@@ -99,7 +100,7 @@ class Staying(OnFakeCards):
 
     def test_the_users_own_entries_stay(self):
         # A vgpuctl that was built with a sanitizer needs that first.
-        first = os.environ.get("VGPU_TEST_SANITIZER", "libm.so.6")
+        first = SANITIZER.get("LD_PRELOAD", "libm.so.6")
         self.assertEqual(
             self.quietly("printenv", "LD_PRELOAD", "ASAN_OPTIONS",
                          LD_PRELOAD=f"{first} librt.so.1",
