@@ -18,6 +18,8 @@ from tenant import Tenant, serve
 
 CLIENTS = 200
 WORKER_MIB = 1024
+BUSY_WORKER_MIB = 128
+IDLE_SECONDS = 2
 METRICS_CONNECTIONS = 64
 LOG_LINES = 200
 
@@ -155,6 +157,37 @@ class Daemon(Case):
             self.assertLess(processes.resident_bytes([host.process.pid]),
                             before + (32 << 20))
 
+    def is_served(self):
+        with Rogue(self.tenant) as rogue:
+            try:
+                return bool(rogue.call("getpid"))
+            except Ended as ended:
+                self.assertIn("no memory to spare", str(ended))
+                return False
+
+    def take_all_room(self, order):
+        # With its kernel in the cache, a worker uses little of its room.
+        self.assertTrue(self.is_served())
+        ktap.wait_for(lambda: not self.tenant.workers(), "its end")
+        for _ in range(WORKER_MIB // BUSY_WORKER_MIB):
+            rogue = self.enterContext(Rogue(self.tenant))
+            self.assertEqual(rogue.ask(order), "1")
+
+    def test_idle_workers_give_up_their_room(self):
+        self.take_all_room("threads 1 0")
+        ktap.wait_for(self.is_served, "room for another")
+
+    def test_busy_workers_keep_their_room_through_a_hold(self):
+        self.take_all_room("threads 1 1")
+        self.assertFalse(self.is_served())
+        self.tenant.set("--cap", "1")
+        worker = processes.descendants(self.tenant.workers()[0])[-1]
+        ktap.wait_for(lambda: processes.stopped(worker), "the hold")
+        time.sleep(IDLE_SECONDS)
+        self.tenant.set("--cap", "none")
+        ktap.wait_for(lambda: not processes.stopped(worker), "its release")
+        self.assertFalse(self.is_served())
+
     def test_many_clients_are_served_or_told_why_not(self):
         other = self.enterContext(Tenant("time-1of4"))
         neighbour = self.enterContext(Load(other.prefix))
@@ -184,13 +217,16 @@ class Daemon(Case):
 
 
 def private_bytes(tenant):
-    total = 0
+    """A child shows its parent's pages until it runs a program of its own."""
+    programs = {}
     for root in tenant.workers():
         for pid in processes.descendants(root):
             with contextlib.suppress(OSError):
+                key = root, Path(f"/proc/{pid}/comm").read_text()
                 pages = Path(f"/proc/{pid}/statm").read_text().split()
-                total += (int(pages[1]) - int(pages[2])) * 4096
-    return total
+                programs[key] = max(programs.get(key, 0),
+                                    (int(pages[1]) - int(pages[2])) * 4096)
+    return sum(programs.values())
 
 
 if __name__ == "__main__":

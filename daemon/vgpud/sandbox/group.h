@@ -16,7 +16,7 @@ struct member {
 	void (*launch)(struct member *member);
 
 	struct usage usage; /* its launcher is 0 until it has started */
-	uint64_t active_at;
+	uint64_t looks_idle; /* since it last ran, but for those while held */
 	bool held, expelled;
 	uint64_t held_cpu_ns; /* used since its hold took effect */
 	unsigned int looks_hiding;

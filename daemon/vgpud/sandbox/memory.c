@@ -7,7 +7,8 @@
 
 /* What a worker that has work may soon need: a compiler takes about this. */
 #define MEMORY_NEED_BYTES (128 * MIB)
-#define MEMORY_ACTIVE_NS (2 * NSEC_PER_SEC)
+/* A worker has no work once that many of the monitor's looks found none. */
+#define MEMORY_IDLE_LOOKS 8
 #define MEMORY_DEFAULT_PART 4
 #define MEMORY_DEFAULT_MIN_BYTES (2 * GIB)
 
@@ -35,14 +36,13 @@ uint64_t memory_limit(const struct worker_group *group)
 }
 
 /* What its workers have not taken yet, and must be able to. */
-static uint64_t memory_promised(const struct worker_group *group, uint64_t now)
+static uint64_t memory_promised(const struct worker_group *group)
 {
 	const struct member *member;
 	uint64_t bytes = 0;
 
 	group_for_each_member(member, group)
-		if (!member->usage.launcher || member->held ||
-		    now - member->active_at < MEMORY_ACTIVE_NS)
+		if (member->held || member->looks_idle < MEMORY_IDLE_LOOKS)
 			bytes += MEMORY_NEED_BYTES -
 				 MIN(MEMORY_NEED_BYTES,
 				     member->usage.memory_bytes);
@@ -62,20 +62,19 @@ static uint64_t memory_taken(const struct worker_group *group)
 int memory_admit(const struct worker_group *group, struct error *why)
 {
 	struct vgpud *vgpud = group->vgpud;
-	uint64_t now = vgpu_now_ns(), room = cgroup_room(vgpud);
+	uint64_t room = cgroup_room(vgpud);
 	uint64_t promised = 2 * MEMORY_NEED_BYTES;
 	const struct worker_group *other;
 
 	if (!list_empty(&group->members) &&
-	    memory_taken(group) + memory_promised(group, now) +
-			    MEMORY_NEED_BYTES >
+	    memory_taken(group) + memory_promised(group) + MEMORY_NEED_BYTES >
 		    memory_limit(group))
 		return error_set(
 			why, -ENOMEM,
 			"its workers need all of their %s of host memory (raise worker_memory)",
 			SIZE_TEXT(memory_limit(group)));
 	group_for_each(other, vgpud)
-		promised += memory_promised(other, now);
+		promised += memory_promised(other);
 	/* A vGPU's first worker is not kept out by what the others might do. */
 	if (room < (list_empty(&group->members) ? MEMORY_NEED_BYTES : promised))
 		return error_set(why, -ENOMEM,

@@ -78,7 +78,7 @@ void monitor_count(struct member *member)
 		usage_take(&member->usage);
 	used = member->usage.cpu_ns - before;
 	if (used)
-		member->active_at = vgpu_now_ns();
+		member->looks_idle = 0;
 	member->group->cpu_ns += used;
 	member->held_cpu_ns += used;
 }
@@ -110,6 +110,7 @@ static void monitor_count_group(struct worker_group *group)
 
 	group->memory_bytes = 0;
 	group_for_each_member(member, group) {
+		member->looks_idle += member->usage.launcher && !member->held;
 		monitor_count(member);
 		monitor_check_tasks(member);
 		if (member->expelled)
@@ -256,7 +257,6 @@ static int monitor_join(struct vgpud *vgpud, struct member *member,
 {
 	usage_init(&member->usage, 0);
 	list_init(&member->link);
-	member->active_at = vgpu_now_ns();
 	member->group = monitor_group_of(vgpud, vgpu);
 	return member->group ? 0 : -ENOMEM;
 }
@@ -299,7 +299,6 @@ int monitor_adopt(struct vgpud *vgpud, struct member *member,
 void monitor_watch(struct member *member, pid_t launcher)
 {
 	usage_init(&member->usage, launcher);
-	member->active_at = vgpu_now_ns();
 }
 
 void monitor_leave(struct member *member)
