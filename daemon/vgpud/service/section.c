@@ -155,13 +155,16 @@ void section_apply(struct vgpud *vgpud, const struct vgpu *vgpu,
 
 	if (!section_is_due(vgpud, vgpu, may_be_new))
 		return;
-	if (section_impose(vgpud, vgpu, &why))
+	if (section_impose(vgpud, vgpu, &why)) {
+		/* A part may be in effect, so the section before it is due too. */
+		section_forget(vgpud, vgpu->uuid);
 		problem_set(
 			vgpud, "section", UUID_TEXT(vgpu->uuid),
 			"[vgpu %s] is not in effect: %s (mend that, then run 'vgpuctl reload')",
 			UUID_TEXT(vgpu->uuid), why.text);
-	else
+	} else {
 		section_mark(vgpud, vgpu->uuid);
+	}
 	vgpud_changed(vgpud);
 }
 

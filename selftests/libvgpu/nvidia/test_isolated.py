@@ -624,11 +624,27 @@ class Reloading(Isolated):
         with self.host.config.open("a") as config:
             print(f"[vgpu {self.host.query('show', 'a')['uuid']}]\n"
                   "bandwidth = 1G\ncap = 30", file=config)
+        self.addCleanup(self.host.ok, "set", "a", "--bandwidth", "none")
         self.assertFalse(is_limited())
         self.assertEqual(self.host.query("show", "a")["cap_percent"], 30)
         self.assertIn("it has isolated programs", self.host.log())
         process.kill()
         ktap.wait_for(is_limited, "its worker to end")
+
+    def test_a_section_that_was_applied_in_part_can_be_taken_back(self):
+        def reload(limits):
+            self.host.config.write_text(f"{before}[vgpu {uuid}]\n{limits}\n")
+            self.host.vgpuctl("reload")
+            return self.host.query("show", "a")["cap_percent"]
+
+        before = self.host.config.read_text()
+        self.addCleanup(self.host.config.write_text, before)
+        uuid = self.host.query("show", "a")["uuid"]
+        process = self.start("a", works_when_told)
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        self.assertEqual(reload("cap = 40"), 40)
+        self.assertEqual(reload("cap = 90\nbandwidth = 1G"), 90)
+        self.assertEqual(reload("cap = 40"), 40)
 
 
 class Bandwidth(Isolated):
