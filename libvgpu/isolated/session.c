@@ -26,6 +26,8 @@ static struct {
 	bool is_tried;
 	_Atomic bool is_open;
 	pid_t opener;
+	_Atomic pid_t
+		forker; /* the thread that holds the lock across a fork, or 0 */
 	int descriptor; /* that the worker last asked for, and may well again */
 	/* UVM's numbers hold no size, so the worker tells each, once. */
 	uint32_t uvm_bytes[UVM_CALLS];
@@ -90,6 +92,7 @@ static void *session_listen(void *unused)
 
 static void session_forked(void)
 {
+	session.forker = 0;
 	segv_start();
 	loans_forked(true);
 	connection_abandon(&session.conn);
@@ -103,12 +106,14 @@ static void session_forked(void)
 static void session_will_fork(void)
 {
 	pthread_mutex_lock(&session.conn.lock);
+	session.forker = gettid();
 	loans_will_fork();
 }
 
 static void session_has_forked(void)
 {
 	loans_forked(false);
+	session.forker = 0;
 	pthread_mutex_unlock(&session.conn.lock);
 }
 
@@ -346,9 +351,13 @@ void session_unmapping(void *address, size_t bytes)
 /* The lock waits for an exchange that is under way. */
 void session_doubt_segv(void)
 {
-	/* In a child, another library's handler of the fork may run before ours. */
+	/* Another library's handlers of a fork may run between ours. */
 	if (!session.is_open || session.opener != getpid())
 		return;
+	if (session.forker == gettid()) {
+		trap_disarm();
+		return;
+	}
 	SESSION_GUARD();
 	trap_disarm();
 }

@@ -18,6 +18,7 @@ import ktap
 import nvidia_calls as rm
 import processes
 import test_isolated_pinning as pinning
+from suite import BUILD
 from test_isolated import MIB, Client, Context, Isolated, ready, refused
 from test_isolated_pinning import pin, private_words
 
@@ -117,6 +118,15 @@ def submits_from_a_thread_born_with_a_mask(check):
     submits_from(check, start)
 
 
+def forks_during_a_rest(check):
+    context = rested()
+    if not (child := os.fork()):
+        os._exit(0)
+    check.assertEqual(os.waitpid(child, 0), (child, 0))
+    check.assertFalse(is_shut(context))
+    context.run_in(context.work)
+
+
 def resets_the_signal_by_each_name(check):
     context = Context()
     for name in "signal", "bsd_signal", "ssignal", "sysv_signal":
@@ -179,6 +189,11 @@ class WithoutUserfaultfd(Isolated):
                      submits_from_a_thread_born_with_a_mask):
             with self.subTest(body.__name__):
                 self.inside("a", body)
+
+    def test_an_earlier_librarys_handlers_of_a_fork_can_make_timers(self):
+        library = BUILD / "user/selftests/libvgpu/isolated/libfork_timer.so"
+        self.inside("a", forks_during_a_rest, LD_PRELOAD=" ".join(
+            [inside.SANITIZER.get("LD_PRELOAD", ""), str(library)]))
 
     def test_a_crash_reaches_the_programs_handler(self):
         process = self.start("a", crashes)
