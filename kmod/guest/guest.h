@@ -15,6 +15,8 @@
 struct vgpu_pace {
 	struct mutex lock; /* outside the device's */
 	ktime_t turn; /* of the next query */
+	ktime_t failed; /* when the last query that failed was made */
+	int error; /* of that query */
 	/* For the answer that is in the shared page, or 0. Written under the device's lock. */
 	ktime_t asked;
 };

@@ -74,7 +74,7 @@ static int pace_ask_locked(struct vgpu_device *device, u32 command)
 	return err;
 }
 
-/* All who wait share the next answer, so none waits for more than one turn. */
+/* All who wait share the next answer or error, so none waits for more than one turn. */
 static int pace_share_locked(struct vgpu_device *device, u32 command,
 			     struct vgpu_pace *pace, ktime_t arrived)
 {
@@ -86,8 +86,12 @@ static int pace_share_locked(struct vgpu_device *device, u32 command,
 	if (ktime_after(pace->asked, arrived) && !vgpu_device_was_reset(device))
 		return 0;
 	err = pace_ask_locked(device, command);
-	if (!err)
+	if (err) {
+		pace->failed = now;
+		pace->error = err;
+	} else {
 		WRITE_ONCE(pace->asked, now);
+	}
 	requests = pace_count_requests_locked(device, command);
 	pace->turn = ktime_add_ns(ktime_get(), requests * PACE_REQUEST_NS);
 	return err;
@@ -126,6 +130,7 @@ int vgpu_pace_query(struct vgpu_device *device, u32 command,
 			return -EINTR;
 		turn = pace->turn;
 		if (ktime_after(READ_ONCE(pace->asked), arrived) ||
+		    ktime_after(pace->failed, arrived) ||
 		    !ktime_before(ktime_get(), turn))
 			break;
 		mutex_unlock(&pace->lock);
@@ -133,7 +138,10 @@ int vgpu_pace_query(struct vgpu_device *device, u32 command,
 		if (err)
 			return err;
 	}
-	err = pace_query(device, command, pace, arrived);
+	if (ktime_after(pace->failed, arrived))
+		err = pace->error;
+	else
+		err = pace_query(device, command, pace, arrived);
 	mutex_unlock(&pace->lock);
 	return err;
 }
