@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 #include "libvgpu/nvidia/rm.h"
 #include "libvgpu/base/descriptor.h"
 
+/* GCC makes no atomic load for a call through one of these. */
 static struct {
 	int (*_Atomic open)(const char *path, int flags, ...);
 	int (*_Atomic ioctl)(int fd, unsigned long request, ...);
@@ -39,7 +41,8 @@ void rm_bind(void *library)
 
 int rm_open_path(const char *path)
 {
-	return vgpu_descriptor_lift(kernel.open(path, O_RDWR | O_CLOEXEC));
+	return vgpu_descriptor_lift(
+		atomic_load(&kernel.open)(path, O_RDWR | O_CLOEXEC));
 }
 
 int rm_open_node(void)
@@ -49,7 +52,7 @@ int rm_open_node(void)
 
 int rm_ioctl(int fd, unsigned long request, void *arg)
 {
-	return kernel.ioctl(fd, request, arg);
+	return atomic_load(&kernel.ioctl)(fd, request, arg);
 }
 
 static int rm_ask(int fd, unsigned long request, void *arg,

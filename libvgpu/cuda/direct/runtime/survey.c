@@ -19,7 +19,7 @@ static struct surveyed {
 	uint8_t uuid[CUDA_UUID_SIZE];
 	int minor;
 } cards[SURVEY_CARDS_MAX];
-static uint32_t count;
+static _Atomic uint32_t count;
 
 static bool survey_parse(struct surveyed *card)
 {
