@@ -29,6 +29,8 @@ shared_library('vgpu-preload',
   'trap.c', 'watched.c',
   segv_source, client_sources, preload_sources,
   dependencies: [cards_dep, headroom_dep],
+  # ThreadSanitizer calls our stand-ins while it sets itself up.
+  c_args: ['-fno-sanitize=thread'],
   link_args: [
     # Binding a name takes more stack than a signal's handler may have.
     '-Wl,-z,now',

@@ -14,6 +14,11 @@ from daemon import Daemon
 # A sanitizer must load first in Python, whose own leaks are not ours.
 SANITIZER = {"LD_PRELOAD": library, "LSAN_OPTIONS": "detect_leaks=0"} if (
     library := os.environ.get("VGPU_TEST_SANITIZER")) else {}
+# The same as a prefix, for use behind a program that cannot run under it.
+SANITIZE = ["env", *map("=".join, SANITIZER.items())]
+UNDER_TSAN = "libtsan" in (library or "")
+threads_after_fork = unittest.skipIf(
+    UNDER_TSAN, "ThreadSanitizer cannot follow a forked child's threads")
 
 
 class Tenants(unittest.TestCase):

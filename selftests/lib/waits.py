@@ -30,12 +30,11 @@ class Cases(unittest.TestCase):
 
     def start(self, closing: str = "") -> "subprocess.Popen[bytes]":
         process = self.enterContext(subprocess.Popen(
-            ["sh", "-c", f'exec "$@" {closing}', "sh",
+            ["sh", "-c", f'exec "$@" {closing}', "sh", *inside.SANITIZE,
              f"{self.host.bin}/vgpuctl", "run", self.uuid, *self.run_options,
              "--", sys.executable, __file__, self.api, closing],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT, bufsize=0,
-            env={**self.host.env, **inside.SANITIZER}))
+            stderr=subprocess.STDOUT, bufsize=0, env=self.host.env))
         self.addCleanup(process.kill)
         return process
 

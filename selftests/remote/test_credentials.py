@@ -170,8 +170,10 @@ class Credentials(unittest.TestCase):
         reader, unread = os.pipe()
         os.close(reader)
         self.addCleanup(os.close, unread)
+        # ThreadSanitizer would write a file of its own in TMPDIR.
         for script in ("$0 export a >/dev/full", "$0 export a >&-",
-                       "$0 export a", "ulimit -f 0; $0 export a >file"):
+                       "$0 export a",
+                       "ulimit -f 0; TMPDIR=/dev/null $0 export a >file"):
             result = self.shell(script, stdout=unread)
             self.assertEqual(result.returncode, 1, script)
             self.assertIn("cannot write the credential", result.stderr)

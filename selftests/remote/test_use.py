@@ -32,10 +32,10 @@ class Use(unittest.TestCase):
 
     def test_it_needs_no_standard_streams(self):
         closing = "0<&- 1>&- 2>&-"
-        subprocess.run(["env", *map("=".join, inside.SANITIZER.items()),
-                        "sh", "-c", f'exec "$@" {closing}', "sh",
-                        *self.vgpu.prefix, sys.executable, waits.__file__,
-                        "OpenCL", closing], check=True, timeout=120)
+        subprocess.run(["sh", "-c", f'exec "$@" {closing}', "sh",
+                        *inside.SANITIZE, *self.vgpu.prefix, sys.executable,
+                        waits.__file__, "OpenCL", closing],
+                       check=True, timeout=120)
 
     def test_its_work_is_right_and_is_charged(self):
         with Load(self.vgpu.prefix) as load:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import direct
 import fake_cuda
+import inside
 import ktap
 import socket_abi as abi
 import suite
@@ -74,7 +75,8 @@ class OpenCL(unittest.TestCase):
         for quota, largest_mib in ("1G", 686.5), ("4G", 3072), ("256M", 64):
             printed = host.ok(
                 "run", "--profile", "time-1of4", "--memory", quota, "--",
-                "clinfo", "--raw", "--prop", "CL_DEVICE_MAX_MEM_ALLOC_SIZE")
+                *inside.SANITIZE, "clinfo", "--raw", "--prop",
+                "CL_DEVICE_MAX_MEM_ALLOC_SIZE")
             self.assertEqual(int(printed.split()[-1]) / 2**20, largest_mib)
 
 

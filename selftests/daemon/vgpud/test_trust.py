@@ -8,6 +8,7 @@ import sys
 import unittest
 
 import fake_cuda
+import inside
 import ktap
 import users
 from daemon import NO_RESERVE, Daemon
@@ -203,9 +204,9 @@ class Trust(unittest.TestCase):
         def start():
             program = self.enterContext(subprocess.Popen(
                 [host.bin / "vgpuctl", "run", "a", "--", "unshare", "-rpf",
-                 sys.executable, "-c", PROGRAM], env=host.env, text=True,
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT))
+                 *inside.SANITIZE, sys.executable, "-c", PROGRAM],
+                env=host.env, text=True, stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
             self.addCleanup(program.stdin.close)
             return program.stdout
 

@@ -525,6 +525,7 @@ class Calls(Isolated):
                       "tenant's" in self.host.log(), "the log")
         self.assertIn("refused control 0x2080110b", self.host.log())
 
+    @inside.threads_after_fork
     def test_a_child_gets_a_worker_of_its_own(self):
         self.inside("a", forks)
 

@@ -255,6 +255,7 @@ class Registering(Isolated):
             inside.SANITIZER or
             {"LD_PRELOAD": asan, "LSAN_OPTIONS": "detect_leaks=0"}))
 
+    @inside.threads_after_fork
     def test_two_processes_pin_the_same_file_of_events(self):
         self.inside("a", shares_events)
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+import unittest
 
 import inside
 import ktap
@@ -171,6 +172,7 @@ def registers_another_stack(check):
         may_end.set()
 
 
+@unittest.skipIf(inside.UNDER_TSAN, "ThreadSanitizer's thread blocks SIGSEGV")
 class WithoutUserfaultfd(Isolated):
     def test_the_doorbells_thread_sleeps_until_the_next_submission(self):
         process = self.start("a", works_when_told)

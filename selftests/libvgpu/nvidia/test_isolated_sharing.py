@@ -256,6 +256,7 @@ class Sharing(Isolated):
     def test_a_descriptor_that_was_sent_and_closed_is_imported(self):
         self.inside("a", passes_a_descriptor)
 
+    @inside.threads_after_fork
     def test_two_processes_import_from_each_other_at_once(self):
         self.inside("a", swaps_descriptors)
 

@@ -285,6 +285,7 @@ class Memory(inside.OnFakeKernel):
     def test_cuda_starts_after_another_library(self):
         self.inside("a", draws_and_then_computes)
 
+    @inside.threads_after_fork
     def test_a_forked_child_starts_afresh(self):
         self.inside("a", draws_in_a_child)
 
