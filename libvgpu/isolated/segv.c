@@ -69,7 +69,7 @@ static void segv_handle(int number, siginfo_t *info, void *context)
 
 	for (size_t i = 0; !is_taken && i < SEGV_TAKERS_MAX; i++)
 		is_taken = info->si_code > 0 && segv.takers[i] &&
-			   segv.takers[i](info);
+			   atomic_load(&segv.takers[i])(info);
 	errno = saved;
 	if (!is_taken)
 		segv_pass(number, info, context);

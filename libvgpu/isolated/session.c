@@ -26,8 +26,8 @@ static struct {
 	bool is_tried;
 	_Atomic bool is_open;
 	pid_t opener;
-	_Atomic pid_t
-		forker; /* the thread that holds the lock across a fork, or 0 */
+	/* The thread that holds the lock across a fork, or 0 */
+	_Atomic pid_t forker;
 	int descriptor; /* that the worker last asked for, and may well again */
 	/* UVM's numbers hold no size, so the worker tells each, once. */
 	uint32_t uvm_bytes[UVM_CALLS];

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@
                                                             \
 		if (!next)                                  \
 			next = lookup;                      \
-		return next(__VA_ARGS__);                   \
+		return atomic_load(&next)(__VA_ARGS__);     \
 	}
 #define SYSTEM_NEXT(type, name, ...) \
 	SYSTEM_FOUND(dlsym(RTLD_NEXT, #name), type, name, __VA_ARGS__)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -136,7 +137,7 @@ static bool steerer_set_stopped(struct steerer *steerer, uint64_t now)
 			       steerer_read_switches(steerer));
 	err = groups_set_stopped(steerer->monitor.card.instance, stopped);
 	if (err && stopped && steerer->cannot_stop)
-		steerer->cannot_stop();
+		atomic_load (&steerer->cannot_stop)();
 	steerer_clock(steerer, stopped);
 	return !err;
 }

@@ -23,8 +23,8 @@ struct steerer {
 	struct vgpu_endpoint *end;
 	int poke;
 	struct vgpu_steering forwarded; /* the owner's */
-	void (*_Atomic cannot_stop)(
-		void); /* its to set; else a stop is tried again */
+	/* The owner's to set. Without it, a stop is tried again. */
+	void (*_Atomic cannot_stop)(void);
 
 	/* Inside @lock. The program's threads take it, so no call is made in it. */
 	pthread_mutex_t demand_lock;

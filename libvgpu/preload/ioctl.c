@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -73,8 +74,8 @@ VGPU_EXPORT int ioctl(int fd, unsigned long request, ...)
 		return -1;
 	}
 	if (ours && ioctl_may_be_nvidias(request))
-		return ours(fd, request, arg);
+		return atomic_load(&ours)(fd, request, arg);
 	if (!next)
 		next = dlsym(RTLD_NEXT, "ioctl");
-	return next(fd, request, arg);
+	return atomic_load(&next)(fd, request, arg);
 }

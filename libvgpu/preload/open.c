@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "libvgpu/preload/self.h"
@@ -47,29 +48,29 @@ static bool open_has_mode(int flags)
  * A signal handler may open a file, and must not be the first to call the loader.
  * But another library's constructor may run before ours.
  */
-#define OPEN_DEFINE(name, type, parameters, ...)                     \
-	static type *_Atomic next_##name;                            \
-                                                                     \
-	__attribute__((constructor)) static void find_##name(void)   \
-	{                                                            \
-		next_##name = dlsym(RTLD_NEXT, #name);               \
-	}                                                            \
-                                                                     \
-	VGPU_EXPORT int name parameters                              \
-	{                                                            \
-		va_list args;                                        \
-		mode_t mode;                                         \
-		int fd;                                              \
-                                                                     \
-		va_start(args, flags);                               \
-		mode = open_has_mode(flags) ? va_arg(args, int) : 0; \
-		va_end(args);                                        \
-		if (!next_##name)                                    \
-			find_##name();                               \
-		fd = next_##name(__VA_ARGS__, mode);                 \
-		if (open_asks_for_pass(fd, path))                    \
-			fd = next_##name(__VA_ARGS__, mode);         \
-		return fd;                                           \
+#define OPEN_DEFINE(name, type, parameters, ...)                           \
+	static type *_Atomic next_##name;                                  \
+                                                                           \
+	__attribute__((constructor)) static void find_##name(void)         \
+	{                                                                  \
+		next_##name = dlsym(RTLD_NEXT, #name);                     \
+	}                                                                  \
+                                                                           \
+	VGPU_EXPORT int name parameters                                    \
+	{                                                                  \
+		va_list args;                                              \
+		mode_t mode;                                               \
+		int fd;                                                    \
+                                                                           \
+		va_start(args, flags);                                     \
+		mode = open_has_mode(flags) ? va_arg(args, int) : 0;       \
+		va_end(args);                                              \
+		if (!next_##name)                                          \
+			find_##name();                                     \
+		fd = atomic_load(&next_##name)(__VA_ARGS__, mode);         \
+		if (open_asks_for_pass(fd, path))                          \
+			fd = atomic_load(&next_##name)(__VA_ARGS__, mode); \
+		return fd;                                                 \
 	}
 
 OPEN_DEFINE(open, open_fn, (const char *path, int flags, ...), path, flags)

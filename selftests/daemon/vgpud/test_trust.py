@@ -207,7 +207,6 @@ class Trust(unittest.TestCase):
                  *inside.SANITIZE, sys.executable, "-c", PROGRAM],
                 env=host.env, text=True, stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
-            self.addCleanup(program.stdin.close)
             return program.stdout
 
         self.create(device="gpu1")
