@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -130,14 +129,16 @@ static uint64_t steerer_read_switches(struct steerer *steerer)
 static bool steerer_set_stopped(struct steerer *steerer, uint64_t now)
 {
 	bool stopped = steerer->halted || now < steerer->paused_until;
+	void (*cannot_stop)(void);
 	int err;
 
 	if (steerer->demand.stopped && !stopped)
 		residency_skip(&steerer->residency,
 			       steerer_read_switches(steerer));
 	err = groups_set_stopped(steerer->monitor.card.instance, stopped);
-	if (err && stopped && steerer->cannot_stop)
-		atomic_load (&steerer->cannot_stop)();
+	cannot_stop = steerer->cannot_stop;
+	if (err && stopped && cannot_stop)
+		cannot_stop();
 	steerer_clock(steerer, stopped);
 	return !err;
 }

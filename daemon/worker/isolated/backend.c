@@ -206,8 +206,10 @@ static void isolated_handle(const struct vgpu_header *message)
 	case VGPU_NV_UNMAP:
 		return uvm_unmap(unmap->address, unmap->bytes);
 	case VGPU_NV_ARMED:
+		loop_expect_silence();
 		return doorbell_armed();
 	case VGPU_NV_WAKE:
+		loop_expect_silence();
 		return doorbell_wake();
 	default:
 		log_fatal("the client sent a message that is not for us");

@@ -5,6 +5,7 @@
 
 #include "daemon/worker/isolated/card.h"
 #include "daemon/worker/isolated/doorbell.h"
+#include "daemon/worker/isolated/polling.h"
 #include "daemon/worker/runtime/backend.h"
 #include "libvgpu/base/thread.h"
 #include "libvgpu/nvidia/objects.h"
@@ -12,7 +13,6 @@
 #include "libvgpu/wire/spin.h"
 
 #define DOORBELL_CHANNELS_MAX 256
-#define DOORBELL_REST_AFTER_NS (50 * NSEC_PER_MSEC)
 /* Between two yields, each of which can delay a launch by a microsecond */
 #define DOORBELL_SPIN_NS (30 * NSEC_PER_USEC)
 /* A client that cannot trap is looked after in naps. */
@@ -46,7 +46,7 @@ static struct {
 	pthread_cond_t woken;
 	_Atomic unsigned int waiters;
 	enum doorbell_state state;
-	uint64_t rung_at;
+	struct polling polling;
 	uint64_t rung;
 	struct ring rings[DOORBELL_CHANNELS_MAX];
 	size_t count;
@@ -81,8 +81,8 @@ static bool doorbell_look(void)
 		/* A stronger store is an exchange, which would lock the bus and read. */
 		__atomic_store_n(doorbell.real, ring->token, __ATOMIC_RELEASE);
 		__atomic_thread_fence(__ATOMIC_SEQ_CST);
-		doorbell.rung_at = vgpu_now_ns();
-		steerer_note_ring(doorbell.steerer, doorbell.rung_at);
+		polling_note_ring(&doorbell.polling, vgpu_now_ns());
+		steerer_note_ring(doorbell.steerer, doorbell.polling.rung_at);
 	}
 	return has_rung;
 }
@@ -117,7 +117,7 @@ static useconds_t doorbell_watch(struct vgpu_spin *spin, bool is_crowded,
 	pthread_mutex_lock(&doorbell.lock);
 	if (spin->hold_ns && !is_crowded &&
 	    doorbell.state == DOORBELL_SPINNING &&
-	    *since < doorbell.rung_at + DOORBELL_QUIET_NS)
+	    *since < doorbell.polling.rung_at + DOORBELL_QUIET_NS)
 		vgpu_spin_until(spin, DOORBELL_SPIN_NS, doorbell_has_news,
 				NULL);
 	else
@@ -126,11 +126,10 @@ static useconds_t doorbell_watch(struct vgpu_spin *spin, bool is_crowded,
 		pthread_cond_wait(&doorbell.woken, &doorbell.lock);
 		*since = vgpu_now_ns();
 	}
-	silent_ns = vgpu_now_ns() - doorbell.rung_at;
+	silent_ns = vgpu_now_ns() - doorbell.polling.rung_at;
 	if (is_crowded || silent_ns > DOORBELL_QUIET_NS)
 		nap_us = DOORBELL_SHORT_NAP_US;
-	if (doorbell.state == DOORBELL_ASKING &&
-	    silent_ns > DOORBELL_REST_AFTER_NS)
+	if (doorbell.state == DOORBELL_ASKING && silent_ns > POLLING_MAX_NS)
 		nap_us = DOORBELL_NAP_US;
 	pthread_mutex_unlock(&doorbell.lock);
 	return nap_us;
@@ -180,7 +179,7 @@ bool doorbell_open(uint32_t class, struct steerer *steerer)
 			  map.status);
 	doorbell.real = (void *)(page + RM_DOORBELL_OFFSET);
 	doorbell.steerer = steerer;
-	doorbell.rung_at = vgpu_now_ns();
+	doorbell.polling = polling_start(vgpu_now_ns());
 	if (!vgpu_thread_start(doorbell_run, NULL))
 		log_fatal("cannot start a thread");
 	return true;
@@ -250,7 +249,7 @@ void doorbell_wake(void)
 	if (doorbell.real)
 		doorbell_look();
 	doorbell.state = DOORBELL_SPINNING;
-	doorbell.rung_at = vgpu_now_ns();
+	polling_note_ring(&doorbell.polling, vgpu_now_ns());
 	pthread_cond_signal(&doorbell.woken);
 	pthread_mutex_unlock(&doorbell.lock);
 }
@@ -264,7 +263,7 @@ uint64_t doorbell_review(uint64_t now)
 	if (!doorbell.real || doorbell.state != DOORBELL_SPINNING)
 		return VGPU_FOREVER;
 	doorbell_lock();
-	due = doorbell.rung_at + DOORBELL_REST_AFTER_NS;
+	due = polling_ends_at(&doorbell.polling);
 	asks = now >= due;
 	if (asks)
 		doorbell.state = DOORBELL_ASKING;

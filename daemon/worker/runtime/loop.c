@@ -55,6 +55,7 @@ static struct {
 	bool throttled; /* those have run out */
 
 	uint64_t heard_at; /* the last message */
+	bool expects_silence; /* after it */
 	uint64_t deadline; /* the backend's */
 	enum vgpu_awake
 		needed_awake; /* the client, to see what was sent unkicked */
@@ -103,6 +104,11 @@ void loop_send(const struct vgpu_header *reply)
 	loop.needed_awake = MAX(loop.needed_awake, need);
 }
 
+void loop_expect_silence(void)
+{
+	loop.expects_silence = true;
+}
+
 void loop_start_job(struct job *job)
 {
 	list_add_tail(&job->link, &loop.jobs);
@@ -149,6 +155,7 @@ static bool loop_decode(void)
 		message = vgpu_stream_receive(&loop.stream);
 		if (!message)
 			break;
+		loop.expects_silence = false;
 		loop.backend->handle(message);
 	}
 	if (loop.stream.error)
@@ -287,7 +294,8 @@ static void loop_listen(struct snapshot *snapshot)
 	uint64_t now = vgpu_now_ns(), until = loop.deadline;
 	int err;
 
-	loop.napping = now - loop.heard_at < LOOP_NAPPING_NS;
+	loop.napping = !loop.expects_silence &&
+		       now - loop.heard_at < LOOP_NAPPING_NS;
 	if (loop.napping)
 		until = MIN(until, now + LOOP_NAP_NS);
 	loop.listen_until = until;
@@ -371,7 +379,8 @@ static void *loop_thread(void *unused)
 			loop_run_job(job, &snapshot);
 			worked = true;
 		} else if (worked) {
-			worked = !loop.spinning && loop_spin(&snapshot);
+			worked = !loop.spinning && !loop.expects_silence &&
+				 loop_spin(&snapshot);
 		} else if (loop.listening) {
 			loop_idle(&snapshot);
 		} else {

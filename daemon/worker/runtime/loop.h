@@ -77,6 +77,8 @@ _Noreturn void loop_run(int fd, const struct loop_backend *backend);
 void loop_send(const struct vgpu_header *reply);
 /* The same from a thread of the backend's own, which does not have the lock. */
 void loop_send_from_outside(const struct vgpu_header *reply);
+/* No message is likely to follow the one in hand, so the loop is not to poll for one. */
+void loop_expect_silence(void);
 void loop_start_job(struct job *job);
 /* Some job runs, or waits for a thread. */
 bool loop_has_jobs(void);

@@ -8,6 +8,9 @@ endforeach
 executable('test_claim', 'test_claim.c', claim_sources,
   dependencies: [wire_dep, cmocka_dep],
 )
+executable('test_polling', 'test_polling.c',
+  dependencies: [wire_dep, cmocka_dep],
+)
 executable('test_context', 'test_context.c', probe_context_source,
   dependencies: [wire_dep, opencl_headers_dep, cmocka_dep],
 )
