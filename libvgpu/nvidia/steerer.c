@@ -15,8 +15,10 @@
 /* Neighbours keep their short turns for a process that pauses for less. */
 #define STEERER_REST_AFTER_NS NSEC_PER_SEC
 #define STEERER_RETRY_NS (100 * NSEC_PER_MSEC)
-/* The card's load is no newer than this. */
+/* The trace holds the switches of twice as long. */
 #define STEERER_LOOK_NS (200 * NSEC_PER_MSEC)
+/* Work that ran in its sleep keeps it awake so many times as long: the least cap is 1%. */
+#define STEERER_WARY_PARTS 100
 /* A program may make a decoder for each clip, and its last samples come late. */
 #define STEERER_VIDEO_LINGER_NS (2 * NSEC_PER_SEC)
 
@@ -168,6 +170,11 @@ static void steerer_set_asleep(struct steerer *steerer, bool asleep)
 	pthread_mutex_unlock(&steerer->demand_lock);
 }
 
+static bool steerer_is_blind(const struct steerer *steerer)
+{
+	return __atomic_load_n(&steerer->demand.blind, __ATOMIC_RELAXED);
+}
+
 static struct vgpu_use steerer_take(struct steerer *steerer, uint64_t now)
 {
 	struct vgpu_use use;
@@ -179,6 +186,19 @@ static struct vgpu_use steerer_take(struct steerer *steerer, uint64_t now)
 	__atomic_store_n(&steerer->launched, false, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&steerer->demand_lock);
 	return use;
+}
+
+/* Work can start unseen in a context that is on the card, so a blind one leaves it. */
+static void steerer_fall_asleep(struct steerer *steerer)
+{
+	uint32_t card = steerer->monitor.card.instance;
+
+	steerer->leaves_a_trace = steerer_is_blind(steerer);
+	if (steerer->leaves_a_trace && steerer->residency.resident) {
+		groups_set_stopped(card, true);
+		groups_set_stopped(card, false);
+	}
+	steerer_set_asleep(steerer, true);
 }
 
 static struct vgpu_use steerer_sum_up(struct steerer *steerer)
@@ -194,34 +214,39 @@ static struct vgpu_use steerer_sum_up(struct steerer *steerer)
 	use.busy_permille = steerer->busy_permille;
 	if (use.switch_ns || (steerer->residency.resident && use.busy_permille))
 		steerer->active_at = now;
-	if (now - steerer->active_at >= STEERER_REST_AFTER_NS) {
-		steerer_set_asleep(steerer, true);
+	if (now - steerer->active_at >= STEERER_REST_AFTER_NS &&
+	    now >= steerer->wary_until) {
+		steerer_fall_asleep(steerer);
 		use.flags |= VGPU_USE_RESTING;
 	}
 	return use;
 }
 
-/* While it slept, its context may have stayed on the card with no work. */
-static void steerer_wake(struct steerer *steerer)
+/* Returns what it has used in its sleep, as far as the trace tells work from idling. */
+static struct vgpu_use steerer_wake(struct steerer *steerer)
 {
 	uint64_t now = steerer_read_switches(steerer);
+	struct vgpu_use use;
 
-	residency_skip(&steerer->residency, now);
 	steerer_set_asleep(steerer, false);
-	steerer_take(steerer, now);
+	use = steerer_take(steerer, now);
+	residency_skip(&steerer->residency, now);
 	steerer->active_at = now;
 	steerer->residency.load_read_at = 0;
+	if (!steerer->leaves_a_trace)
+		return (struct vgpu_use){ 0 };
+	steerer->wary_until =
+		now + STEERER_WARY_PARTS * MIN(use.run_ns, STEERER_LOOK_NS);
+	return (struct vgpu_use){ .run_ns = use.run_ns,
+				  .sure_ns = use.sure_ns,
+				  .switch_ns = use.switch_ns,
+				  .flags = use.flags | VGPU_USE_LULL };
 }
 
-/* Its context came onto the card, or has stayed there and the card is busy. */
 static bool steerer_finds_work(struct steerer *steerer)
 {
-	struct residency *residency = &steerer->residency;
-
 	steerer_read_switches(steerer);
-	return residency->use.switch_ns ||
-	       (residency->resident &&
-		monitor_busy_permille(&steerer->monitor));
+	return steerer->residency.use.switch_ns || steerer->residency.resident;
 }
 
 /* It may block, if the mediator is stopped, so it never comes in a pause. */
@@ -265,15 +290,11 @@ static uint64_t steerer_step_processors(struct steerer *steerer, uint64_t most)
 	uint64_t report_ns;
 
 	if (steerer->asleep) {
-		bool is_blind = __atomic_load_n(&steerer->demand.blind,
-						__ATOMIC_RELAXED);
-
-		if (!sums.launched && !is_blind)
+		if (!sums.launched && !steerer_is_blind(steerer))
 			return most;
 		if (!sums.launched && !steerer_finds_work(steerer))
 			return MIN(most, STEERER_LOOK_NS);
-		steerer_wake(steerer);
-		steerer_report(steerer, (struct vgpu_use){ 0 });
+		steerer_report(steerer, steerer_wake(steerer));
 		return 0;
 	}
 	report_ns = steerer_order(steerer, report_us) * NSEC_PER_USEC;
@@ -382,6 +403,7 @@ static bool steerer_open(struct steerer *steerer, const char *uuid,
 		return false;
 	}
 	steerer->residency = (struct residency){ .turn_ns = VGPU_FOREVER };
+	steerer->leaves_a_trace = false;
 	steerer->video = (struct video){ 0 };
 	eventfd_write(steerer->poke, 1);
 	return true;

@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Callable, Iterable, Optional, Sequence
 
@@ -35,6 +36,7 @@ CONTAINED = ("as_it_is", "no_environment", "by_path")
 LEGACY = 512 * MIB
 # nvidia-uvm fills a list that all processes share, with 64 chunks at a time.
 MANAGED_BATCH = 128 * MIB
+REST_SECONDS = 2  # in which an idle steerer falls asleep
 GRAPHICS = ("vulkan", "egl")
 Case = Callable[[Any, str], None]
 
@@ -207,6 +209,20 @@ class Limits(Judge):
         self.settle("the child's memory is free",
                     lambda: self.real() <= kept - least)
         self.check_quota(heir, vgpu, quota)
+
+    def test_isolated_work_that_starts_by_itself_keeps_a_cap(self) -> None:
+        vgpu = self.vgpu()
+        program = self.start(*self.on(vgpu, "--isolated"), sys.executable,
+                             str(Path(__file__).with_name("gated.py")))
+        free = float(program.ask("go"))
+        self.host.ok("set", vgpu, "--cap", "2")
+        took = []
+        for _ in range(2):
+            time.sleep(REST_SECONDS)
+            took.append(float(program.ask("go")))
+        ktap.note(f"bursts of {free:.3f} s take {took} s under a cap of 2%")
+        # The first may be over before anybody looks.
+        self.assertGreater(sum(took), 10 * free)
 
     def test_outliving_in_a_forked_child(self) -> None:
         """The driver may also free the memory with the parent."""

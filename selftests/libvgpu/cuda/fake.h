@@ -102,6 +102,8 @@ void fake_free_group(void);
 /* The clock that work runs by. It stands still while the group is stopped. */
 uint64_t fake_now(void);
 void fake_note_work(uint64_t ns, uint64_t until);
+/* The trace shows that it has just run for so long, and then left the card. */
+void fake_note_past_work(uint64_t ns);
 
 struct stream *fake_stream(struct stream *stream);
 void fake_run(struct stream *stream, uint64_t ns);

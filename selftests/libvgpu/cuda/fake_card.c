@@ -9,7 +9,8 @@
  * the card that does not snoop. Video memory that the card has is full of 'v'. When
  * pinned memory is mapped for the card, its third word gains the address. Semaphores
  * cannot lie in pinned memory, and an event that names its own class is fatal. The
- * fourth word of pinned memory gains 1 if the card may cache it.
+ * fourth word of pinned memory gains 1 if the card may cache it. If the fifth is set at a
+ * ring, work waits for the sixth, and has at once run for that many ms. It clears that.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -36,11 +37,20 @@ static _Atomic int event_fd = -1;
 
 static void *fake_card_run(void *doorbell)
 {
+	volatile uint32_t *awaited = NULL;
+
 	for (;; usleep(500)) {
 		uint32_t token = __atomic_exchange_n((uint32_t *)doorbell, 0,
 						     __ATOMIC_SEQ_CST);
 		uint64_t ns = token ? pinned[1] * NSEC_PER_MSEC : 0;
 
+		if (token && pinned[4])
+			awaited = &pinned[5];
+		if (awaited && *awaited) {
+			fake_note_past_work(*awaited * NSEC_PER_MSEC);
+			*awaited = 0;
+			awaited = NULL;
+		}
 		if (ns)
 			fake_note_work(ns, fake_now() + ns);
 		if (token) {

@@ -28,6 +28,7 @@
 /* Controls of its own: work for so many ns, as if a doorbell had been rung */
 #define FAKE_CHANNEL_RUN 0xa06fffff
 #define FAKE_CHANNEL_DECODE 0xa06ffffe
+#define FAKE_CHANNEL_HAS_RUN 0xa06ffffd
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t stopped_at, stopped_ns, work_ns, work_until;
@@ -72,18 +73,36 @@ uint64_t fake_now(void)
 	return now;
 }
 
-static void fake_switch(bool to_us)
+static void fake_switch_at(bool to_us, uint64_t time)
 {
 	if (to_us != resident && record_count) {
 		records[header->put] = (struct rm_switch){
 			.tag = to_us ? RM_SWITCH_START : RM_SWITCH_END,
 			.context = FAKE_CONTEXT,
-			.time_ns = vgpu_now_ns() + FAKE_CLOCK_OFFSET,
+			.time_ns = time + FAKE_CLOCK_OFFSET,
 		};
 		__atomic_store_n(&header->put, (header->put + 1) % record_count,
 				 __ATOMIC_RELEASE);
 	}
 	resident = to_us;
+}
+
+static void fake_switch(bool to_us)
+{
+	fake_switch_at(to_us, vgpu_now_ns());
+}
+
+static void fake_note_past_work_locked(uint64_t ns)
+{
+	fake_switch_at(true, vgpu_now_ns() - ns);
+	fake_switch(false);
+}
+
+void fake_note_past_work(uint64_t ns)
+{
+	pthread_mutex_lock(&lock);
+	fake_note_past_work_locked(ns);
+	pthread_mutex_unlock(&lock);
 }
 
 static void fake_note_work_locked(uint64_t ns, uint64_t until)
@@ -184,6 +203,9 @@ static uint32_t fake_control(uint32_t command, void *params)
 		fake_note_work_locked(*(uint64_t *)params,
 				      MAX(work_until, fake_now_locked()) +
 					      *(uint64_t *)params);
+		return 0;
+	case FAKE_CHANNEL_HAS_RUN:
+		fake_note_past_work_locked(*(uint64_t *)params);
 		return 0;
 	case FAKE_CHANNEL_DECODE:
 		fake_clock_video();

@@ -417,6 +417,18 @@ def works_when_told(check):
         ready()
 
 
+def has_worked_when_told(check):
+    context = Context()
+    context.work[4] = 1
+    context.run_in(context.work)
+    ready()
+    context.work[4], context.work[5] = 0, int(input())
+    ktap.wait_for(lambda: not context.work[5], "the work's end")
+    context.run_in(context.work)
+    ready()
+    input()
+
+
 def frees_what_stops_it(check):
     context = Context()
     context.work[1] = 3_600_000
@@ -549,8 +561,8 @@ class Calls(Isolated):
 class Work(Isolated):
     sandbox = "sandbox = off\n"  # or the fake could not write its log
 
-    def job(self):
-        process = self.start("a", works_when_told)
+    def job(self, body=works_when_told):
+        process = self.start("a", body)
         self.assertIn("not sandboxed", process.stdout.readline())
         self.assertEqual(process.stdout.readline(), "ready\n")
         return process
@@ -583,6 +595,20 @@ class Work(Isolated):
             self.host.vgpuctl(command, "a")
             ktap.wait_for(lambda: [line for line in self.orders() if "stop" in
                                    line][-1] == f"stopped {last}", command)
+
+    def test_a_ring_does_not_hide_work_that_started_by_itself(self):
+        def throttled_ns():
+            return self.host.query("show", "a")["throttled_ns"]
+
+        self.host.ok("set", "a", "--cap", "5")
+        self.addCleanup(self.host.ok, "set", "a", "--cap", "100")
+        process = self.job(has_worked_when_told)
+        workers = processes.descendants(self.host.process.pid)
+        ktap.wait_for(lambda: processes.sleeps(workers, "vgpu-steer"),
+                      "a rest")
+        before = throttled_ns()
+        self.work(process, 150)
+        ktap.wait_for(lambda: throttled_ns() > before + 1.3e9, "its pauses")
 
     def test_a_tenant_that_cannot_be_stopped_loses_its_worker(self):
         self.host.ok("set", "a", "--cap", "20")

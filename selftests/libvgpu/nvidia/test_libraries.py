@@ -25,6 +25,7 @@ QUOTA = 1024 * MIB
 CARD_BYTES = 64 << 30
 IN_SYSTEM_MEMORY = 1 << 25
 FAKE_DECODE = 0xa06ffffe
+FAKE_HAS_RUN = 0xa06ffffd
 
 
 def ready():
@@ -233,6 +234,24 @@ def draws_when_told(check):
         ready()
 
 
+def has_drawn_when_told(check):
+    client = Client()
+    client.start(rm.GRAPHICS)
+    ready()
+    for _ in sys.stdin:
+        client.control(rm.CHANNEL, FAKE_HAS_RUN,
+                       rm.pack(8, (0, "Q", 150 * 10**6)))
+        ready()
+
+
+def draws_once(check):
+    client = Client()
+    client.start(rm.GRAPHICS)
+    client.run(0)
+    ready()
+    input()
+
+
 def decodes_when_told(check):
     client = Client()
     client.start(rm.DECODER)
@@ -356,6 +375,24 @@ class Work(inside.OnFakeKernel):
             self.assertIn("video stopped 1", orders())
             self.assertGreater(self.host.query("show", "a")["busy_ns"], busy)
             process.kill()
+
+    def test_work_between_two_looks_is_paid_for(self):
+        def throttled_ns():
+            return self.host.query("show", "a")["throttled_ns"]
+
+        self.host.ok("set", "a", "--cap", "5")
+        self.addCleanup(self.host.ok, "set", "a", "--cap", "100")
+        process, _ = self.job(has_drawn_when_told)
+        ktap.wait_for(lambda: self.is_resting(process), "a rest")
+        before = throttled_ns()
+        self.draw(process)
+        # That is past the second after which an idle steerer sleeps.
+        ktap.wait_for(lambda: throttled_ns() > before + 1.3e9, "its pauses")
+
+    def test_it_leaves_the_card_so_that_new_work_shows_in_the_trace(self):
+        process, orders = self.job(draws_once)
+        ktap.wait_for(lambda: orders()[-2:] == ["stopped 1", "stopped 0"] and
+                      self.is_resting(process), "a rest off the card")
 
     def test_a_program_that_only_decodes_is_counted_and_capped(self):
         def grown(field):
