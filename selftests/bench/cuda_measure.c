@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * vgpu-cuda-measure [start|allocate|pause|confined-pause|queue]: CUDA's driver API, as
- * lines of "NAME VALUE". With "start" it ends after its first right result.
+ * vgpu-cuda-measure [start|allocate|pause|confined-pause|long-pause|queue]: CUDA's
+ * driver API, as lines of "NAME VALUE". With "start" it ends after its first right
+ * result.
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -19,6 +20,9 @@
 #define PAUSES 15
 /* An isolated tenant's worker has gone to sleep by then. */
 #define PAUSE_US 150000
+/* And then its context has left the card. */
+#define LONG_PAUSE_US 1600000
+#define LONG_PAUSES 5
 #define QUEUED 500
 #define QUEUE_STEPS 300000
 #define ALLOCATIONS 500
@@ -245,6 +249,11 @@ int main(int argc, char **argv)
 	}
 	if (is_confined || !strcmp(part, "pause")) {
 		time_waits(PAUSES, PAUSE_US);
+		verify_state();
+		return 0;
+	}
+	if (!strcmp(part, "long-pause")) {
+		time_waits(LONG_PAUSES, LONG_PAUSE_US);
 		verify_state();
 		return 0;
 	}

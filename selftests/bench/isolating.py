@@ -8,15 +8,18 @@ from typing import Iterator
 
 import cuda_groups
 import mixes
+import processes
 from figure import (Figure, Figures, at_least, at_most, at_most_plus, over,
                     under)
 from ktap import wait_for
 from load import Load
 from measuring import measure
+from mix_client import warm_up
 from testbed import Testbed, Side
 
 MEASURE = "vgpu-cuda-measure"
 STRETCHES, STRETCH_SECONDS = 7, 1
+IDLE_SECONDS = 3
 
 
 @contextlib.contextmanager
@@ -51,9 +54,10 @@ def calls(testbed: Testbed) -> Figures:
             ("pinned_write_gbps", "pinned write", "GB/s", at_least(0.95)),
             ("pinned_read_gbps", "pinned read", "GB/s", at_least(0.95))):
         yield Figure(name, unit, native[key], ours[key], target)
-    for part, name in (("pause", "launch and wait, after a pause"),
-                       ("confined-pause", "  without userfaultfd")):
-        native, ours = measure(testbed.pair, MEASURE, part, rounds=3)
+    for part, name, runs in (("pause", "launch and wait, after a pause", 3),
+                             ("confined-pause", "  without userfaultfd", 3),
+                             ("long-pause", "  after a long pause", 1)):
+        native, ours = measure(testbed.pair, MEASURE, part, rounds=runs)
         yield Figure(name, "us", native["wait_us"], ours["wait_us"],
                      at_most_plus(100))
     native, ours = measure(testbed.pair, MEASURE, "queue", rounds=3)
@@ -91,6 +95,23 @@ def isolated_kernels(testbed: Testbed) -> Figures:
         yield cuda_groups.launch_bound(testbed)
 
 
+def isolated_cost(testbed: Testbed) -> Figures:
+    """the processor time that 16 isolated tenants cost, busy and idle"""
+    with isolation(testbed), contextlib.ExitStack() as stack:
+        pools = mixes.Pools(testbed, stack, [1] * 16, others=1)
+        shape = mixes.Shapes(pools.sides[mixes.NATIVE][0])
+        warm_up(pools.everyone, shape(300, 32))
+        yield from mixes.steering_cost(testbed, pools, shape)
+        servers = testbed.servers()
+        names = ("vgpud", "vgpu-steer", "vgpu-doorbell", "vgpu-worker")
+        before = [processes.thread_seconds(servers, name) for name in names]
+        time.sleep(IDLE_SECONDS)
+        for name, old in zip(names, before):
+            grown = processes.thread_seconds(servers, name) - old
+            yield Figure(f"    the threads named {name}", "% of a CPU", 0,
+                         100 * grown / IDLE_SECONDS)
+
+
 def isolated_guest(testbed: Testbed) -> Figures:
     """a guest on NVIDIA's own libraries that waits for each short kernel"""
     def counts() -> tuple[int, int, int]:
@@ -120,4 +141,4 @@ def isolated_guest(testbed: Testbed) -> Figures:
 
 
 GROUPS = (isolated_calls, isolated, isolated_models, isolated_kernels,
-          isolated_guest)
+          isolated_cost, isolated_guest)
