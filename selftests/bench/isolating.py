@@ -84,8 +84,16 @@ def isolated(testbed: Testbed) -> Figures:
 
 def isolated_models(testbed: Testbed) -> Figures:
     """the chats, notebooks and trainings of mixes, as isolated tenants"""
-    with isolation(testbed, "torch", "transformers"):
-        yield from mixes.models(testbed)
+    with (isolation(testbed, "torch", "transformers"),
+          mixes.model_pools(testbed, 8) as pools):
+        yield from mixes.total_work(pools)
+
+
+def isolated_limits(testbed: Testbed) -> Figures:
+    """the weights, cap and device time of those, as isolated tenants"""
+    with (isolation(testbed, "torch", "transformers"),
+          mixes.model_pools(testbed, 4) as pools):
+        yield from mixes.limited_models(pools)
 
 
 def isolated_kernels(testbed: Testbed) -> Figures:
@@ -140,5 +148,5 @@ def isolated_guest(testbed: Testbed) -> Figures:
                  seen[-1][0] - seen[0][0], over(1000))
 
 
-GROUPS = (isolated_calls, isolated, isolated_models, isolated_kernels,
-          isolated_cost, isolated_guest)
+GROUPS = (isolated_calls, isolated, isolated_models, isolated_limits,
+          isolated_kernels, isolated_cost, isolated_guest)

@@ -31,7 +31,7 @@ class Pools:
 
     def __init__(self, testbed: Testbed, stack: contextlib.ExitStack,
                  gibs: Sequence[int], others: int) -> None:
-        self.testbed = testbed
+        self.testbed, self.gibs = testbed, gibs
         stack.enter_context(testbed.emptied())
         self.tenants = [stack.enter_context(Tenant(
             "time-1of16", "--device", "gpu0", "--memory", f"{gib}G"))
@@ -174,33 +174,44 @@ def charged_chats(testbed: Testbed, pools: Pools) -> Figures:
                      percent, within(5, round(truth, 1)), "the truth")
 
 
-def models(testbed: Testbed) -> Figures:
+@contextlib.contextmanager
+def model_pools(testbed: Testbed, count: int) -> Iterator[Pools]:
+    """So many chats on each side, of which up to half can train instead."""
     room = cuda_groups.CARD_PART * testbed.device["memory_bytes"] / 2**30
-    most = min(int((room - 3 * 8) // (TRAINING_GIB - 2)), 4)
+    most = min(int((room - 3 * count) // (TRAINING_GIB - 2)), count // 2)
     if most < 2:
         raise Unavailable("two trainings would crowd the card")
     with contextlib.ExitStack() as stack:
         pools = Pools(testbed, stack, [TRAINING_GIB] * most +
-                      [CHAT_GIB] * (8 - most), others=8)
+                      [CHAT_GIB] * (count - most), others=count)
         warm_up(pools.everyone, CHAT)
+        # The card has room for the trainings of only one side at a time.
         for side in pools.sides:
             warm_up(side[:most], TRAINING)
-            warm_up(side[1:2], Work("notebook"))
-        for count in 2, 4, 8:
-            yield from mix(pools, f"{count} chats", [CHAT] * count, 24, 0.4)
-        for name, works, rounds, seconds in (
-                ("a training, a chat", [TRAINING, CHAT], 7, 0.4),
-                ("2 trainings, 2 chats", [TRAINING] * 2 + [CHAT] * 2, 6, 0.6),
-                ("a training, a notebook, a chat",
-                 [TRAINING, NOTEBOOK, CHAT], 7, 2.2),
-                ("a slow loader, a chat", [LOADING, CHAT], 7, 0.8),
-                ("a slow loader, a training", [LOADING, TRAINING], 1, 2)):
-            yield from mix(pools, name, works, rounds, seconds)
-        yield from (trainings(pools, count) for count in (2, 4)
-                    if count <= most)
-        yield weighted_trainings(pools)
-        yield from capped_graphs(pools)
-        yield from charged_chats(testbed, pools)
+        yield pools
+
+
+def total_work(pools: Pools) -> Figures:
+    for side in pools.sides:
+        warm_up(side[1:2], Work("notebook"))
+    for count in 2, 4, 8:
+        yield from mix(pools, f"{count} chats", [CHAT] * count, 24, 0.4)
+    for name, works, rounds, seconds in (
+            ("a training, a chat", [TRAINING, CHAT], 7, 0.4),
+            ("2 trainings, 2 chats", [TRAINING] * 2 + [CHAT] * 2, 6, 0.6),
+            ("a training, a notebook, a chat",
+             [TRAINING, NOTEBOOK, CHAT], 7, 2.2),
+            ("a slow loader, a chat", [LOADING, CHAT], 7, 0.8),
+            ("a slow loader, a training", [LOADING, TRAINING], 1, 2)):
+        yield from mix(pools, name, works, rounds, seconds)
+    yield from (trainings(pools, count) for count in (2, 4)
+                if count <= pools.gibs.count(TRAINING_GIB))
+
+
+def limited_models(pools: Pools) -> Figures:
+    yield weighted_trainings(pools)
+    yield from capped_graphs(pools)
+    yield from charged_chats(pools.testbed, pools)
 
 
 class Shapes:
@@ -369,7 +380,9 @@ def kernels(testbed: Testbed) -> Figures:
 def mixes(testbed: Testbed) -> Figures:
     """chats, notebooks, trainings and plain kernels on one NVIDIA card"""
     cuda_groups.need(testbed, "torch", "transformers")
-    yield from models(testbed)
+    with model_pools(testbed, 8) as pools:
+        yield from total_work(pools)
+        yield from limited_models(pools)
     yield from kernels(testbed)
     yield cuda_groups.launch_bound(testbed)
 
