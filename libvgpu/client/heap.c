@@ -161,6 +161,7 @@ void heap_start_alone(struct connection *conn, struct heap *heap)
 
 	vgpu_endpoint_call(&conn->end, VGPU_IOC_GET_INFO, &info);
 	heap_init(heap, conn, vgpu_aperture_bytes(info.memory_limit_bytes));
+	conn->end.wants_huge_pages = true;
 	/* Or a channel's windows would run out first, each of them half empty. */
 	heap->step = MAX(heap->step, heap->limit / (VGPU_WINDOWS_MAX / 4));
 }
@@ -168,7 +169,9 @@ void heap_start_alone(struct connection *conn, struct heap *heap)
 static struct window *heap_grow(struct heap *heap, uint64_t bytes)
 {
 	uint64_t need = ALIGN_UP(bytes, HEAP_WINDOW_MIN);
-	uint64_t want = MIN(MAX(heap->bytes, 4 * bytes), heap->step);
+	/* All of a window is filled at once, so room to spare takes time. */
+	uint64_t ample = MIN(4 * bytes, HEAP_WINDOW_STEP);
+	uint64_t want = MIN(MAX(heap->bytes, ample), heap->step);
 
 	if (heap->bytes + need > heap->limit)
 		heap_trim(heap, NULL);

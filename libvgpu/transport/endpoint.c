@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libvgpu/transport/endpoint.h"
+#include "libvgpu/transport/huge.h"
 #include "libvgpu/base/descriptor.h"
 
 static void endpoint_init(struct vgpu_endpoint *end, int fd)
@@ -69,6 +70,8 @@ int vgpu_endpoint_map(struct vgpu_endpoint *end, unsigned int cmd,
 
 	if (fd < 0)
 		return fd;
+	if (cmd == VGPU_IOC_WINDOW_ALLOC && end->wants_huge_pages)
+		vgpu_huge_fill(fd, window);
 	mapping = mmap(NULL, window->bytes,
 		       is_status ? PROT_READ : PROT_READ | PROT_WRITE,
 		       MAP_SHARED | MAP_POPULATE, fd, (off_t)window->offset);

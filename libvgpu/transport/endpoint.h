@@ -45,6 +45,7 @@ struct vgpu_endpoint {
 	pthread_mutex_t reply_lock; /* from a request to its reply, on a socket */
 	_Atomic uint64_t *_Atomic spare; /* see VGPU_SOCKET_GET_SPARE; or NULL */
 	_Atomic bool has_asked_for_spare;
+	bool wants_huge_pages; /* in the windows that it makes; the owner's to set */
 };
 
 /* Returns a descriptor for the socket at @path, or a negative errno. */

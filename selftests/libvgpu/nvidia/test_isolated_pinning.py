@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from pathlib import Path
 
 import inside
 import ktap
@@ -215,6 +216,17 @@ def frees_and_goes_idle(check):
         ktap.wait_for(lambda: windows() == 1, "the end of a window")
 
 
+def pins_one_large_buffer(check):
+    def filled_mib():
+        status = Path("/proc/self/status").read_text()
+        return int(status.split("RssShmem:")[1].split()[0]) / 1024
+
+    client = Client()
+    before = filled_mib()
+    client.host_memory(56 * MIB)
+    check.assertLess(filled_mib() - before, 60)
+
+
 def pins_8_gib(check):
     client = Client()
     for _ in range(8192 // 32):
@@ -279,6 +291,12 @@ class Registering(Isolated):
                          "gpu0", "--memory", "9G")
             self.addCleanup(self.host.vgpuctl, "destroy", "c", "--force")
             self.inside("c", pins_8_gib)
+
+        def test_a_large_quota_fills_no_more_than_a_buffer_needs(self):
+            self.host.ok("create", "time-1of2", "--name", "e", "--device",
+                         "gpu0", "--memory", "9G")
+            self.addCleanup(self.host.vgpuctl, "destroy", "e", "--force")
+            self.inside("e", pins_one_large_buffer)
 
 
 if __name__ == "__main__":
