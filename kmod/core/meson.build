@@ -32,6 +32,7 @@ core_sources = files(
   'sched/sched.c',
   'sched/share.c',
   'sched/space.c',
+  'steer/blind.c',
   'steer/pause.c',
   'steer/review.c',
   'steer/steer.c',

@@ -90,6 +90,10 @@ enum vgpu_channel_state {
 #define VGPU_LEASE_CONCURRENT (1U << 7)
 /* The device is overcommitted, and the gate is paged as a whole to make room. */
 #define VGPU_LEASE_SWAPS_WHOLE (1U << 8)
+/* The vGPU's work has lately started by itself, so this steered gate may not rest. */
+#define VGPU_LEASE_WARY (1U << 9)
+/* The steered gate is to read each new figure of the device's load. */
+#define VGPU_LEASE_WANTS_LOAD (1U << 10)
 
 /**
  * struct vgpu_steering - what a steered gate tells the device's own scheduler
@@ -367,6 +371,7 @@ struct vgpu_report {
  * @aways: how many times @away_ns is the sum of
  * @flags: VGPU_USE_*
  *
+ * After a rest, a blind gate gives what it has found of its residencies as @idle_ns.
  * Fails with EOPNOTSUPP without VGPU_LEASE_STEERED. vgpu_video.h has its other form.
  */
 struct vgpu_use {

@@ -7,6 +7,8 @@
 #include "libvgpu/base/list.h"
 
 #define GROUPS_TURN_MIN_NS (500 * NSEC_PER_USEC)
+/* More channels than a process can free between two readings of the trace */
+#define GROUPS_FREED 1024
 
 /* A device of the vendor's library, or a group or a channel below one. */
 struct object {
@@ -27,6 +29,13 @@ struct object {
 /* Held across our calls to the driver, so that none names a freed object. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list objects = { &objects, &objects };
+
+/* The last contexts to be freed, whose switches may be still to read */
+static struct freed {
+	uint32_t card, context;
+	uint64_t at;
+} freed[GROUPS_FREED];
+static unsigned int freed_count;
 
 static struct object *groups_find(uint32_t client, uint32_t handle)
 {
@@ -193,6 +202,10 @@ void groups_note_free(const struct rm_free *request)
 			object->subdevice = 0;
 		if (!object->doomed)
 			continue;
+		if (object->context)
+			freed[freed_count++ % GROUPS_FREED] =
+				(struct freed){ object->card, object->context,
+						vgpu_now_ns() };
 		list_del(&object->link);
 		free(object);
 	}
@@ -214,6 +227,7 @@ void groups_forked(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	list_init(&objects);
+	freed_count = 0;
 }
 
 static unsigned int groups_count_locked(uint32_t card)
@@ -249,16 +263,22 @@ bool groups_have_video(uint32_t card)
 	return found;
 }
 
-bool groups_own(uint32_t card, uint32_t context)
+uint64_t groups_owned_until(uint32_t card, uint32_t context)
 {
 	struct object *channel;
-	bool own = false;
+	uint64_t until = 0;
 
+	if (!context)
+		return 0;
 	pthread_mutex_lock(&lock);
 	list_for_each(channel, &objects, link)
-		own |= channel->context == context && channel->card == card;
+		if (channel->context == context && channel->card == card)
+			until = UINT64_MAX;
+	for (unsigned int i = 0; i < MIN(freed_count, GROUPS_FREED); i++)
+		if (freed[i].context == context && freed[i].card == card)
+			until = MAX(until, freed[i].at);
 	pthread_mutex_unlock(&lock);
-	return own && context;
+	return until;
 }
 
 void groups_forget(void)

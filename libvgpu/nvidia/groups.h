@@ -21,8 +21,11 @@ void groups_forked(void);
 /* Those that run on the card's processors. */
 unsigned int groups_count(uint32_t card);
 bool groups_have_video(uint32_t card);
-/* Whether the context that a switch names is one of ours. */
-bool groups_own(uint32_t card, uint32_t context);
+/*
+ * For the context that a switch names: UINT64_MAX if it is ours, the time of its end if
+ * it has lately been, or else 0.
+ */
+uint64_t groups_owned_until(uint32_t card, uint32_t context);
 
 /* The driver has freed them all. */
 void groups_forget(void);

@@ -152,16 +152,26 @@ struct vgpu_use residency_take(struct residency *residency,
 	return use;
 }
 
+struct vgpu_use residency_found(const struct vgpu_use *use)
+{
+	return (struct vgpu_use){ .idle_ns = use->run_ns + use->idle_ns,
+				  .flags = use->flags | VGPU_USE_LULL };
+}
+
 bool residency_need_load(struct residency *residency,
 			 const struct vgpu_use *use, uint64_t now)
 {
 	/* Even a wait may be for something other than the card's processors. */
 	uint64_t ns = use->run_ns + use->idle_ns - use->sure_ns * 3 / 4;
+	bool is_first = !residency->load_read_at;
 
 	residency->unsure_ns += ns;
-	if (!ns || (residency->load_read_at &&
-		    (residency->unsure_ns < RESIDENCY_LOAD_UNSURE_NS ||
-		     now - residency->load_read_at < RESIDENCY_LOAD_PERIOD_NS)))
+	if (!is_first &&
+	    now - residency->load_read_at < RESIDENCY_LOAD_PERIOD_NS)
+		return false;
+	if (!residency->wants_load &&
+	    (!ns ||
+	     (!is_first && residency->unsure_ns < RESIDENCY_LOAD_UNSURE_NS)))
 		return false;
 	residency->unsure_ns = 0;
 	residency->load_read_at = now;

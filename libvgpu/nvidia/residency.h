@@ -14,6 +14,7 @@
 struct residency {
 	struct vgpu_use use;
 	uint64_t turn_ns; /* the caller's to set */
+	bool wants_load; /* likewise, by VGPU_LEASE_WANTS_LOAD */
 	bool resident;
 	uint64_t came_at, counted_until;
 	uint64_t left_at; /* 0 if the time until the next residency says nothing */
@@ -33,6 +34,9 @@ void residency_skip(struct residency *residency, uint64_t time);
 /* All since the last call, but for how busy the card was. */
 struct vgpu_use residency_take(struct residency *residency,
 			       struct demand *demand, uint64_t now);
+
+/* The first report after a rest, of the residencies in @use, which has covered that. */
+struct vgpu_use residency_found(const struct vgpu_use *use);
 
 /* Whether @use, which was just taken, needs a fresh figure of the card's load. */
 bool residency_need_load(struct residency *residency,

@@ -17,8 +17,6 @@
 #define STEERER_RETRY_NS (100 * NSEC_PER_MSEC)
 /* The trace holds the switches of twice as long. */
 #define STEERER_LOOK_NS (200 * NSEC_PER_MSEC)
-/* Work that ran in its sleep keeps it awake so many times as long: the least cap is 1%. */
-#define STEERER_WARY_PARTS 100
 /* A program may make a decoder for each clip, and its last samples come late. */
 #define STEERER_VIDEO_LINGER_NS (2 * NSEC_PER_SEC)
 
@@ -96,6 +94,24 @@ static struct demand_sums steerer_clock(struct steerer *steerer, bool stopped)
 	return sums;
 }
 
+/* A context that is destroyed leaves no record. */
+static void steerer_note_destruction(struct steerer *steerer)
+{
+	struct residency *residency = &steerer->residency;
+	uint64_t until =
+		residency->resident ?
+			groups_owned_until(steerer->monitor.card.instance,
+					   steerer->context) :
+			UINT64_MAX;
+
+	if (until == UINT64_MAX)
+		return;
+	pthread_mutex_lock(&steerer->demand_lock);
+	residency_end(residency, &steerer->demand, until);
+	pthread_mutex_unlock(&steerer->demand_lock);
+	residency_skip(residency, until);
+}
+
 /* Returns the time until which they have been read. */
 static uint64_t steerer_read_switches(struct steerer *steerer)
 {
@@ -111,19 +127,20 @@ static uint64_t steerer_read_switches(struct steerer *steerer)
 				      record.time_ns);
 			pthread_mutex_unlock(&steerer->demand_lock);
 		} else if (record.tag == RM_SWITCH_START &&
-			   groups_own(card, record.context)) {
+			   record.time_ns <
+				   groups_owned_until(card, record.context)) {
+			steerer_note_destruction(steerer);
 			steerer->context = record.context;
 			pthread_mutex_lock(&steerer->demand_lock);
 			residency_begin(residency, &steerer->demand,
 					record.time_ns);
 			pthread_mutex_unlock(&steerer->demand_lock);
 		} else {
+			steerer_note_destruction(steerer);
 			residency_displace(residency);
 		}
 	}
-	/* A context that is destroyed leaves no record. */
-	if (residency->resident && !groups_own(card, steerer->context))
-		residency_displace(residency);
+	steerer_note_destruction(steerer);
 	return time;
 }
 
@@ -170,6 +187,13 @@ static void steerer_set_asleep(struct steerer *steerer, bool asleep)
 	pthread_mutex_unlock(&steerer->demand_lock);
 }
 
+static bool steerer_is_told(const struct steerer *steerer, uint32_t flags)
+{
+	return __atomic_load_n(&steerer->end->status->lease.flags,
+			       __ATOMIC_ACQUIRE) &
+	       flags;
+}
+
 static bool steerer_is_blind(const struct steerer *steerer)
 {
 	return __atomic_load_n(&steerer->demand.blind, __ATOMIC_RELAXED);
@@ -188,17 +212,22 @@ static struct vgpu_use steerer_take(struct steerer *steerer, uint64_t now)
 	return use;
 }
 
-/* Work can start unseen in a context that is on the card, so a blind one leaves it. */
-static void steerer_fall_asleep(struct steerer *steerer)
+/* Work can start unseen in a context that is on the card, so a blind one first leaves it. */
+static bool steerer_try_to_sleep(struct steerer *steerer)
 {
 	uint32_t card = steerer->monitor.card.instance;
+	bool is_blind = steerer_is_blind(steerer);
 
-	steerer->leaves_a_trace = steerer_is_blind(steerer);
-	if (steerer->leaves_a_trace && steerer->residency.resident) {
+	if (is_blind && steerer->residency.resident) {
 		groups_set_stopped(card, true);
 		groups_set_stopped(card, false);
+		return false;
 	}
+	if (steerer_is_told(steerer, VGPU_LEASE_WARY | VGPU_LEASE_WANTS_LOAD))
+		return false;
+	steerer->leaves_a_trace = is_blind;
 	steerer_set_asleep(steerer, true);
+	return true;
 }
 
 static struct vgpu_use steerer_sum_up(struct steerer *steerer)
@@ -206,6 +235,8 @@ static struct vgpu_use steerer_sum_up(struct steerer *steerer)
 	uint64_t now = steerer_read_switches(steerer);
 	struct vgpu_use use = steerer_take(steerer, now);
 
+	steerer->residency.wants_load =
+		steerer_is_told(steerer, VGPU_LEASE_WANTS_LOAD);
 	if (residency_need_load(&steerer->residency, &use, now)) {
 		steerer->busy_permille =
 			monitor_busy_permille(&steerer->monitor);
@@ -215,14 +246,12 @@ static struct vgpu_use steerer_sum_up(struct steerer *steerer)
 	if (use.switch_ns || (steerer->residency.resident && use.busy_permille))
 		steerer->active_at = now;
 	if (now - steerer->active_at >= STEERER_REST_AFTER_NS &&
-	    now >= steerer->wary_until) {
-		steerer_fall_asleep(steerer);
+	    steerer_try_to_sleep(steerer))
 		use.flags |= VGPU_USE_RESTING;
-	}
 	return use;
 }
 
-/* Returns what it has used in its sleep, as far as the trace tells work from idling. */
+/* Returns its first report. Without a trace, its context may have idled on the card. */
 static struct vgpu_use steerer_wake(struct steerer *steerer)
 {
 	uint64_t now = steerer_read_switches(steerer);
@@ -233,20 +262,15 @@ static struct vgpu_use steerer_wake(struct steerer *steerer)
 	residency_skip(&steerer->residency, now);
 	steerer->active_at = now;
 	steerer->residency.load_read_at = 0;
-	if (!steerer->leaves_a_trace)
-		return (struct vgpu_use){ 0 };
-	steerer->wary_until =
-		now + STEERER_WARY_PARTS * MIN(use.run_ns, STEERER_LOOK_NS);
-	return (struct vgpu_use){ .run_ns = use.run_ns,
-				  .sure_ns = use.sure_ns,
-				  .switch_ns = use.switch_ns,
-				  .flags = use.flags | VGPU_USE_LULL };
+	return steerer->leaves_a_trace ? residency_found(&use) :
+					 (struct vgpu_use){ 0 };
 }
 
-static bool steerer_finds_work(struct steerer *steerer)
+static bool steerer_must_wake(struct steerer *steerer)
 {
 	steerer_read_switches(steerer);
-	return steerer->residency.use.switch_ns || steerer->residency.resident;
+	return steerer->residency.use.switch_ns ||
+	       steerer_is_told(steerer, VGPU_LEASE_WARY);
 }
 
 /* It may block, if the mediator is stopped, so it never comes in a pause. */
@@ -292,7 +316,7 @@ static uint64_t steerer_step_processors(struct steerer *steerer, uint64_t most)
 	if (steerer->asleep) {
 		if (!sums.launched && !steerer_is_blind(steerer))
 			return most;
-		if (!sums.launched && !steerer_finds_work(steerer))
+		if (!sums.launched && !steerer_must_wake(steerer))
 			return MIN(most, STEERER_LOOK_NS);
 		steerer_report(steerer, steerer_wake(steerer));
 		return 0;

@@ -40,7 +40,6 @@ struct steerer {
 	uint32_t pauses;
 	uint64_t paused_until;
 	uint64_t active_at;
-	uint64_t wary_until; /* it does not sleep before */
 	bool leaves_a_trace; /* any work in its sleep, and it looks for that */
 	uint32_t busy_permille;
 	struct video video;

@@ -79,6 +79,22 @@ def sleeps(pids: Sequence[int], prefix: str) -> bool:
     return 0 < before == thread_seconds(pids, prefix)
 
 
+def wakes_rarely(pids: Sequence[int], name: str, most: int) -> bool:
+    """Whether those threads run at most so often in a second with no stall."""
+    def runs() -> int:
+        return sum(int((task / "schedstat").read_text().split()[2])
+                   for pid in pids
+                   for task in Path(f"/proc/{pid}/task").glob("*")
+                   if (task / "comm").read_text().strip() == name)
+
+    with contextlib.suppress(OSError):
+        before, start = runs(), time.monotonic()
+        for _ in range(20):
+            time.sleep(0.05)
+        return 0 < runs() - before <= most and time.monotonic() < start + 1.2
+    return False
+
+
 def resident_bytes(pids: Iterable[int]) -> int:
     pages = sum(int(field) for pid in pids for field in status(pid)[21:22])
     return pages * os.sysconf("SC_PAGE_SIZE")

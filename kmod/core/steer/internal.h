@@ -18,11 +18,22 @@ static inline bool vgpu_is_outranked(const struct vgpu_steer_instance *instance,
 	return instance->member->priority < load->light_priority;
 }
 
+/* blind.c: work that a gate may have done unseen. */
+/* Before the first report after a rest is counted. */
+void vgpu_blind_wake(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
+		     __u64 now);
+/* @used has been charged for @use. Returns what it owes from earlier reports. */
+__u64 vgpu_blind_settle(struct vgpu_steer_gate *gate,
+			const struct vgpu_use *use, __u64 used, __u64 now);
+/* Returns the time that is in doubt, which no report will settle. */
+__u64 vgpu_blind_close(struct vgpu_steer_gate *gate, __u64 now);
+__u32 vgpu_blind_flags(const struct vgpu_steer_gate *gate);
+
 /* use.c: what gates have used, and would use. */
 bool vgpu_use_valid(const struct vgpu_use *use);
-/* Returns the device time that counts against the instance's limits. */
+/* Returns the device time that counts against its limits. @late_ns adds to its cap's. */
 __u64 vgpu_use_count(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
-		     __u64 now);
+		     __u64 *late_ns, __u64 now);
 /* With work, it would have had a turn by now. */
 bool vgpu_use_missed_turn(const struct vgpu_steer_gate *gate, __u64 now);
 /* Forgets what the gate's silence has outdated. */
@@ -38,6 +49,9 @@ void vgpu_use_trace(struct vgpu_steer_instance *instance,
 void vgpu_pause_set_held(struct vgpu_steer_instance *instance, bool held,
 			 __u64 now);
 void vgpu_pause_charge_cap(struct vgpu_steer_gate *gate, __u64 ns, __u64 now);
+/* For work that shows late. The next charge brings the pause. */
+void vgpu_pause_add_debt(struct vgpu_steer_instance *instance, __u64 ns,
+			 __u64 now);
 void vgpu_pause_end_throttle(struct vgpu_steer_instance *instance, __u64 now);
 
 /* turn.c: the orders for each gate. */

@@ -8,6 +8,8 @@
 
 /* How much waiting for others a capped instance may make up for. */
 #define CAP_CREDIT_NS (100 * VGPU_MS)
+/* Work that shows late may have run freely for 0.4 s, under a cap of 1%. */
+#define CAP_LATE_DEBT_MAX_NS (40 * VGPU_SECOND)
 #define CAP_PAUSE_MIN_NS (2 * VGPU_MS)
 #define CAP_PAUSE_USUAL_MAX_NS (40 * VGPU_MS)
 
@@ -37,6 +39,19 @@ void vgpu_pause_end_throttle(struct vgpu_steer_instance *instance, __u64 now)
 	vgpu_use_trace(instance, VGPU_EVENT_THROTTLE_END, end);
 }
 
+void vgpu_pause_add_debt(struct vgpu_steer_instance *instance, __u64 ns,
+			 __u64 now)
+{
+	__u64 cap = vgpu_policy_cap(instance->member);
+	__u64 clock =
+		vgpu_max(instance->cap_clock, vgpu_excess(now, CAP_CREDIT_NS));
+
+	if (ns && cap < VGPU_CAP_WHOLE)
+		instance->cap_clock =
+			vgpu_min(clock + vgpu_div(ns * VGPU_CAP_WHOLE, cap),
+				 now + CAP_LATE_DEBT_MAX_NS);
+}
+
 void vgpu_pause_charge_cap(struct vgpu_steer_gate *gate, __u64 ns, __u64 now)
 {
 	struct vgpu_steer_instance *instance = gate->instance;
@@ -51,7 +66,9 @@ void vgpu_pause_charge_cap(struct vgpu_steer_gate *gate, __u64 ns, __u64 now)
 	period = vgpu_min(period, VGPU_STEER_DEBT_MAX_NS);
 	clock = vgpu_max(instance->cap_clock, vgpu_excess(now, CAP_CREDIT_NS));
 	clock += vgpu_div(ns * VGPU_CAP_WHOLE, cap);
-	instance->cap_clock = vgpu_min(clock, now + VGPU_STEER_DEBT_MAX_NS);
+	instance->cap_clock =
+		vgpu_min(clock, vgpu_max(instance->cap_clock,
+					 now + VGPU_STEER_DEBT_MAX_NS));
 	if (instance->throttled_until || clock < now + CAP_PAUSE_MIN_NS)
 		return;
 

@@ -103,13 +103,20 @@ void vgpu_steer_gate_add(struct vgpu_steer_instance *instance,
 
 void vgpu_steer_gate_close(struct vgpu_steer_gate *gate, __u64 now)
 {
+	struct vgpu_steer_instance *instance = gate->instance;
+
+	if (gate->blind && instance->member) {
+		now = advance(instance->steer, now);
+		vgpu_pause_add_debt(instance, vgpu_blind_close(gate, now), now);
+		vgpu_turn_pause(instance, &instance->steer->load, now);
+	}
 	gate->closed = true;
 	drop_gate(gate, now);
 }
 
 void vgpu_steer_gate_remove(struct vgpu_steer_gate *gate, __u64 now)
 {
-	drop_gate(gate, now);
+	vgpu_steer_gate_close(gate, now);
 	vgpu_list_remove(gate);
 }
 
@@ -134,7 +141,7 @@ int vgpu_steer_gate_use(struct vgpu_steer_gate *gate,
 	struct vgpu_steer *steer = instance->steer;
 	const union vgpu_any_use any = { .processors = *use };
 	bool is_video = use->flags & VGPU_USE_VIDEO;
-	__u64 ns;
+	__u64 ns, late_ns;
 
 	if (is_video ? !vgpu_video_valid(&any.video) : !vgpu_use_valid(use))
 		return -EINVAL;
@@ -147,8 +154,9 @@ int vgpu_steer_gate_use(struct vgpu_steer_gate *gate,
 	}
 	if (instance->throttled_until <= now)
 		vgpu_pause_end_throttle(instance, now);
-	ns = vgpu_use_count(gate, use, now);
+	ns = vgpu_use_count(gate, use, &late_ns, now);
 	vgpu_review_charge(instance, use, ns);
+	vgpu_pause_add_debt(instance, late_ns, now);
 	vgpu_pause_charge_cap(gate, ns, now);
 	vgpu_review_instance(instance, now);
 	if (now >= steer->review_at)
@@ -163,5 +171,5 @@ void vgpu_steer_gate_show(const struct vgpu_steer_gate *gate,
 {
 	page->steering = gate->orders;
 	if (gate->instance->member)
-		page->flags |= VGPU_LEASE_STEERED;
+		page->flags |= VGPU_LEASE_STEERED | vgpu_blind_flags(gate);
 }

@@ -52,6 +52,7 @@ struct vgpu_steer {
 	__u32 awake_gates;
 	__u64 awake_since;
 	struct vgpu_steer_rates rates; /* of all those gates */
+	__u64 charged_ns; /* to anyone, with the switches */
 
 	__u64 now;
 	__u64 reviewed_at, review_at;
@@ -104,6 +105,7 @@ struct vgpu_steer_instance {
 	__u64 cap_clock;
 	__u64 throttled_since;
 	__u64 throttled_until; /* 0 unless its cap has stopped it */
+	__u64 wary_until;
 	__u64 traced_at, untraced_ns;
 	struct vgpu_steer_video video;
 };
@@ -135,11 +137,22 @@ struct vgpu_steer_meter {
 	__u64 began_at; /* its work, after a time without any */
 };
 
+/* A gate's residencies that were not charged, by periods that end with a new load. */
+struct vgpu_steer_doubt {
+	__u64 since;
+	__u64 ns, last_ns; /* in this period, and the one before */
+	__u64 charged_ns; /* the device's, as this one began */
+	__u64 last_charged_ns; /* in the one before */
+	__u64 credit_ns; /* charges that no load has shown yet */
+};
+
 struct vgpu_steer_gate {
 	struct vgpu_steer_instance *instance;
 	struct vgpu_steer_gate *next, **link;
 	bool closed;
+	bool blind; /* by its last report, with or without a doorbell */
 	struct vgpu_steer_meter meter;
+	struct vgpu_steer_doubt doubt;
 	struct vgpu_steering orders; /* for its page */
 	__u64 paused_until;
 	__u64 video_until; /* its pause for its use of video engines */

@@ -365,7 +365,7 @@ bool vgpu_use_valid(const struct vgpu_use *use)
 }
 
 __u64 vgpu_use_count(struct vgpu_steer_gate *gate, const struct vgpu_use *given,
-		     __u64 now)
+		     __u64 *late_ns, __u64 now)
 {
 	const struct vgpu_use use = {
 		.run_ns = vgpu_min(given->run_ns, REPORT_MAX_NS),
@@ -381,8 +381,10 @@ __u64 vgpu_use_count(struct vgpu_steer_gate *gate, const struct vgpu_use *given,
 	};
 	__u64 passed, used;
 
-	if (!gate->meter.awake)
+	if (!gate->meter.awake) {
 		wake(gate, now);
+		vgpu_blind_wake(gate, &use, now);
+	}
 	passed = vgpu_min(now - gate->meter.reported_at, REPORT_MAX_NS);
 	gate->meter.reported_at = now;
 	used = measure(gate, &use, passed, now);
@@ -391,6 +393,7 @@ __u64 vgpu_use_count(struct vgpu_steer_gate *gate, const struct vgpu_use *given,
 	/* Accounts can wait for the device's figure, and limits cannot. */
 	if (has_just_begun(gate, &use, now))
 		used = vgpu_max(used, use.run_ns);
+	*late_ns = vgpu_blind_settle(gate, &use, used, now);
 	judge(gate, &use, used, passed, now);
 	/* Each change of who is awake may bring new orders for all. */
 	if ((use.flags & VGPU_USE_RESTING) &&

@@ -35,6 +35,7 @@ static void card_publish(struct vgpu_core_gate *gate,
 
 	assert_true(lease->flags & VGPU_LEASE_STEERED);
 	process->sent = lease->steering;
+	process->residency.wants_load = lease->flags & VGPU_LEASE_WANTS_LOAD;
 	if (!process->arrives_at)
 		process->arrives_at =
 			card.now + seeded_between(200 * US, 500 * US);
@@ -207,7 +208,8 @@ static void card_report(struct card_process *process)
 	if (sums.launched || sums.waited_ns || use.switch_ns ||
 	    (process->residency.resident && use.busy_permille))
 		process->active_at = card.now;
-	process->awake = card.now - process->active_at < SECOND;
+	process->awake = card.now - process->active_at < SECOND ||
+			 (process->core.page.flags & VGPU_LEASE_WARY);
 	use.flags |= process->awake ? 0 : VGPU_USE_RESTING;
 	card_send(process, use);
 }

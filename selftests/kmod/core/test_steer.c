@@ -439,6 +439,91 @@ static void work_that_seems_a_lull_is_capped_too(void)
 	expect_near(percent(instance->worked_ns), 10, 2);
 }
 
+/* It idles on the card until that is believed, and works until the load would show it. */
+static void work_that_the_load_shows_late_is_capped_too(void)
+{
+	const struct card_load idling = { US, 1, .pause_ns = 20 * MS };
+	uint32_t cap = seeded_between(5, 15);
+	struct card_instance *instance =
+		card_create(LIMITS(.cap_percent = cap));
+	struct card_process *process = card_spawn(instance, idling);
+	bool ends = seeded_between(0, 1);
+	uint64_t began_at = card->now;
+
+	for (int i = 0; i < CARD_PROCESSES - 1; i++) {
+		card_run(SECOND - card->now % (200 * MS));
+		for (int step = 0; step < 38 && !process->stopped; step++) {
+			process->queued_ns = 5 * MS;
+			card_run(5 * MS);
+		}
+		if (ends) {
+			card_kill(process);
+			process = card_spawn(instance, idling);
+		}
+	}
+	card->measured_ns = card->now - began_at;
+	expect_within(percent(instance->worked_ns), 0, cap + 1.5);
+}
+
+static bool is_wary(unsigned int process)
+{
+	return card->processes[process].core.page.flags & VGPU_LEASE_WARY;
+}
+
+static void tell(unsigned int process, struct vgpu_use use)
+{
+	use.flags |= VGPU_USE_RUNG;
+	assert_int_equal(vgpu_core_gate_use(&card->processes[process].core,
+					    &use, card->now),
+			 0);
+}
+
+/* Two processes of one vGPU, and one of another. Their gates say only what we tell. */
+static void start_three_at_rest(void)
+{
+	struct card_instance *instance =
+		start(LIMITS(), (struct card_load){ 0 });
+
+	card_spawn(instance, (struct card_load){ 0 });
+	start(LIMITS(), (struct card_load){ 0 });
+	for (unsigned int i = 0; i < 3; i++)
+		tell(i, (struct vgpu_use){ .idle_ns = MS });
+	card->now += SECOND;
+	for (unsigned int i = 0; i < 3; i++) {
+		tell(i, (struct vgpu_use){ .flags = VGPU_USE_RESTING });
+		assert_false(is_wary(i));
+	}
+}
+
+static void expect_wary_for(uint64_t ns)
+{
+	assert_true(is_wary(1));
+	assert_false(is_wary(2));
+	card->now += ns - MS;
+	tell(1, (struct vgpu_use){ 0 });
+	assert_true(is_wary(1));
+	card->now += 2 * MS;
+	tell(1, (struct vgpu_use){ 0 });
+	assert_false(is_wary(1));
+}
+
+static void work_in_a_rest_keeps_all_of_its_vgpu_awake(void)
+{
+	uint64_t ns = seeded_between(20, 200) * MS;
+
+	start_three_at_rest();
+	tell(0, (struct vgpu_use){ .idle_ns = ns });
+	assert_true(is_wary(0));
+	expect_wary_for(100 * ns - SECOND);
+}
+
+static void so_does_a_gate_that_ends_in_its_rest(void)
+{
+	start_three_at_rest();
+	card_kill(&card->processes[0]);
+	expect_wary_for(19 * SECOND);
+}
+
 static void an_instance_below_its_cap_is_left_alone(void)
 {
 	struct card_instance *instance = start(LIMITS(.cap_percent = 30), chat);
@@ -698,12 +783,12 @@ static int end_isolation(void **state)
 	return 0;
 }
 
-#define ALSO_ISOLATED(function)                                           \
-	PROPERTY(function),                                               \
+#define ISOLATED(function)                                                \
 	{                                                                 \
 		"isolated_" #function, try_isolated, NULL, end_isolation, \
 			function                                          \
 	}
+#define ALSO_ISOLATED(function) PROPERTY(function), ISOLATED(function)
 
 int main(void)
 {
@@ -734,6 +819,9 @@ int main(void)
 		ALSO_ISOLATED(
 			a_cap_holds_for_many_processes_beside_a_neighbour),
 		PROPERTY(work_that_seems_a_lull_is_capped_too),
+		ISOLATED(work_that_the_load_shows_late_is_capped_too),
+		PROPERTY(work_in_a_rest_keeps_all_of_its_vgpu_awake),
+		PROPERTY(so_does_a_gate_that_ends_in_its_rest),
 		ALSO_ISOLATED(an_instance_below_its_cap_is_left_alone),
 		PROPERTY(the_equal_and_fixed_policies_are_ceilings),
 		ALSO_ISOLATED(a_higher_class_leaves_a_twentieth),

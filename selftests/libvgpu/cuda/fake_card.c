@@ -9,8 +9,8 @@
  * the card that does not snoop. Video memory that the card has is full of 'v'. When
  * pinned memory is mapped for the card, its third word gains the address. Semaphores
  * cannot lie in pinned memory, and an event that names its own class is fatal. The
- * fourth word of pinned memory gains 1 if the card may cache it. If the fifth is set at a
- * ring, work waits for the sixth, and has at once run for that many ms. It clears that.
+ * fourth word of pinned memory gains 1 if the card may cache it. If the fifth is
+ * FAKE_AWAITS at a ring, work waits for the sixth, and has at once run for that many ms. It clears that.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -28,6 +28,7 @@
 #define FAKE_GET_EXPORT_INFO 0x3d08
 #define FAKE_SHARE_NUMBER 0x35
 #define FAKE_NOTE_BYTES 64
+#define FAKE_AWAITS 0x77616974
 #define FAKE_SNOOP 0x10
 #define FAKE_PLACE_STEP 0x1000000
 
@@ -44,7 +45,7 @@ static void *fake_card_run(void *doorbell)
 						     __ATOMIC_SEQ_CST);
 		uint64_t ns = token ? pinned[1] * NSEC_PER_MSEC : 0;
 
-		if (token && pinned[4])
+		if (token && pinned[4] == FAKE_AWAITS)
 			awaited = &pinned[5];
 		if (awaited && *awaited) {
 			fake_note_past_work(*awaited * NSEC_PER_MSEC);

@@ -23,10 +23,12 @@ import nvidia_calls as rm
 import processes
 from daemon import MEDIATOR, NO_RESERVE
 from nvidia_calls import DEVICE, SUBDEVICE, Refusal, pack, words
+from unseen import UNSEEN_MS, WARY_SECONDS, seconds_awake
 
 MIB = 1 << 20
 QUOTA = 1024 * MIB
 TOKEN = 0x42
+FAKE_AWAITS = 0x77616974
 MAP_FIXED = 0x10
 INVALID, INVALID_CLIENT, UNSUPPORTED = 0x1f, 0x23, 0x56
 CARD = "/dev/nvidia1"
@@ -419,12 +421,16 @@ def works_when_told(check):
 
 def has_worked_when_told(check):
     context = Context()
-    context.work[4] = 1
+    context.work[4] = FAKE_AWAITS
     context.run_in(context.work)
     ready()
-    context.work[4], context.work[5] = 0, int(input())
+    how = input()
+    context.work[4], context.work[5] = 0, UNSEEN_MS
     ktap.wait_for(lambda: not context.work[5], "the work's end")
-    context.run_in(context.work)
+    if how == "ring":
+        context.run_in(context.work)
+    else:
+        context.free(rm.CHANNEL)
     ready()
     input()
 
@@ -596,19 +602,17 @@ class Work(Isolated):
             ktap.wait_for(lambda: [line for line in self.orders() if "stop" in
                                    line][-1] == f"stopped {last}", command)
 
-    def test_a_ring_does_not_hide_work_that_started_by_itself(self):
-        def throttled_ns():
-            return self.host.query("show", "a")["throttled_ns"]
-
-        self.host.ok("set", "a", "--cap", "5")
-        self.addCleanup(self.host.ok, "set", "a", "--cap", "100")
+    def check_awake_after(self, how):
         process = self.job(has_worked_when_told)
         workers = processes.descendants(self.host.process.pid)
-        ktap.wait_for(lambda: processes.sleeps(workers, "vgpu-steer"),
-                      "a rest")
-        before = throttled_ns()
-        self.work(process, 150)
-        ktap.wait_for(lambda: throttled_ns() > before + 1.3e9, "its pauses")
+        self.assertGreater(seconds_awake(
+            workers, lambda: self.work(process, how)), WARY_SECONDS)
+
+    def test_a_ring_does_not_hide_work_that_started_by_itself(self):
+        self.check_awake_after("ring")
+
+    def test_nor_does_the_end_of_its_channel(self):
+        self.check_awake_after("free")
 
     def test_a_tenant_that_cannot_be_stopped_loses_its_worker(self):
         self.host.ok("set", "a", "--cap", "20")

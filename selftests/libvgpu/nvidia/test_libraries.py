@@ -20,6 +20,7 @@ from fake_cuda import CONTEXT_BYTES
 from libcuda import (HEAP_LIMIT, MIB, OUT_OF_MEMORY, STACK_LIMIT, Failure,
                      Library)
 from nvidia_calls import Client, Refusal
+from unseen import UNSEEN_MS, WARY_SECONDS, seconds_awake
 
 QUOTA = 1024 * MIB
 CARD_BYTES = 64 << 30
@@ -240,7 +241,7 @@ def has_drawn_when_told(check):
     ready()
     for _ in sys.stdin:
         client.control(rm.CHANNEL, FAKE_HAS_RUN,
-                       rm.pack(8, (0, "Q", 150 * 10**6)))
+                       rm.pack(8, (0, "Q", UNSEEN_MS * 10**6)))
         ready()
 
 
@@ -376,18 +377,10 @@ class Work(inside.OnFakeKernel):
             self.assertGreater(self.host.query("show", "a")["busy_ns"], busy)
             process.kill()
 
-    def test_work_between_two_looks_is_paid_for(self):
-        def throttled_ns():
-            return self.host.query("show", "a")["throttled_ns"]
-
-        self.host.ok("set", "a", "--cap", "5")
-        self.addCleanup(self.host.ok, "set", "a", "--cap", "100")
+    def test_work_between_two_looks_keeps_it_awake(self):
         process, _ = self.job(has_drawn_when_told)
-        ktap.wait_for(lambda: self.is_resting(process), "a rest")
-        before = throttled_ns()
-        self.draw(process)
-        # That is past the second after which an idle steerer sleeps.
-        ktap.wait_for(lambda: throttled_ns() > before + 1.3e9, "its pauses")
+        self.assertGreater(seconds_awake(
+            [process.pid], lambda: self.draw(process)), WARY_SECONDS)
 
     def test_it_leaves_the_card_so_that_new_work_shows_in_the_trace(self):
         process, orders = self.job(draws_once)
