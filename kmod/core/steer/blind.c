@@ -7,8 +7,8 @@
  * instance's gates then stay awake for so long that this comes to the least cap.
  *
  * What runs in a residency that seemed idle shows only in a later figure of the
- * device's, when the gate may have left. So under a cap such a residency is in doubt
- * until then, and pays for the load that no charge explains.
+ * device's, when the gate may have left. So under a cap such a residency of an
+ * isolated tenant's is in doubt until then, and pays for load that no charge explains.
  */
 #include "internal.h"
 
@@ -41,10 +41,13 @@ void vgpu_blind_wake(struct vgpu_steer_gate *gate, const struct vgpu_use *use,
 
 static __u64 doubted_ns(const struct vgpu_steer_gate *gate)
 {
-	return gate->doubt.ns + gate->doubt.last_ns;
+	return gate->doubt.ns + gate->doubt.last_ns + gate->doubt.due_ns;
 }
 
-/* Returns what the gate owes, if the device has lately been busy for @permille. */
+/*
+ * Returns what the gate owes, if the device has lately been busy for @permille.
+ * Neighbours are charged late too, so they get one more period to explain a load.
+ */
 static __u64 end_period(struct vgpu_steer_gate *gate, __u64 permille, __u64 now)
 {
 	struct vgpu_steer_doubt *doubt = &gate->doubt;
@@ -53,15 +56,18 @@ static __u64 end_period(struct vgpu_steer_gate *gate, __u64 permille, __u64 now)
 	__u64 shown_ns = vgpu_div(period_ns * permille, 1000);
 	__u64 new_ns = vgpu_min(charged_ns - doubt->charged_ns, PERIOD_MAX_NS);
 	__u64 credit_ns = doubt->credit_ns + new_ns;
-	__u64 owed_ns =
-		vgpu_min(vgpu_excess(shown_ns, credit_ns), doubted_ns(gate));
+	__u64 spare_ns = vgpu_excess(credit_ns, shown_ns);
+	__u64 owed_ns = vgpu_excess(doubt->due_ns, spare_ns);
+	__u64 open_ns = doubt->ns + doubt->last_ns;
+	__u64 due_ns = vgpu_min(vgpu_excess(shown_ns, credit_ns), open_ns);
 
 	*doubt = (struct vgpu_steer_doubt){
 		.since = now,
-		.last_ns = vgpu_min(doubt->ns, doubted_ns(gate) - owed_ns),
+		.last_ns = vgpu_min(doubt->ns, open_ns - due_ns),
+		.due_ns = due_ns,
 		.charged_ns = charged_ns,
 		.last_charged_ns = new_ns,
-		.credit_ns = vgpu_min(vgpu_excess(credit_ns, shown_ns),
+		.credit_ns = vgpu_min(vgpu_excess(spare_ns, doubt->due_ns),
 				      new_ns + doubt->last_charged_ns),
 	};
 	return owed_ns;
@@ -75,7 +81,8 @@ __u64 vgpu_blind_settle(struct vgpu_steer_gate *gate,
 
 	instance->steer->charged_ns += used + use->switch_ns;
 	gate->blind = use->flags & (VGPU_USE_BLIND | VGPU_USE_RUNG);
-	if (gate->blind && vgpu_policy_cap(instance->member) < VGPU_CAP_WHOLE)
+	if ((use->flags & VGPU_USE_RUNG) &&
+	    vgpu_policy_cap(instance->member) < VGPU_CAP_WHOLE)
 		doubt->ns = vgpu_min(
 			doubt->ns +
 				vgpu_excess(use->run_ns + use->idle_ns, used),
@@ -83,7 +90,7 @@ __u64 vgpu_blind_settle(struct vgpu_steer_gate *gate,
 	if (use->flags & VGPU_USE_FRESH)
 		return end_period(gate, use->busy_permille, now);
 	if (now > doubt->since + PERIOD_MAX_NS)
-		end_period(gate, 0, now);
+		return end_period(gate, 0, now);
 	return 0;
 }
 
@@ -94,7 +101,7 @@ __u64 vgpu_blind_close(struct vgpu_steer_gate *gate, __u64 now)
 	if (gate->blind && !gate->meter.awake)
 		grow_wary(gate->instance, LOOK_NS, now);
 	gate->blind = false;
-	gate->doubt.ns = gate->doubt.last_ns = 0;
+	gate->doubt = (struct vgpu_steer_doubt){ 0 };
 	return ns;
 }
 

@@ -12,6 +12,8 @@
 #define REVIEW_EACH_NS (5 * VGPU_US)
 /* Holds that are no further apart count as one stretch of holding. */
 #define HOLDING_GAP_NS (200 * VGPU_MS)
+/* Without work for so long, a gate rests unless it is told not to. */
+#define WATCHING_AFTER_NS VGPU_SECOND
 
 static struct vgpu_steer_instance *
 awake_from(struct vgpu_steer_instance *instance)
@@ -75,17 +77,29 @@ static void charge_unreported(struct vgpu_steer *steer, __u64 now)
 				  vgpu_div(ns * instance->share, shares));
 }
 
+/* A blind gate may be awake only to watch for work, and then needs no turn. */
+static bool is_at_work(const struct vgpu_steer_gate *gate, __u64 now)
+{
+	const struct vgpu_steer_meter *meter = &gate->meter;
+
+	return meter->awake &&
+	       (!gate->blind || meter->greedy || meter->backlogged ||
+		now < vgpu_max(meter->ran_at, gate->paused_until) +
+				WATCHING_AFTER_NS);
+}
+
 void vgpu_review_instance(struct vgpu_steer_instance *instance, __u64 now)
 {
 	struct vgpu_steer_gate *gate;
-	bool backlogged = false;
+	bool backlogged = false, works = false;
 
 	instance->greedy_gates = 0;
 	instance->steady = instance->short_round = false;
 	for (gate = instance->gates; gate; gate = gate->next) {
 		vgpu_use_expire(gate, now);
 		instance->greedy_gates += gate->meter.greedy;
-		instance->short_round |= gate->meter.awake &&
+		works |= is_at_work(gate, now);
+		instance->short_round |= is_at_work(gate, now) &&
 					 (!gate->meter.greedy ||
 					  now < gate->meter.short_round_until);
 		/* Nobody waits for it then, or owes it that time afterwards. */
@@ -95,6 +109,7 @@ void vgpu_review_instance(struct vgpu_steer_instance *instance, __u64 now)
 		instance->steady |= gate->meter.greedy &&
 				    !vgpu_use_missed_turn(gate, now);
 	}
+	instance->only_watches = !works;
 	if (instance->throttled_until <= now || !instance->awake_gates)
 		vgpu_pause_end_throttle(instance, now);
 	instance->backlogged = backlogged && !instance->throttled_until &&
@@ -143,8 +158,10 @@ static void sum_load(struct vgpu_steer *steer, struct vgpu_steer_load *load)
 
 	*load = (struct vgpu_steer_load){ 0 };
 	for_each_awake(instance, steer) {
-		load->awake++;
 		load->gates += instance->member->open_gates;
+		if (instance->only_watches)
+			continue;
+		load->awake++;
 		if (instance->backlogged)
 			load->backlogged_priority =
 				vgpu_max(load->backlogged_priority,

@@ -97,6 +97,7 @@ struct vgpu_steer_instance {
 	__u32 awake_gates, greedy_gates;
 	bool backlogged;
 	bool short_round; /* one of its gates needs one */
+	bool only_watches; /* none of its gates that are awake has had work lately */
 	bool steady; /* greedy, and it has not missed a turn: it keeps its credit */
 	bool held; /* stopped, so that another may catch up or answer sooner */
 	__u64 held_at;
@@ -141,6 +142,7 @@ struct vgpu_steer_meter {
 struct vgpu_steer_doubt {
 	__u64 since;
 	__u64 ns, last_ns; /* in this period, and the one before */
+	__u64 due_ns; /* of earlier ones, unless this one's charges explain it */
 	__u64 charged_ns; /* the device's, as this one began */
 	__u64 last_charged_ns; /* in the one before */
 	__u64 credit_ns; /* charges that no load has shown yet */

@@ -250,13 +250,19 @@ static void card_run_gate(struct card_process *process)
 	card_obey(process);
 	if (process->stopped)
 		return;
-	if (!process->awake && sums->launched) {
+	if (!process->awake &&
+	    (sums->launched || (process->core.page.flags & VGPU_LEASE_WARY))) {
 		process->awake = true;
 		process->active_at = card.now;
 		process->residency.load_read_at = 0;
 		residency_skip(&process->residency, card.now);
 		residency_take(&process->residency, &process->demand, card.now);
-		card_send(process, (struct vgpu_use){ 0 });
+		card_send(process,
+			  (struct vgpu_use){
+				  .flags = process->core.page.flags &
+							   VGPU_LEASE_WARY ?
+						   VGPU_USE_BLIND :
+						   0 });
 	}
 	if (process->awake &&
 	    sums->passed_ns >= (process->seen.report_us ?: 10000) * US)

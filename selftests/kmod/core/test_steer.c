@@ -524,6 +524,24 @@ static void so_does_a_gate_that_ends_in_its_rest(void)
 	expect_wary_for(19 * SECOND);
 }
 
+static void one_that_only_watches_leaves_its_neighbours_their_long_turns(void)
+{
+	const struct card_load once = { MS, 1, .pause_ns = 1000 * SECOND };
+	struct card_instance *idle = start(
+		seeded_between(0, 1) ? CLASS(HIGH) : LIMITS(.cap_percent = 50),
+		once);
+
+	card_spawn(idle, once);
+	start(LIMITS(), deep);
+	start(LIMITS(), deep);
+	card_run(3 * SECOND);
+	card_kill(&card->processes[0]);
+	card_run(SECOND);
+	settle_and_measure(2 * SECOND);
+	assert_true(is_wary(1) && card->processes[1].awake);
+	expect_within(total_percent(), 98.5, 100);
+}
+
 static void an_instance_below_its_cap_is_left_alone(void)
 {
 	struct card_instance *instance = start(LIMITS(.cap_percent = 30), chat);
@@ -822,6 +840,8 @@ int main(void)
 		ISOLATED(work_that_the_load_shows_late_is_capped_too),
 		PROPERTY(work_in_a_rest_keeps_all_of_its_vgpu_awake),
 		PROPERTY(so_does_a_gate_that_ends_in_its_rest),
+		ISOLATED(
+			one_that_only_watches_leaves_its_neighbours_their_long_turns),
 		ALSO_ISOLATED(an_instance_below_its_cap_is_left_alone),
 		PROPERTY(the_equal_and_fixed_policies_are_ceilings),
 		ALSO_ISOLATED(a_higher_class_leaves_a_twentieth),
