@@ -140,6 +140,10 @@ void loop_run(int fd, const struct loop_backend *served)
 	longjmp(escape, 1);
 }
 
+void loop_expect_silence(void)
+{
+}
+
 void loop_send(const struct vgpu_header *reply)
 {
 	const struct vgpu_wire_result *result = (const void *)reply;
